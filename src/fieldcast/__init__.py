@@ -1,0 +1,23 @@
+"""Fill the gaps in a sensor network's record, with honest intervals."""
+
+from importlib import import_module
+from typing import TYPE_CHECKING, Any
+
+from fieldcast.data.errors import InputError
+
+if TYPE_CHECKING:
+    from fieldcast.api import fill, inspect
+
+__version__ = "0.1.0"
+__all__ = ["InputError", "fill", "inspect"]
+
+
+def __getattr__(name: str) -> Any:
+    # Imported on first use, so that `fieldcast --help` does not wait for pandas and SciPy.
+    if name in __all__:
+        return getattr(import_module("fieldcast.api"), name)
+    raise AttributeError(f"module 'fieldcast' has no attribute '{name}'")
+
+
+def __dir__() -> list[str]:
+    return [*__all__, "__version__"]

@@ -1,0 +1,3 @@
+from fieldcast.cli.main import main
+
+main()

@@ -1,0 +1,57 @@
+"""The main job on a simulated network, scored against the simulation's truth."""
+
+from collections.abc import Iterator, Mapping
+from pathlib import Path
+from typing import Any
+
+import pandas as pd
+
+from fieldcast.cli.messages import fill_lines
+from fieldcast.data.errors import InputError
+from fieldcast.data.simulate import simulate_network
+from fieldcast.io.write import replacing, write_table
+from fieldcast.report.picture import draw_fill
+from fieldcast.tasks.fill import FillOptions, Progress, fill_readings
+from fieldcast.tasks.scoring import score_fill
+from fieldcast.tasks.tables import readings_table, stations_table
+
+
+def run_demo(folder: Path, seed: int, progress: Progress) -> dict[str, Any]:
+    try:
+        folder.mkdir(parents=True, exist_ok=True)
+    except OSError as error:
+        raise InputError(f"{folder}: {error.strerror}. Choose another folder.") from None
+    readings, truth = simulate_network(seed=seed)
+    filled = fill_readings(readings, FillOptions(seed=seed), progress)
+    tables: dict[str, pd.DataFrame] = {
+        "simulated_readings.csv": readings_table(readings),
+        "simulated_stations.csv": stations_table(readings),
+        "simulated_filled.csv": filled.table,
+    }
+    for name, table in tables.items():
+        write_table(table, folder / name)
+    title = "Simulated PM2.5 network (µg/m³), filled by fieldcast"
+    with replacing(folder / "simulated_filled.png") as file:
+        draw_fill(filled.table, truth.values["pm25"], filled.summary["level"], title).savefig(
+            file, format="png"
+        )
+    return {
+        **filled.summary,
+        "simulated": True,
+        "stations": len(readings.stations),
+        "steps": len(readings.times),
+        "against_truth": score_fill(filled.table, readings, "pm25", truth.values["pm25"]),
+        "files": [str(folder / name) for name in (*tables, "simulated_filled.png")],
+    }
+
+
+def demo_lines(summary: Mapping[str, Any]) -> Iterator[str]:
+    score = summary["against_truth"]
+    yield f"A simulated network of {summary['stations']} stations, with {summary['steps']:,} hours of PM2.5."
+    yield from fill_lines(summary)
+    yield (
+        f"Mean absolute error against the simulated truth: {score['mae']:.2f} (linear interpolation: "
+        f"{score['linear_mae']:.2f}, inverse distance: {score['inverse_distance_mae']:.2f})."
+    )
+    yield f"The {summary['level']:.0%} intervals hold {score['coverage']:.0%} of the true values."
+    yield from (f"Wrote {path}" for path in summary["files"])

@@ -1,0 +1,73 @@
+"""Summaries as text."""
+
+from collections.abc import Iterator, Mapping
+from typing import Any
+
+from fieldcast.data.wording import counted, listed
+
+
+def fill_lines(summary: Mapping[str, Any]) -> Iterator[str]:
+    for name, result in summary["variables"].items():
+        yield f"{name}: {counted(result['filled'], 'cell')} filled, {result['observed']:,} observed."
+        if outside := result["filled_outside_span"]:
+            yield f"  {outside:,} of the filled cells lie outside their station's own span (--within-span leaves them out)."
+        if empty := result["left_empty_in_long_gaps"]:
+            yield f"  {counted(empty, 'cell')} left empty, in gaps longer than --max-gap."
+        if model := result["model"]:
+            yield from _model_lines(model, result["validation"], summary["step"])
+        yield from _by_reason("Not filled", result["not_filled"])
+    yield from (f"Note: {note}" for note in summary["notes"])
+
+
+def inspect_lines(description: Mapping[str, Any]) -> Iterator[str]:
+    stations = description["stations"]
+    yield f"{counted(len(stations), 'station')}, {description['stations_with_position']:,} with a position: {listed(stations)}"
+    yield (
+        f"{counted(description['steps'], 'step')} of {description['step']}, "
+        f"from {description['first_time']} to {description['last_time']}"
+    )
+    for name, variable in description["variables"].items():
+        if not variable["readings"]:
+            yield f"{name}: no readings"
+            continue
+        share = variable["missing"] / (variable["missing"] + variable["readings"])
+        yield f"{name}: {counted(variable['readings'], 'reading')} from {variable['lowest']:g} to {variable['highest']:g}, {share:.1%} missing"
+        yield (
+            f"  {counted(variable['gaps'], 'gap')}, the longest of {counted(variable['longest_gap_steps'], 'step')}; "
+            f"{counted(variable['outage_steps'], 'step')} with no station running"
+        )
+        yield from _by_reason("Unusable", variable["unusable"])
+        if spikes := [f"{spike['station']} at {spike['time']}" for spike in variable["spikes"]]:
+            yield f"  Spikes: {listed(spikes)}"
+    yield from (f"Note: {note}" for note in description["notes"])
+
+
+def printable(text: str) -> str:
+    """Names come from files, and must not be able to steer the terminal."""
+    return "".join(char if char.isprintable() else repr(char)[1:-1] for char in text)
+
+
+def _model_lines(
+    model: Mapping[str, Any], validation: Mapping[str, Any] | None, step: str
+) -> Iterator[str]:
+    if validation:
+        yield (
+            f"  Mean absolute error on {counted(validation['cells'], 'hidden reading')}: {validation['mae']:.4g} "
+            f"(linear interpolation: {validation['linear_mae']:.4g})."
+        )
+    else:
+        yield "  Too few readings to hide any, so the intervals are not calibrated."
+    parts = [f"Model: {model['coupling']}", f"transform: {model['transform']}"]
+    if model["periods_steps"]:
+        periods = listed([f"{period:.4g}" for period in model["periods_steps"]])
+        parts.append(f"periods, in steps of {step}: {periods}")
+    yield f"  {'; '.join(parts)}."
+    if delays := [f"{station} {delay}" for station, delay in model["delays_steps"].items()]:
+        yield f"  Steps behind the earliest station: {listed(delays)}."
+    if spikes := model["spikes_ignored"]:
+        yield f"  {counted(spikes, 'spike')} kept in the output but not used for the fills."
+
+
+def _by_reason(heading: str, reasons: Mapping[str, str]) -> Iterator[str]:
+    for reason in sorted(set(reasons.values())):
+        yield f"  {heading} ({reason}): {listed([who for who, why in reasons.items() if why == reason])}"

@@ -1,0 +1,1 @@
+"""The validated container for readings, and what describes them."""

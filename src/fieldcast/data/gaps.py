@@ -1,0 +1,53 @@
+"""The shape of the holes in a stations-by-steps array."""
+
+import numpy as np
+
+from fieldcast.data.arrays import Array, Indices, Mask
+
+
+def runs(mask: Mask) -> tuple[Indices, Indices, Indices]:
+    """Row, first step and length of each run of true cells, in row order."""
+    edges = np.diff(mask.astype(np.int8), axis=1, prepend=0, append=0)
+    rows, starts = np.nonzero(edges == 1)
+    return rows, starts, np.nonzero(edges == -1)[1] - starts
+
+
+def gap_lengths(missing: Mask) -> Indices:
+    """Length of the hole that each cell lies in; 0 for a reading."""
+    lengths = runs(missing)[2]
+    result = np.zeros(missing.shape, np.int32)
+    result[missing] = np.repeat(lengths, lengths)
+    return result
+
+
+def within_span(observed: Mask) -> Mask:
+    """Cells from each row's first reading to its last."""
+    after_first: Mask = np.logical_or.accumulate(observed, axis=1)
+    return after_first & np.logical_or.accumulate(observed[:, ::-1], axis=1)[:, ::-1]
+
+
+def steps_to_reading(observed: Mask) -> Array:
+    """Distance from each cell to the nearest reading in its row."""
+    length = observed.shape[1]
+    steps = np.arange(length, dtype=np.int32)
+    before = np.maximum.accumulate(np.where(observed, steps, -length), axis=1)
+    after = np.minimum.accumulate(np.where(observed, steps, 2 * length)[:, ::-1], axis=1)[:, ::-1]
+    distance: Array = np.minimum(steps - before, after - steps)
+    return distance
+
+
+def interpolate(values: Array) -> Array:
+    """Straight lines across holes, flat beyond a row's ends. Empty rows stay empty."""
+    result = values.copy()
+    for row in result:
+        missing = np.isnan(row)
+        if not missing.all():
+            known = np.flatnonzero(~missing)
+            row[missing] = np.interp(np.flatnonzero(missing), known, row[known])
+    return result
+
+
+def mean_of_readings(values: Array, axis: int) -> Array:
+    """Mean along an axis, skipping holes; NaN, with no warning, where there is nothing."""
+    counts = np.isfinite(values).sum(axis)
+    return np.where(counts > 0, np.nansum(values, axis) / np.maximum(counts, 1), np.nan)

@@ -1,0 +1,56 @@
+"""The one validated container for a network's readings."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+
+import numpy as np
+import pandas as pd
+
+from fieldcast.data.arrays import Array
+from fieldcast.data.errors import InputError
+from fieldcast.data.timegrid import Step
+
+MOST_STATIONS = 5_000
+MOST_CELLS = 50_000_000
+
+
+@dataclass(frozen=True)
+class Readings:
+    """Every station at every step of a regular grid, with NaN where there is no reading."""
+
+    times: pd.DatetimeIndex
+    step: Step
+    stations: tuple[str, ...]
+    values: Mapping[str, Array]
+    """For each variable, stations by steps, in the precision that the input had."""
+    positions: Array
+    """Latitude and longitude of each station, in degrees; NaN where unknown."""
+    notes: tuple[str, ...] = ()
+    """What was dropped, merged or assumed on the way in."""
+
+    def __post_init__(self) -> None:
+        shape = (len(self.stations), len(self.times))
+        check_size(*shape, len(self.values))
+        if not (self.times.is_monotonic_increasing and self.times.is_unique):
+            raise InputError("Times must rise from step to step.")
+        if len(set(self.stations)) < len(self.stations):
+            raise InputError("Each station must have its own name.")
+        if self.positions.shape != (len(self.stations), 2):
+            raise InputError("Positions must have a latitude and a longitude for each station.")
+        for name, values in self.values.items():
+            if values.shape != shape or values.dtype.kind != "f" or np.isinf(values).any():
+                raise InputError(f"'{name}' must be finite numbers or NaN, stations by steps.")
+
+
+def check_size(stations: int, steps: int, variables: int) -> None:
+    """Refuse a grid before its memory is taken."""
+    if stations > MOST_STATIONS:
+        raise InputError(
+            f"There are {stations:,} stations; the limit is {MOST_STATIONS:,}. "
+            "Split the network into regions."
+        )
+    if stations * steps * variables > MOST_CELLS:
+        raise InputError(
+            f"{stations:,} stations, {steps:,} steps and {variables} variable(s) make more than "
+            f"the limit of {MOST_CELLS:,} cells. Choose one --variable, or split the record."
+        )

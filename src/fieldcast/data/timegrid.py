@@ -1,0 +1,172 @@
+"""The regular step behind a set of time stamps."""
+
+import re
+from collections.abc import Callable
+from dataclasses import dataclass
+
+import numpy as np
+import pandas as pd
+
+from fieldcast.data.arrays import Indices
+from fieldcast.data.errors import InputError
+
+DAY = pd.Timedelta(days=1)
+MEAN_MONTH = DAY * 365.25 / 12
+FINEST_STEP_SHARE = 0.05
+"""A finer step than the commonest must part this share of the stamps, or it is a stray's doing."""
+
+
+@dataclass(frozen=True)
+class Step:
+    duration: pd.Timedelta
+    """For calendar months, their mean length."""
+    months: int = 0
+
+    def __str__(self) -> str:
+        count, unit = self._in_units()
+        return f"{count:g} {unit}{'' if count == 1 else 's'}"
+
+    def steps_in(self, span: int | str) -> int:
+        """Whole steps in a number of steps, or in a duration such as `6h` or `2d`."""
+        text = str(span).strip()
+        if text.isdecimal():
+            return int(text)
+        parts = re.fullmatch(
+            r"(\d+\.?\d*) *(s|min|h|d|w)(ec|econd|ute|our|ay|eek)?s?", text.lower()
+        )
+        if not parts:
+            raise InputError(f"'{span}' is neither a number of steps nor a duration like 6h or 2d.")
+        seconds = {"s": 1, "min": 60, "h": 3600, "d": 86_400, "w": 604_800}[parts[2]]
+        return int(float(parts[1]) * seconds / self.duration.total_seconds() + 1e-9)
+
+    def _in_units(self) -> tuple[float, str]:
+        if self.months:
+            return (self.months, "month") if self.months % 12 else (self.months // 12, "year")
+        seconds = self.duration.total_seconds()
+        for size, unit in ((86_400, "day"), (3600, "hour"), (60, "minute")):
+            if seconds % size == 0:
+                return seconds / size, unit
+        return seconds, "second"
+
+
+@dataclass(frozen=True)
+class Grid:
+    step: Step
+    index: Indices
+    """The step at which each stamp lies."""
+    times: Callable[[], pd.DatetimeIndex]
+    """Every step's time; a function, so that the size can be checked first."""
+
+
+class StampError(InputError):
+    """A time that does not fit the others. The caller knows which row it came from."""
+
+    def __init__(self, position: int, problem: str) -> None:
+        super().__init__(problem)
+        self.position = position
+
+
+def find_grid(stamps: pd.DatetimeIndex) -> Grid:
+    """The grid of sorted, distinct stamps: calendar months, elapsed time, or the local clock."""
+    if len(stamps) < 2:
+        raise InputError("There is only one time. A record needs several.")
+    _refuse_strays(stamps)
+    clock = stamps.tz_localize(None)
+    if monthly := _monthly_grid(stamps):
+        return monthly
+    elapsed_step, elapsed_misfit = _fixed_step(stamps)
+    if clock.is_unique:
+        step, misfit = _fixed_step(clock)
+        # Days follow the local clock across its changes, even where no reading shows one.
+        if misfit is None and (elapsed_misfit is not None or step >= DAY):
+            return _fixed_grid(clock, step, lambda times: _on_clock_of(stamps, times))
+    if elapsed_misfit is not None:
+        raise StampError(
+            elapsed_misfit,
+            f"is off the regular step of {Step(elapsed_step)}. Correct it, or average the "
+            "readings to a regular step.",
+        )
+    return _fixed_grid(stamps, elapsed_step, lambda times: times)
+
+
+def _refuse_strays(stamps: pd.DatetimeIndex) -> None:
+    """A few stamps far from all the rest are mistyped dates, not a record with a huge gap."""
+    ticks = stamps.values.view(np.int64)
+    few = min(max(1, len(ticks) // 100), 10)
+    if len(ticks) < 8:
+        return
+    span = ticks[-1 - few] - ticks[few]
+    for position, distance in ((0, ticks[few] - ticks[0]), (-1, ticks[-1] - ticks[-1 - few])):
+        if distance / 5 > span:
+            raise StampError(
+                position % len(ticks),
+                f"is far from the other times ({stamps[few]} to {stamps[-1 - few]}). "
+                "Correct or remove that row.",
+            )
+
+
+def _fixed_step(stamps: pd.DatetimeIndex) -> tuple[pd.Timedelta, int | None]:
+    """The step, and the position of a stamp that is off it, if there is one."""
+    ticks = stamps.values.view(np.int64)
+    spacings, counts = np.unique(np.diff(ticks), return_counts=True)
+    usual = counts >= min(FINEST_STEP_SHARE * counts.sum(), counts.max())
+    step = spacings[counts.argmax()]
+    finest = spacings[usual].min()
+    if not np.any(spacings[usual] % finest):
+        step = finest
+    phases, which, tally = np.unique(
+        (ticks - ticks[0]) % step, return_inverse=True, return_counts=True
+    )
+    misfit = int(np.argmax(which != tally.argmax())) if len(phases) > 1 else None
+    return pd.Timedelta(int(step), unit=stamps.unit), misfit
+
+
+def _fixed_grid(
+    stamps: pd.DatetimeIndex,
+    step: pd.Timedelta,
+    finish: Callable[[pd.DatetimeIndex], pd.DatetimeIndex],
+) -> Grid:
+    index = np.asarray((stamps - stamps[0]) // step)
+    return Grid(
+        Step(step),
+        index,
+        lambda: finish(
+            pd.DatetimeIndex(
+                stamps[0] + pd.to_timedelta(np.arange(index[-1] + 1) * step.to_timedelta64())
+            )
+        ),
+    )
+
+
+def _monthly_grid(stamps: pd.DatetimeIndex) -> Grid | None:
+    clock = stamps.tz_localize(None)
+    months = np.asarray(clock.year * 12 + clock.month)
+    at_month_end = bool(clock.is_month_end.all())
+    # Mid-month stamps wander by a day or two with the month's length.
+    if np.diff(months).min() < 1 or not (at_month_end or np.ptp(np.asarray(clock.day)) <= 2):
+        return None
+    spacing = int(np.gcd.reduce(np.diff(months)))
+    index = (months - months[0]) // spacing
+
+    def times() -> pd.DatetimeIndex:
+        day = 31 if at_month_end else int(np.median(clock.day))
+        every = [
+            clock[0] + pd.DateOffset(months=spacing * step, day=day)
+            for step in range(index[-1] + 1)
+        ]
+        values = pd.DatetimeIndex(every).as_unit(clock.unit).to_numpy(copy=True)
+        values[index] = clock.values
+        return _on_clock_of(stamps, pd.DatetimeIndex(values))
+
+    return Grid(Step(MEAN_MONTH * spacing, spacing), index, times)
+
+
+def _on_clock_of(stamps: pd.DatetimeIndex, clock: pd.DatetimeIndex) -> pd.DatetimeIndex:
+    """Local times in the stamps' zone. Of a repeated hour the first, unless a stamp says not."""
+    if stamps.tz is None:
+        return clock
+    first, second = (
+        clock.tz_localize(stamps.tz, np.full(len(clock), summer), nonexistent="shift_forward")
+        for summer in (True, False)
+    )
+    return pd.DatetimeIndex(first.where(~second.isin(stamps), second))

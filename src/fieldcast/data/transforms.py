@@ -1,0 +1,74 @@
+"""Scales on which a variable's errors are closer to Gaussian."""
+
+from dataclasses import dataclass
+
+import numpy as np
+from scipy import special
+
+from fieldcast.data.arrays import Array
+from fieldcast.data.quantities import Quantity
+
+
+@dataclass(frozen=True)
+class Transform:
+    """The variable's own scale."""
+
+    name: str
+
+    def forward(self, values: Array) -> Array:
+        return values
+
+    def inverse(self, latent: Array) -> Array:
+        return latent
+
+
+@dataclass(frozen=True)
+class Power(Transform):
+    """Box-Cox on 1 + |y| / knee, with y's sign, so zeros and small negatives are ordinary values.
+
+    Past `top` it goes on as a straight line: a wide interval must not explode on the way back.
+    """
+
+    exponent: float
+    knee: float
+    top: float
+
+    def forward(self, values: Array) -> Array:
+        size = np.abs(values)
+        curved = special.boxcox1p(np.minimum(size, self.top) / self.knee, self.exponent)
+        latent: Array = np.sign(values) * (curved + np.maximum(size - self.top, 0) * self._slope)
+        return latent
+
+    def inverse(self, latent: Array) -> Array:
+        size = np.abs(latent)
+        top = special.boxcox1p(self.top / self.knee, self.exponent)
+        curved = self.knee * special.inv_boxcox1p(np.minimum(size, top), self.exponent)
+        values: Array = np.sign(latent) * (curved + np.maximum(size - top, 0) / self._slope)
+        return values
+
+    @property
+    def _slope(self) -> float:
+        return float((1 + self.top / self.knee) ** (self.exponent - 1) / self.knee)
+
+
+def candidate_transforms(values: Array, quantity: Quantity) -> list[Transform]:
+    """The scales worth validating, from the mildest. All are indifferent to the unit."""
+    positive, negative = values[values > 0], values[values < 0]
+    if quantity.lowest < 0 or not positive.size:
+        return [Transform("none")]
+    low, high = np.nanquantile(values, [0.01, 0.99])
+    if high < 1.5 * low:  # any power is nearly a straight line over so narrow a range
+        return [Transform("none")]
+    typical, top = float(np.median(positive)), float(positive.max())
+    noise = -float(np.median(negative)) if negative.size else 0.0
+    return [
+        Transform("none"),
+        Power("square root", 0.5, max(0.02 * typical, noise), top),
+        Power("logarithm", 0.0, max(0.25 * typical, noise), top),
+    ]
+
+
+def wrap_degrees(angles: Array) -> Array:
+    """The same angles, between -180 and 180."""
+    wrapped: Array = (angles + 180) % 360 - 180
+    return wrapped

@@ -1,0 +1,1 @@
+"""Fitting and conditioning Gaussian processes."""

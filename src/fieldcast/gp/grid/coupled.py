@@ -1,0 +1,156 @@
+"""Full coupling: a free complex B_q for each band, whose phases carry leads and lags."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+from functools import cached_property
+from itertools import pairwise
+
+import numpy as np
+from scipy import fft
+
+from fieldcast.data.arrays import Array
+from fieldcast.gp.grid.shared import NOISE_FLOOR, SharedSpectrum
+from fieldcast.kernels.bands import Bands, frequency_weights
+
+PRIOR_COEFFICIENTS = 15.0
+"""The prior's weight in each band, in Fourier coefficients; each station adds half a one."""
+
+
+@dataclass(frozen=True)
+class CoupledSpectrum:
+    """S(f) = sum_q g_q(f) B_q at the knots; its inverse is linear between them.
+
+    So one matrix product serves all the frequencies between two knots, and no matrix is stored
+    for each frequency.
+    """
+
+    bands: Bands
+    basis: Array
+    couplings: Array
+
+    @cached_property
+    def knot_precision(self) -> Array:
+        return _hermitian(np.linalg.inv(_at_knots(self.bands, self.couplings)))
+
+    def station_precision(self) -> Array:
+        precision: Array = np.diagonal(self.knot_precision, axis1=1, axis2=2).real.T
+        return precision
+
+    def mode_precision(self) -> Array:
+        precision: Array = ((self.knot_precision.real @ self.basis) * self.basis).sum(axis=1).T
+        return precision
+
+    def precision_times(self, fields: Array) -> Array:
+        copies = fields.shape[2]
+        coefficients = fft.rfft(fields, axis=1).reshape(len(fields), -1)
+        matrices = self.knot_precision.astype(coefficients.dtype)
+        edges = self.bands.knots * copies
+        for below, (first, last) in enumerate(pairwise(edges)):
+            rise = np.repeat(
+                np.arange(0, last - first, copies, fields.dtype) / int(last - first), 2 * copies
+            )
+            block = coefficients[:, first:last]
+            change = (matrices[below + 1] - matrices[below]) @ block
+            change.view(fields.dtype)[...] *= rise
+            np.add(matrices[below] @ block, change, out=block)
+        coefficients[:, edges[-1] :] = matrices[-1] @ coefficients[:, edges[-1] :]
+        product: Array = fft.irfft(
+            coefficients.reshape(len(fields), -1, copies), self.bands.length, axis=1
+        )
+        return product
+
+    def precision_noise(self, copies: int, rng: np.random.Generator, dtype: type) -> Array:
+        stations = len(self.basis)
+        # Real coefficients lose their imaginary half in the inverse FFT.
+        variances = 0.5 / frequency_weights(self.bands.length)
+        result = np.zeros((stations, len(variances), copies), np.result_type(dtype, np.complex64))
+        roots = np.linalg.cholesky(self.knot_precision).astype(result.dtype)
+        for root, (span, hat) in zip(roots, _supports(self.bands), strict=True):
+            noise = rng.standard_normal((stations, 2 * len(hat) * copies), np.float32)
+            block = (root @ noise.view(np.complex64)).reshape(stations, len(hat), copies)
+            result[:, span] += block * np.sqrt(hat * variances[span], dtype=dtype)[:, None]
+        fields: Array = fft.irfft(result, self.bands.length, axis=1, norm="ortho")
+        return fields
+
+
+def knot_periodogram(bands: Bands, coefficients: Array) -> Array:
+    """The cross-periodogram, averaged around each knot and over the copies."""
+    stations, _, copies = coefficients.shape
+    weights = frequency_weights(bands.length)
+    sums = []
+    for span, hat in _supports(bands):
+        block = (coefficients[:, span] * np.sqrt(hat * weights[span])[:, None]).reshape(
+            stations, -1
+        )
+        sums.append(block @ block.conj().T)
+    periodogram: Array = np.array(sums) / (copies * bands.counts[:, None, None])
+    return periodogram
+
+
+def fit_coupled(
+    previous: CoupledSpectrum | None,
+    periodogram: Array,
+    centre: SharedSpectrum,
+) -> CoupledSpectrum:
+    """Majorise-minimise steps on the Whittle likelihood, with a prior centred on `centre`.
+
+    The prior is pseudo-data: a periodogram equal to that spectrum, averaged with the real one.
+    """
+    bands = centre.bands
+    stations = len(centre.basis)
+    couplings = centre.couplings().astype(complex)
+    pseudo_counts = (PRIOR_COEFFICIENTS + stations / 2) * _band_density(bands)
+    counts = bands.counts + pseudo_counts
+    trust = (pseudo_counts / counts)[:, None, None]
+    target = (1 - trust) * periodogram + trust * _at_knots(bands, couplings)
+    if previous is not None:
+        couplings = previous.couplings
+    # Steps cost the cube of the stations, so small networks can afford more of them.
+    for _ in range(int(np.clip(100 // stations, 3, 12))):
+        couplings = improve_couplings(bands, couplings, target, counts)
+    return CoupledSpectrum(bands, centre.basis, couplings)
+
+
+def improve_couplings(bands: Bands, couplings: Array, periodogram: Array, counts: Array) -> Array:
+    """One step that cannot lower the likelihood: solve X A X = B C B for each band."""
+    inverse = np.linalg.inv(_at_knots(bands, couplings))
+    counted = bands.shapes * counts
+    root = np.linalg.cholesky(_hermitian(_combine(counted, inverse)))
+    pull = _combine(counted, inverse @ periodogram @ inverse)
+    half = _adjoint(root) @ couplings
+    values, vectors = np.linalg.eigh(_hermitian(half @ pull @ _adjoint(half)))
+    factor = np.linalg.solve(_adjoint(root), vectors * np.maximum(values, 0)[:, None, :] ** 0.25)
+    return _hermitian(factor @ _adjoint(factor))
+
+
+def _band_density(bands: Bands) -> Array:
+    """How much of one band lies at each knot."""
+    shares = bands.shapes[:-1] * bands.counts
+    density: Array = (shares / shares.sum(axis=1, keepdims=True)).sum(axis=0)
+    return density
+
+
+def _at_knots(bands: Bands, couplings: Array) -> Array:
+    return _combine(bands.shapes.T, couplings) + NOISE_FLOOR * np.eye(couplings.shape[1])
+
+
+def _combine(weights: Array, matrices: Array) -> Array:
+    """Real mixtures of complex matrices, as one real product."""
+    parts = np.ascontiguousarray(matrices).view(np.float64).reshape(len(matrices), -1)
+    mixtures: Array = (weights @ parts).view(complex).reshape(-1, *matrices.shape[1:])
+    return mixtures
+
+
+def _supports(bands: Bands) -> Iterator[tuple[slice, Array]]:
+    """For each knot, the frequencies that it reaches and its weight at each."""
+    hats = bands.hats
+    for first, last in zip(hats.indptr[:-1], hats.indptr[1:], strict=True):
+        yield slice(hats.indices[first], hats.indices[last - 1] + 1), hats.data[first:last]
+
+
+def _adjoint(matrices: Array) -> Array:
+    return matrices.conj().swapaxes(1, 2)
+
+
+def _hermitian(matrices: Array) -> Array:
+    return (matrices + _adjoint(matrices)) / 2

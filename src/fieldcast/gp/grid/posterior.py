@@ -1,0 +1,101 @@
+"""Condition a periodic GP on its readings, by solving for the missing cells only."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from fieldcast.data.arrays import Array
+from fieldcast.gp.grid.preconditioner import Preconditioner
+from fieldcast.gp.grid.spectrum import Spectrum
+
+
+@dataclass(frozen=True)
+class Effort:
+    """When conjugate gradients stop."""
+
+    tolerance: float
+    """The remaining error of a cell, in posterior standard deviations."""
+    most_iterations: int
+
+
+class Posterior:
+    """The missing (NaN) cells of `record`, in row order, given the others."""
+
+    def __init__(self, spectrum: Spectrum, record: Array) -> None:
+        self.spectrum = spectrum
+        self.record = record
+        self.missing = np.isnan(record)
+        self._cells = np.flatnonzero(self.missing)
+        self._dtype = _safe_dtype(spectrum)
+        self._precondition = Preconditioner(spectrum, self.missing, self._dtype)
+        bands = spectrum.bands
+        self._diagonal = spectrum.station_precision() @ bands.counts / bands.counts.sum()
+
+    def mean(self, start: Array, effort: Effort) -> Array:
+        """The record completed by the posterior mean, refined from the complete field `start`."""
+        field = np.where(self.missing, start, self.record)
+        pull = -self._gather(self.spectrum.precision_times(field[:, :, None]))
+        field[self.missing] += self._solve(pull.astype(self._dtype), effort)[:, 0]
+        return field
+
+    def errors(self, copies: int, rng: np.random.Generator, effort: Effort) -> Array:
+        """Joint draws of the missing cells around their mean: cells by copies."""
+        return self._solve(self._noise(copies, rng), effort)
+
+    def variance(self, copies: int, rng: np.random.Generator, effort: Effort) -> Array:
+        """An unbiased estimate from draws.
+
+        A cell's variance given all the others is known, so only the rest is sampled.
+        """
+        noise = self._noise(copies, rng)
+        own = np.repeat(1 / self._diagonal, self.missing.sum(axis=1))
+        rest = self._solve(noise, effort) - noise * own[:, None].astype(noise.dtype)
+        variance: Array = own + np.einsum("ij,ij->i", rest, rest) / copies
+        return variance
+
+    def surprise(self, field: Array) -> Array:
+        """How far each cell of a completed record is from what the others predict, in sigmas."""
+        pull = self.spectrum.precision_times(field[:, :, None])[:, :, 0]
+        surprise: Array = pull / np.sqrt(self._diagonal)[:, None]
+        return surprise
+
+    def _noise(self, copies: int, rng: np.random.Generator) -> Array:
+        return self._gather(self.spectrum.precision_noise(copies, rng, self._dtype))
+
+    def _gather(self, fields: Array) -> Array:
+        return fields.reshape(-1, fields.shape[2]).take(self._cells, axis=0)
+
+    def _solve(self, pull: Array, effort: Effort) -> Array:
+        """Preconditioned conjugate gradients on Q_mm x = pull, for all columns at once."""
+        fields = np.zeros((*self.record.shape, pull.shape[1]), pull.dtype)
+        solution = np.zeros_like(pull)
+        residual = pull.copy()
+        direction = self._precondition(residual)
+        energy = _dot(residual, direction)
+        for _ in range(effort.most_iterations):
+            if np.all(energy <= effort.tolerance**2 * len(pull)):
+                break
+            fields.reshape(-1, pull.shape[1])[self._cells] = direction
+            image = self._gather(self.spectrum.precision_times(fields))
+            step = energy / _dot(direction, image)
+            solution += step * direction
+            residual -= step * image
+            smoothed = self._precondition(residual)
+            previous, energy = energy, _dot(residual, smoothed)
+            direction *= energy / previous
+            direction += smoothed
+        return solution
+
+
+def _safe_dtype(spectrum: Spectrum) -> type:
+    """Single precision, unless near-identical or near-noiseless series need more digits."""
+    largest = spectrum.station_precision().max(axis=0)
+    smallest = spectrum.mode_precision().min(axis=0)
+    safe = np.max(largest / smallest) < 1e5 and largest.max() / smallest.min() < 1e10
+    return np.float32 if safe else np.float64
+
+
+def _dot(left: Array, right: Array) -> Array:
+    # BLAS sums in blocks, which keeps single precision accurate over millions of cells.
+    products: Array = np.diagonal(left.T @ right) + np.finfo(left.dtype).tiny
+    return products

@@ -1,0 +1,120 @@
+"""The shared basis: B_q = U D_q U' with diagonal D_q, for any number of stations."""
+
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+from scipy import fft
+
+from fieldcast.data.arrays import Array
+from fieldcast.gp.grid.spectrum import mix
+from fieldcast.gp.spatial_prior import SpatialPrior
+from fieldcast.kernels.bands import Bands, frequency_weights
+
+NOISE_FLOOR = 1e-6
+"""Least white noise, as a share of a station's variance: identical series stay invertible."""
+BASIS_PRIOR = 3.0
+"""The weight of the spatial prior, in steps for each station."""
+SHAPE_PRIOR = 2.0
+"""Fourier coefficients' worth of trust, at each knot, in the spectra of similar modes."""
+
+
+@dataclass(frozen=True)
+class SharedSpectrum:
+    """Independent modes, each with its own mixture of the bands."""
+
+    bands: Bands
+    basis: Array
+    weights: Array
+    """Modes by bands."""
+
+    def mode_precision(self) -> Array:
+        precision: Array = 1 / (self.weights @ self.bands.shapes)
+        return precision
+
+    def station_precision(self) -> Array:
+        precision: Array = self.basis**2 @ self.mode_precision()
+        return precision
+
+    def precision_times(self, fields: Array) -> Array:
+        return self._filter(mix(self.basis.T, fields), self._gain)
+
+    def precision_noise(self, copies: int, rng: np.random.Generator, dtype: type) -> Array:
+        noise = rng.standard_normal((len(self.basis), self.bands.length, copies), np.float32)
+        return self._filter(noise.astype(dtype, copy=False), np.sqrt(self._gain))
+
+    def couplings(self) -> Array:
+        """The matrices B_q."""
+        couplings: Array = (self.basis * self.weights.T[:, None, :]) @ self.basis.T
+        return couplings
+
+    @cached_property
+    def _gain(self) -> Array:
+        return self.bands.to_frequencies(self.mode_precision())[:, :, None]
+
+    def _filter(self, modes: Array, gain: Array) -> Array:
+        coefficients = fft.rfft(modes, axis=1)
+        coefficients *= gain.astype(modes.dtype)
+        return mix(self.basis, fft.irfft(coefficients, self.bands.length, axis=1))
+
+
+def fit_shared(
+    previous: SharedSpectrum, coefficients: Array, prior: SpatialPrior
+) -> tuple[SharedSpectrum, SpatialPrior]:
+    """Refit the modes and their prior to orthonormal Fourier coefficients of completed records."""
+    bands = previous.bands
+    stations, _, copies = coefficients.shape
+    # Whitening in time lets every frequency count alike, not only the few slow ones.
+    whitening = np.exp(np.log(previous.mode_precision()).mean(axis=0))
+    whitening *= np.average(1 / whitening, weights=bands.counts)
+    gain = bands.to_frequencies(whitening[None])[0] * frequency_weights(bands.length)
+    parts = np.ascontiguousarray(coefficients).view(np.float64)
+    whitened = (parts * np.sqrt(gain)[:, None]).reshape(stations, -1)
+    covariance = whitened @ whitened.T / (copies * bands.counts.sum())
+
+    prior = prior.refit(covariance, bands.length)
+    trust = BASIS_PRIOR * stations / (BASIS_PRIOR * stations + bands.length)
+    basis, variances = principal_modes((1 - trust) * covariance + trust * prior.covariance())
+
+    modes = mix(basis.T, parts)
+    power = bands.to_knots(np.einsum("mfc,mfc->mf", modes, modes))
+    shapes = power / np.average(power * whitening, axis=1, weights=bands.counts)[:, None]
+    borrowed = SHAPE_PRIOR / (SHAPE_PRIOR + bands.counts)
+    shapes = (1 - borrowed) * shapes + borrowed * (_similarity(stations) @ shapes)
+    # A mode's level is the shrunk one: its power in the data that chose it is overfitted.
+    weights = fit_weights(bands, shapes * variances[:, None])
+    return SharedSpectrum(bands, basis, floor_noise(weights)), prior
+
+
+def principal_modes(covariance: Array) -> tuple[Array, Array]:
+    """Eigenvectors and their variances, largest first."""
+    variances, vectors = np.linalg.eigh(covariance)
+    # A fixed sign keeps the seeded draws the same when rounding differs.
+    vectors = vectors * np.where(np.sqrt(np.arange(len(vectors)) + 1) @ vectors < 0, -1, 1)
+    return np.ascontiguousarray(vectors[:, ::-1]), np.maximum(variances[::-1], NOISE_FLOOR)
+
+
+def floor_noise(weights: Array) -> Array:
+    floored = weights.copy()
+    floored[:, -1] += NOISE_FLOOR
+    return floored
+
+
+def fit_weights(bands: Bands, power: Array, iterations: int = 60) -> Array:
+    """Band weights for each row of power, by multiplicative steps on the Whittle likelihood."""
+    power = power + 1e-3 * NOISE_FLOOR
+    counted = (bands.shapes * bands.counts).T
+    # Each band starts just under the power where its shape is large.
+    weights: Array = 0.3 * counted.sum(axis=0) / ((1 / power) @ (counted * bands.shapes.T))
+    for _ in range(iterations):
+        inverse = 1 / (weights @ bands.shapes)
+        weights = weights * ((power * inverse**2) @ counted) / (inverse @ counted)
+    return weights
+
+
+def _similarity(modes: int) -> Array:
+    """Averaging weights over modes of nearby rank; the leading ones keep to themselves."""
+    rank = np.log1p(np.arange(modes))
+    weights: Array = np.exp(-0.5 * ((rank[:, None] - rank) / 0.2) ** 2)
+    weights /= weights.sum(axis=1, keepdims=True)
+    return weights

@@ -1,0 +1,41 @@
+"""What the solver needs of a cross-spectrum."""
+
+from typing import Protocol
+
+import numpy as np
+
+from fieldcast.data.arrays import Array
+from fieldcast.kernels.bands import Bands
+
+
+class Spectrum(Protocol):
+    """A stationary periodic covariance, known through its inverse Q.
+
+    Fields are stations by steps by copies; results keep their precision.
+    """
+
+    @property
+    def bands(self) -> Bands: ...
+
+    @property
+    def basis(self) -> Array:
+        """Orthonormal columns: patterns over the stations whose series are nearly independent."""
+
+    def precision_times(self, fields: Array) -> Array:
+        """Q times each field."""
+
+    def precision_noise(self, copies: int, rng: np.random.Generator, dtype: type) -> Array:
+        """Random fields whose covariance is Q."""
+
+    def station_precision(self) -> Array:
+        """The diagonal of the inverse spectrum: stations by knots."""
+
+    def mode_precision(self) -> Array:
+        """The same diagonal in `basis`: modes by knots."""
+
+
+def mix(matrix: Array, fields: Array) -> Array:
+    """Apply a matrix across the stations, as one BLAS product in the fields' precision."""
+    flat = fields.reshape(len(fields), -1)
+    mixed: Array = matrix.astype(fields.dtype, copy=False) @ flat
+    return mixed.reshape(len(matrix), *fields.shape[1:])

@@ -1,0 +1,88 @@
+"""Start values, from the readings alone: EM is slow to forget a start made from filled cells."""
+
+import numpy as np
+from scipy import fft
+
+from fieldcast.data.arrays import Array
+from fieldcast.data.gaps import interpolate, mean_of_readings
+from fieldcast.gp.grid.shared import SharedSpectrum, floor_noise, principal_modes
+from fieldcast.gp.spatial_prior import SpatialPrior
+from fieldcast.gp.variogram import fit_sills
+from fieldcast.kernels.bands import Bands
+
+
+def levels_and_scales(values: Array) -> tuple[Array, Array]:
+    """Each station's mean and spread as if it had run throughout, as columns.
+
+    Both are fitted along with a network series, because stations that ran in different seasons
+    or years have different raw means. A short record leans on the network's spread.
+    """
+    observed = np.isfinite(values)
+    counts = observed.sum(axis=1, keepdims=True)
+    levels = np.nanmean(values, axis=1, keepdims=True)
+    spreads = np.nanstd(values, axis=1, keepdims=True)
+    typical = np.median(spreads[spreads > 0]) if spreads.any() else 1.0
+    own = counts / (counts + 10)
+    scales = np.maximum(spreads, 1e-3 * typical) ** own * typical ** (1 - own)
+    for _ in range(10):
+        anomalies = (values - levels) / scales
+        network = mean_of_readings(anomalies, axis=0)
+        network -= np.nanmean(network)
+        levels = levels + scales * np.nanmean(anomalies - network, axis=1, keepdims=True)
+    seen = np.where(observed, network, np.nan)
+    unseen_variance = np.nanvar(network) - np.nanvar(seen, axis=1, keepdims=True)
+    scales = scales * np.sqrt(np.clip(1 + unseen_variance, 0.5, 2))
+    return levels, scales
+
+
+def split_network(record: Array) -> tuple[Array, Array]:
+    """The stations' mean series, as one row, and what each has beside it."""
+    network = mean_of_readings(record, axis=0)[None]
+    return network, record - network
+
+
+def rough_fill(record: Array) -> Array:
+    network, local = split_network(record)
+    filled: Array = interpolate(network) + interpolate(local)
+    return filled
+
+
+def start_spectrum(record: Array, bands: Bands, prior: SpatialPrior) -> SharedSpectrum:
+    """The prior's modes: the first varies in time like the network, the rest like the stations."""
+    basis, variances = principal_modes(prior.covariance())
+    network, local = split_network(record)
+    weights = np.tile(_variogram_weights(local, bands), (len(record), 1))
+    weights[0] = _variogram_weights(network, bands)
+    return SharedSpectrum(bands, basis, floor_noise(weights * variances[:, None]))
+
+
+def _variogram_weights(series: Array, bands: Bands) -> Array:
+    """Shares of the bands that best match the rows' pooled variogram in time."""
+    length = bands.length
+    observed = fft.rfft(np.isfinite(series), 2 * length)
+    values = np.nan_to_num(series)
+
+    def lagged(products: Array) -> Array:
+        sums: Array = fft.irfft(products.real.sum(axis=0), 2 * length)[: length // 2]
+        return sums
+
+    pairs = np.round(lagged(np.abs(observed) ** 2))
+    halved_squares = lagged(
+        fft.rfft(values**2, 2 * length) * observed.conj()
+        - np.abs(fft.rfft(values, 2 * length)) ** 2
+    )
+    lags = np.flatnonzero((pairs > 0) & (halved_squares > 1e-9 * pairs))
+    lags = lags[lags > 0]
+    shares = np.ones(len(bands.shapes))
+    if lags.size:
+        variogram = halved_squares[lags] / pairs[lags]
+        covariances = fft.irfft(bands.to_frequencies(bands.shapes), length)
+        design = (covariances[:, :1] - covariances[:, lags]).T
+        emphasis = np.sqrt(pairs[lags] / pairs.max() / lags) / (variogram + variogram[0])
+        shares = fit_sills(design[:, 1:], variogram, emphasis)
+        # No band starts at zero, where EM would leave it.
+        shares = np.r_[0, shares] + 0.02 / np.max(
+            np.abs(design) / variogram[:, None] + 1 / variogram.max(), axis=0
+        )
+    normalised: Array = shares / shares.sum()
+    return normalised

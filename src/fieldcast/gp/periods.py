@@ -1,0 +1,54 @@
+"""Find a network's cycles in its own readings."""
+
+import numpy as np
+from scipy import fft, ndimage
+
+from fieldcast.data.arrays import Array
+from fieldcast.data.gaps import interpolate
+
+MOST_PERIODS = 12
+FEWEST_CYCLES = 3
+OVERSAMPLING = 4
+FALSE_ALARMS = 0.02
+
+
+def find_periods(anomalies: Array) -> list[float]:
+    """Periods, in steps, of the lines that stand out of the mean periodogram; strongest first."""
+    steps = anomalies.shape[1]
+    if steps < 6 * FEWEST_CYCLES:
+        return []
+    power = _mean_periodogram(anomalies)
+    cycles = fft.rfftfreq(OVERSAMPLING * steps) * steps
+    contrast = power / _background(power, cycles)
+    # Stations are correlated, so their mean can scatter as widely as one periodogram does.
+    threshold = np.log2(steps / 2 / FALSE_ALARMS)
+    is_summit = power == ndimage.maximum_filter1d(power, 3 * OVERSAMPLING + 1, mode="mirror")
+    summits = np.flatnonzero(is_summit & (contrast > threshold) & (cycles >= FEWEST_CYCLES))
+
+    lines: list[int] = []
+    for summit in summits[np.argsort(-power[summits])]:
+        # Side lobes, and the sidebands of a modulated cycle, belong to the stronger line.
+        apart = np.abs(cycles[lines] - cycles[summit])
+        if np.all((apart > 0.02 * cycles[summit]) & (power[summit] > power[lines] / apart**5)):
+            lines.append(summit)
+    return [float(steps / cycles[line]) for line in lines[:MOST_PERIODS]]
+
+
+def _mean_periodogram(anomalies: Array) -> Array:
+    steps = anomalies.shape[1]
+    taper = np.sin(np.pi * (np.arange(steps) + 0.5) / steps)
+    power = np.zeros(OVERSAMPLING * steps // 2 + 1)
+    for row in interpolate(anomalies):
+        power += np.abs(fft.rfft((row - row.mean()) * taper, OVERSAMPLING * steps)) ** 2
+    floored: Array = power + 1e-12 * power.max() + np.finfo(float).tiny
+    return floored
+
+
+def _background(power: Array, cycles: Array) -> Array:
+    """Running median over a window that widens with frequency, as red spectra need."""
+    centres = np.geomspace(FEWEST_CYCLES, cycles[-1], 80)
+    reach = np.maximum(0.25 * centres, np.minimum(centres - 0.5, 12))
+    first, last = np.searchsorted(cycles, [centres - reach, centres + reach])
+    medians = [np.median(power[a:b]) for a, b in zip(first, last, strict=True)]
+    background: Array = np.exp(np.interp(cycles, centres, np.log(medians)))
+    return background

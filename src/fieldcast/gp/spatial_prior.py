@@ -1,0 +1,66 @@
+"""The covariance that stations are shrunk towards: a variogram, and each one's own noise."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from fieldcast.data.arrays import Array
+from fieldcast.gp.variogram import fit_sills
+
+NUGGET_PRIOR = 20.0
+"""Steps' worth of trust in a station being as noisy as the others."""
+LEAST_VARIANCE = 1e-6
+
+
+@dataclass(frozen=True)
+class SpatialPrior:
+    kernels: Array
+    weights: Array
+    nuggets: Array
+
+    def covariance(self) -> Array:
+        covariance: Array = np.tensordot(self.weights, self.kernels, 1) + np.diag(self.nuggets)
+        return covariance
+
+    def refit(self, sample: Array, steps: int, iterations: int = 3) -> "SpatialPrior":
+        """Multiplicative steps towards the maximum of the Gaussian likelihood of `sample`."""
+        size = max(np.trace(sample), LEAST_VARIANCE)
+        resized = size / np.trace(self.covariance())
+        prior = SpatialPrior(self.kernels, self.weights * resized, self.nuggets * resized)
+        flat = self.kernels.reshape(len(self.kernels), -1)
+        for _ in range(iterations):
+            inverse = np.linalg.inv(prior.covariance())
+            pull = inverse @ sample @ inverse
+            weights = prior.weights * np.maximum(flat @ pull.ravel(), 0) / (flat @ inverse.ravel())
+            typical = np.exp(np.log(prior.nuggets).mean())
+            nuggets = (steps * prior.nuggets**2 * np.diag(pull) + NUGGET_PRIOR * typical) / (
+                steps * prior.nuggets * np.diag(inverse) + NUGGET_PRIOR
+            )
+            least = LEAST_VARIANCE * size / len(sample)
+            prior = SpatialPrior(self.kernels, weights, np.maximum(nuggets, least))
+        return prior
+
+
+def start_spatial_prior(anomalies: Array, kernels: Array) -> SpatialPrior:
+    """Least squares on the variogram of pairs of stations, over the steps that both have."""
+    observed = np.isfinite(anomalies).astype(float)
+    values = np.nan_to_num(anomalies)
+    overlap = observed @ observed.T
+    squares = values**2 @ observed.T
+    variogram = (0.5 * (squares + squares.T) - values @ values.T) / np.maximum(overlap, 1)
+    total = max(float(np.sum(values**2) / observed.sum()), LEAST_VARIANCE)
+
+    pairs = np.nonzero(np.triu(overlap, 1))
+    sills = np.zeros(len(kernels))  # one for each kernel but the constant, then the nugget
+    sills[-1] = total
+    if len(pairs[0]):
+        design = np.column_stack(
+            [*(1 - kernel[pairs] for kernel in kernels[1:]), overlap[pairs] > 0]
+        )
+        # Near pairs are few, but they decide the interpolation.
+        emphasis = np.sqrt(overlap[pairs]) / design.mean(axis=1) ** 2
+        sills = fit_sills(design, variogram[pairs], emphasis)
+    # Multiplicative steps would leave a zero where it is.
+    sills += 0.03 * sills.sum() + LEAST_VARIANCE * total
+    constant = max(total - sills.sum(), 0.05 * total)
+    return SpatialPrior(kernels, np.r_[constant, sills[:-1]], np.full(len(values), sills[-1]))

@@ -1,0 +1,144 @@
+"""Put the entries of one or more tables on one grid."""
+
+from collections.abc import Sequence
+
+import numpy as np
+import pandas as pd
+
+from fieldcast.data.arrays import Array, Indices
+from fieldcast.data.errors import InputError
+from fieldcast.data.readings import Readings, check_size
+from fieldcast.data.timegrid import Grid, StampError, find_grid
+from fieldcast.data.wording import counted, listed
+from fieldcast.io.entries import Sheet, read_sheet
+from fieldcast.io.numbers import missing_codes
+from fieldcast.io.positions import read_stations, settle_positions
+from fieldcast.io.stamps import TimeOptions
+from fieldcast.io.table import Table
+
+MOST_CONFLICTS = 0.25
+"""Past this share, several values in a cell mean a misread table, not a few corrections."""
+
+
+def assemble(
+    tables: Sequence[Table],
+    stations_table: Table | None,
+    variables: Sequence[str],
+    options: TimeOptions,
+) -> Readings:
+    """Stations and variables come out sorted, so the order of rows and files changes nothing."""
+    wanted = [name.casefold() for name in variables]
+    sheets = [read_sheet(table, wanted, options) for table in tables]
+    source = listed([table.source for table in tables])
+    spellings = sorted({each.variable for sheet in sheets for each in sheet.entries}, reverse=True)
+    names = {name.casefold(): name for name in spellings}
+    for name in variables:
+        if name.casefold() not in names:
+            offered = listed(sorted({name for sheet in sheets for name in sheet.variables}))
+            raise InputError(
+                f"{source}: '{name}' is not a variable with numbers. There is: {offered}."
+            )
+
+    stations = pd.Index(sorted({name for sheet in sheets for name in sheet.stations}))
+    grid, steps_of_rows = _find_steps(sheets, source)
+    check_size(len(stations), int(grid.index[-1]) + 1, len(names))
+    times = grid.times()
+    notes = [note for sheet in sheets for note in sheet.notes]
+
+    cells: dict[str, list[Indices]] = {key: [] for key in sorted(names)}
+    numbers: dict[str, list[Array]] = {key: [] for key in names}
+    for sheet, steps in zip(sheets, steps_of_rows, strict=True):
+        places = stations.get_indexer(pd.Index(sheet.stations))
+        for each in sheet.entries:
+            cells[each.variable.casefold()].append(
+                places[each.stations] * len(times) + steps[each.rows]
+            )
+            numbers[each.variable.casefold()].append(each.values)
+    values = {}
+    for key, parts in cells.items():
+        flat, found = _place(
+            np.concatenate(parts), np.concatenate(numbers[key]), len(stations), times, source
+        )
+        values[names[key]] = flat.reshape(len(stations), -1)
+        notes += [f"{names[key]}: {note}" for note in found]
+
+    on_rows = [sheet.positions for sheet in sheets if sheet.positions is not None]
+    sources = [read_stations(stations_table, list(stations))] if stations_table else []
+    positions, found = settle_positions(
+        sources + ([pd.concat(on_rows)] if on_rows else []), list(stations)
+    )
+    return Readings(times, grid.step, tuple(stations), values, positions, (*notes, *found))
+
+
+def _find_steps(sheets: Sequence[Sheet], source: str) -> tuple[Grid, list[Indices]]:
+    """The common grid, and the step of each row of each sheet."""
+    times = [sheet.times for sheet in sheets]
+    zones = {str(each.tz) for each in times}
+    if len(zones) > 1:
+        if "None" in zones:
+            raise InputError(
+                f"{source}: only some files give a time zone. Name the others' with --timezone."
+            )
+        times = [each.tz_convert("UTC") for each in times]
+    codes, stamps = pd.factorize(times[0].append(times[1:]), sort=True)
+    ends = np.cumsum([len(each) for each in times])
+    try:
+        grid = find_grid(pd.DatetimeIndex(stamps))
+    except StampError as error:
+        row = int(np.argmax(codes == error.position))
+        sheet = int(np.searchsorted(ends, row, side="right"))
+        position = row - int(ends[sheet]) + len(times[sheet])
+        raise sheets[sheet].table.error(f"{stamps[error.position]} {error}", position) from None
+    except InputError as error:
+        raise InputError(f"{source}: {error}") from None
+    return grid, np.split(grid.index[codes], ends[:-1])
+
+
+def _place(
+    cells: Indices, numbers: Array, stations: int, times: pd.DatetimeIndex, source: str
+) -> tuple[Array, list[str]]:
+    """One number in each cell: a repeat counts once, and different values give their mean."""
+    is_code = missing_codes(numbers)
+    notes = []
+    if is_code.any():
+        codes = listed([f"{code:g}" for code in np.unique(numbers[is_code])])
+        notes.append(f"{counted(is_code.sum(), 'cell')} holding {codes} read as missing.")
+    kept = np.isfinite(numbers) & ~is_code
+    cells, numbers = cells[kept], numbers[kept]
+    flat = np.full(stations * len(times), np.nan, numbers.dtype)
+    flat[cells] = numbers
+
+    shared = np.bincount(cells)[cells] > 1
+    distinct = pd.DataFrame({"cell": cells[shared], "number": numbers[shared]}).drop_duplicates()
+    if repeats := int(shared.sum()) - len(distinct):
+        notes.append(f"{counted(repeats, 'repeated reading')} counted once.")
+    conflicts = distinct[distinct.duplicated("cell", keep=False)].sort_values(["cell", "number"])
+    if len(conflicts):
+        means = conflicts.groupby("cell")["number"].mean()
+        when = times[means.index % len(times)]
+        _refuse_systematic(when, int(np.isfinite(flat).sum()), source)
+        flat[means.index] = means
+        notes.append(
+            f"{counted(len(means), 'cell')} with several values given their mean (one at {when[0]})."
+        )
+    return flat, notes
+
+
+def _refuse_systematic(conflicts: pd.DatetimeIndex, readings: int, source: str) -> None:
+    if len(conflicts) > max(MOST_CONFLICTS * readings, 1):
+        raise InputError(
+            f"{source}: many times, such as {conflicts[0]}, have several values for one station. "
+            "If a column tells the stations apart, name it 'station'; if the files are one "
+            "station each, add such a column."
+        )
+    if conflicts.tz is None:
+        # Clocks go back late on a Saturday or early on a Sunday, in either hemisphere's autumn.
+        shifted = conflicts + pd.Timedelta(hours=1)
+        at_change = (
+            (shifted.dayofweek == 6) & (shifted.hour <= 4) & shifted.month.isin([3, 4, 9, 10, 11])
+        )
+        if at_change.mean() > 0.5 and (conflicts != conflicts.normalize()).any():
+            raise InputError(
+                f"{source}: {conflicts[at_change][0]} comes twice, as when the clocks go back. "
+                "Name the zone with --timezone, such as --timezone Europe/Paris (or UTC)."
+            )

@@ -1,0 +1,115 @@
+"""Cells to numbers."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import numpy as np
+import pandas as pd
+
+from fieldcast.data.arrays import Array, Mask
+from fieldcast.io.table import Table, first_row
+
+MISSING_WORDS = frozenset(
+    ["", "na", "n/a", "n.a.", "#n/a", "<na>", "nan", "null", "none", "missing", "no data", "nodata"]
+    + ["-", "--", "---", "\N{EN DASH}", "\N{EM DASH}", ".", "?"]
+)
+MISSING_CODES = (
+    -99999,
+    -9999.9,
+    -9999,
+    -999.99,
+    -999.9,
+    -999,
+    -99.99,
+    -99.9,
+    -99,
+    9999,
+    9999.9,
+    99999,
+)
+
+_GROUPED = r"[+-]?[1-9]\d{{0,2}}(?:[{marks}]\d{{3}})+"
+_OTHER_GROUP_MARKS = " '\N{NO-BREAK SPACE}\N{NARROW NO-BREAK SPACE}"
+
+
+@dataclass(frozen=True)
+class Numbers:
+    columns: dict[str, Array]
+    """Only the columns that hold numbers or nothing: one of words alone is not here."""
+    below_limit: int
+
+
+def read_numbers(table: Table, names: Sequence[str]) -> Numbers:
+    """A detection limit such as `<0.5` is read as half the limit. Any other word is an error."""
+    columns, texts = {}, {}
+    for name in names:
+        cells = table.frame[name]
+        if cells.dtype.kind in "fiu":
+            columns[name] = cells.to_numpy(
+                np.float32 if cells.dtype == "float32" else float, na_value=np.nan
+            )
+        elif cells.dtype.kind == "O":
+            codes, text = table.distinct_text(name)
+            texts[name] = codes, text.str.replace("\N{MINUS SIGN}", "-")
+
+    decimal_mark = _decimal_mark(table, texts)
+    below_limit = 0
+    for name, (codes, text) in texts.items():
+        is_limit = text.str.startswith("<")
+        numbers = _parse(text.str.lstrip("< "), decimal_mark)
+        is_word = numbers.isna() & ~text.str.casefold().isin(MISSING_WORDS)
+        if is_word.any():
+            if numbers.isna().all() and not text.str.match(r"[<>+-]?[\d.]+\s*\D*$").any():
+                continue
+            row = first_row(codes, is_word)
+            problem = f"'{text[codes[row]]}' is not a number. Correct it, or leave the cell empty."
+            raise table.error(problem, row, name)
+        columns[name] = numbers.where(~is_limit, numbers / 2).to_numpy(float)[codes]
+        below_limit += int((is_limit & numbers.notna()).to_numpy()[codes].sum())
+
+    for name, values in columns.items():
+        if (beyond := np.abs(values, dtype=float) > 1e30).any():
+            row = int(beyond.argmax())
+            problem = f"{values[row]:g} is not a reading. Correct it, or leave the cell empty."
+            raise table.error(problem, row, name)
+    return Numbers({name: columns[name] for name in names if name in columns}, below_limit)
+
+
+def missing_codes(values: Array) -> Mask:
+    """Loggers' codes for "no reading", unless the variable's real readings come near them."""
+    is_code = np.isin(values, np.array(MISSING_CODES, values.dtype))
+    readings = values[~is_code & np.isfinite(values)]
+    least, most = readings.min(initial=0), readings.max(initial=0)
+    found: Mask = is_code & ((values < 1.5 * least) | (values > 5 * most))
+    return found
+
+
+def _decimal_mark(table: Table, texts: dict[str, tuple[Array, "pd.Series[str]"]]) -> str:
+    """One mark for the whole table, from the cells that can be read only one way."""
+    if not any(text.str.contains(",", regex=False).any() for _, text in texts.values()):
+        return "."
+    cells = pd.concat([text for _, text in texts.values()]).str.lstrip("< ")
+    with_point, with_comma = (_parse(cells, mark).notna() for mark in ".,")
+    if (with_point ^ with_comma).any():
+        return "," if with_comma.sum() > with_point.sum() else "."
+    for name, (codes, text) in texts.items():
+        if (either := text.str.fullmatch(_GROUPED.format(marks=","))).any():
+            row = first_row(codes, either)
+            raise table.error(
+                f"the comma in '{text[codes[row]]}' may mark decimals or thousands. Save the "
+                "numbers with a decimal point and no thousands separator.",
+                row,
+                name,
+            )
+    return "."
+
+
+def _parse(text: "pd.Series[str]", decimal_mark: str) -> "pd.Series[float]":
+    marks = {".": ",", ",": "."}[decimal_mark] + _OTHER_GROUP_MARKS
+    grouped = text.str.fullmatch(_GROUPED.format(marks=marks) + rf"(?:[{decimal_mark}]\d*)?")
+    text = text.mask(grouped, text.str.replace(f"[{marks}]", "", regex=True))
+    valid = text.str.fullmatch(
+        rf"[+-]?(?:\d+[{decimal_mark}]?\d*|[{decimal_mark}]\d+)(?:[eE][+-]?\d+)?"
+    )
+    # Python's own conversion is correctly rounded, so readings come back digit for digit.
+    return text.str.replace(decimal_mark, ".", regex=False).where(valid, "nan").astype(float)

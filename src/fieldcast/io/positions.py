@@ -1,0 +1,86 @@
+"""Where the stations are: from a stations table, or from the rows of the readings."""
+
+from collections.abc import Sequence
+
+import numpy as np
+import pandas as pd
+
+from fieldcast.data.arrays import Array
+from fieldcast.data.places import strays_at_origin
+from fieldcast.data.wording import listed
+from fieldcast.io.columns import STATION, position_columns
+from fieldcast.io.numbers import read_numbers
+from fieldcast.io.table import Table
+
+SAME_PLACE_DEGREES = 0.01  # about a kilometre
+
+
+def read_positions(table: Table, station: str, columns: tuple[str, str]) -> pd.DataFrame:
+    """The distinct rows of `station`, `lat` and `lon`."""
+    numbers = read_numbers(table, columns).columns
+    for name, least, most in zip(columns, (-90, -180), (90, 360), strict=True):
+        if name not in numbers:
+            raise table.error("positions must be numbers, in decimal degrees.", 0, name)
+        if (outside := (numbers[name] < least) | (numbers[name] > most)).any():
+            row = int(outside.argmax())
+            problem = f"{numbers[name][row]:g} is outside {least} to {most} degrees. Correct it."
+            raise table.error(problem, row, name)
+    codes, names = table.distinct_text(station)
+    lat, lon = (numbers[name].astype(float) for name in columns)
+    rows = pd.DataFrame({"station": codes, "lat": lat, "lon": np.where(lon > 180, lon - 360, lon)})
+    rows = rows.drop_duplicates().dropna()
+    return rows.assign(station=names.to_numpy()[rows["station"]])
+
+
+def read_stations(table: Table, stations: Sequence[str]) -> pd.DataFrame:
+    """A stations table, with its names respelled as the readings have them."""
+    columns, station = position_columns(table), table.named((*STATION, "id", "name"))
+    if not (columns and station):
+        raise table.error("a stations table needs the columns 'station', 'lat' and 'lon'.")
+    rows = read_positions(table, station[0], columns)
+    # Spreadsheets strip leading zeros, and people change case.
+    loose = [name.casefold().lstrip("0") for name in stations]
+    respelled = {
+        key: name for key, name in zip(loose, stations, strict=True) if loose.count(key) == 1
+    }
+    exact = set(stations)
+    rows["station"] = [
+        name if name in exact else respelled.get(name.casefold().lstrip("0"), name)
+        for name in rows["station"]
+    ]
+    if not rows["station"].isin(stations).any():
+        raise table.error(
+            f"no station here is one of the readings' ({listed(stations)}). Check the names."
+        )
+    return rows
+
+
+def settle_positions(
+    sources: Sequence[pd.DataFrame], stations: Sequence[str]
+) -> tuple[Array, list[str]]:
+    """One position for each station, from the first source that has it, and notes on the rest."""
+    positions = np.full((len(stations), 2), np.nan)
+    if not sources:
+        return positions, []
+    rows = pd.concat([source.assign(rank=rank) for rank, source in enumerate(sources)])
+    rows = rows[rows["rank"] == rows.groupby("station")["rank"].transform("min")]
+    places = rows.groupby("station")[["lat", "lon"]]
+    names = np.array(stations, object)
+    positions = places.median().reindex(names).to_numpy(float, copy=True)
+    unplaced = np.isnan(positions[:, 0])
+    moved = (
+        ((places.max() - places.min()).reindex(names) > SAME_PLACE_DEGREES).any(axis=1).to_numpy()
+    )
+    strays = strays_at_origin(positions)
+    positions[moved | strays] = np.nan
+    findings = {
+        "No position is given for": names[unplaced],
+        "Position not used, as it varies, for": names[moved],
+        "Position not used, as it is 0,0, for": names[strays],
+        "Listed with a position but not in the readings": sorted(
+            set(rows["station"]) - set(stations)
+        ),
+    }
+    return positions, [
+        f"{finding}: {listed(list(who))}." for finding, who in findings.items() if len(who)
+    ]

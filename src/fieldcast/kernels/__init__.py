@@ -1,0 +1,1 @@
+"""Covariance in time and space, as pure functions of parameters."""

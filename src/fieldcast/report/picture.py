@@ -1,0 +1,92 @@
+"""A picture of a fill: where the gaps are, and the longest ones close up."""
+
+import numpy as np
+import pandas as pd
+from matplotlib import dates
+from matplotlib.axes import Axes
+from matplotlib.colors import ListedColormap
+from matplotlib.figure import Figure
+
+from fieldcast.data.arrays import Array
+from fieldcast.tasks.tables import column_as_grid
+
+CLOSE_UPS = 3
+READING, FILL, TRUTH = "#33404d", "#e2711d", "#1d78c1"
+
+
+def draw_fill(table: pd.DataFrame, truth: Array, level: float, title: str) -> Figure:
+    """`table` is one variable's whole long table; `truth` is stations by steps."""
+    stations = list(table["station"].unique())
+    times = dates.date2num(table["time"].unique())
+    grids = {
+        name: column_as_grid(table, name)
+        for name in ("value", "lower", "upper", "observed", "gap_steps")
+    }
+
+    figure = Figure(figsize=(10, 8.5), dpi=110, layout="constrained")
+    figure.suptitle(title, fontweight="bold")
+    overview, *close_ups = figure.subplots(1 + CLOSE_UPS, height_ratios=[1.2] + [1] * CLOSE_UPS)
+    overview.pcolormesh(
+        times, np.arange(len(stations)), grids["observed"], cmap=ListedColormap([FILL, "#e8ecef"])
+    )
+    overview.set_yticks(range(len(stations)), stations, fontsize=8)
+    overview.invert_yaxis()
+    overview.set_title("Gaps (orange)", loc="left")
+
+    longest = grids["gap_steps"].max(axis=1)
+    for axes, row in zip(close_ups, np.argsort(-longest, kind="stable"), strict=False):
+        start = grids["gap_steps"][row].argmax()
+        span = slice(max(start - longest[row], 0), start + 2 * longest[row])
+        _draw_series(
+            axes,
+            times[span],
+            {name: grid[row, span] for name, grid in grids.items()},
+            truth[row, span],
+            level,
+        )
+        axes.set_title(f"{stations[row]}: a gap of {longest[row]} steps", loc="left")
+    for axes in figure.axes:
+        locator = dates.AutoDateLocator()
+        axes.xaxis.set_major_locator(locator)
+        axes.xaxis.set_major_formatter(dates.ConciseDateFormatter(locator))
+    figure.legend(
+        *close_ups[0].get_legend_handles_labels(),
+        loc="outside lower center",
+        ncols=4,
+        frameon=False,
+    )
+    return figure
+
+
+def _draw_series(
+    axes: Axes, times: Array, series: dict[str, Array], truth: Array, level: float
+) -> None:
+    observed = series["observed"]
+    # Fills reach to the readings on either side, so that the line is unbroken.
+    around_gaps = np.convolve(~observed, [1, 1, 1], "same") > 0
+    axes.plot(
+        times, np.where(observed, series["value"], np.nan), READING, linewidth=1.2, label="readings"
+    )
+    axes.plot(
+        times, np.where(around_gaps, series["value"], np.nan), FILL, linewidth=1.5, label="filled"
+    )
+    axes.fill_between(
+        times,
+        series["lower"],
+        series["upper"],
+        around_gaps.tolist(),
+        color=FILL,
+        alpha=0.22,
+        linewidth=0,
+        label=f"{level:.0%} interval",
+    )
+    axes.plot(
+        times[~observed],
+        truth[~observed],
+        ".",
+        color=TRUTH,
+        markersize=4,
+        label="truth, unseen by the model",
+    )
+    axes.margins(x=0)
+    axes.spines[["top", "right"]].set_visible(False)

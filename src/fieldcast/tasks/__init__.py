@@ -1,0 +1,1 @@
+"""The jobs: choose a model, run it, calibrate it, return a plain table."""

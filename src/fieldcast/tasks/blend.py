@@ -1,0 +1,68 @@
+"""Lean towards the straight line in the kinds of gap where validation shows that it is better.
+
+A Gaussian process cannot know that a coarse sensor sits on one value, or that a dry spell stays
+dry; a straight line between equal readings does.
+"""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from fieldcast.data.arrays import Array, Indices, Mask
+from fieldcast.data.gaps import gap_lengths, interpolate, within_span
+
+LENGTH_CLASSES = (2, 4, 16, 64, 256)
+KINDS = 2 * (len(LENGTH_CLASSES) + 1) + 1
+SHARES = np.linspace(0, 1, 11)
+FEWEST_GAPS = 20
+FEWEST_CELLS_TO_SNAP = 500
+
+
+@dataclass(frozen=True)
+class GapKinds:
+    """Stations by steps."""
+
+    kind: Indices
+    """By length, and by whether both ends are equal; 0 for a gap with only one end."""
+    length: Indices
+    level_ends: Mask
+
+
+def classify_gaps(values: Array) -> GapKinds:
+    missing = np.isnan(values)
+    length = gap_lengths(missing)
+    inside = within_span(~missing)
+    level_ends = inside & (np.diff(interpolate(values), axis=1, prepend=np.nan) == 0)
+    kind = inside * (1 + 2 * np.digitize(length, LENGTH_CLASSES) + level_ends)
+    return GapKinds(kind, length, level_ends)
+
+
+def fit_shares(errors: Array, towards_line: Array, kinds: Indices, lengths: Indices) -> Array:
+    """For each kind of gap, the share of the way to the line that gives the least absolute error.
+
+    It is zero unless the gain is over two standard errors, counting each gap once.
+    """
+    shares = np.zeros(KINDS)
+    for kind in range(1, KINDS):
+        chosen = kinds == kind
+        gaps = np.sum(1 / lengths[chosen])
+        if gaps < FEWEST_GAPS:
+            continue
+        losses = np.abs(errors[chosen] - SHARES[:, None] * towards_line[chosen])
+        best = losses.mean(axis=1).argmin()
+        gains = losses[0] - losses[best]
+        if gains.mean() > 2 * gains.std() / np.sqrt(gaps):
+            shares[kind] = SHARES[best]
+    return shares
+
+
+def snap(estimates: Array, values: Array) -> Array:
+    """The nearest value that the sensors report, as a coarse sensor's median is one of those.
+
+    An estimate with no reported value within the sensors' usual resolution is left alone.
+    """
+    reported = np.unique(values[np.isfinite(values)])
+    if len(reported) < 2:
+        return estimates
+    nearest = reported[np.searchsorted((reported[1:] + reported[:-1]) / 2, estimates)]
+    return np.where(np.abs(nearest - estimates) <= np.median(np.diff(reported)), nearest, estimates)

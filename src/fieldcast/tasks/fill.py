@@ -1,0 +1,209 @@
+"""Fill every variable of a network, and lay the result out as a table."""
+
+from collections.abc import Callable, Mapping
+from dataclasses import asdict, dataclass, field
+from functools import partial
+from typing import Any, Literal
+
+import numpy as np
+import pandas as pd
+from threadpoolctl import threadpool_limits
+
+from fieldcast.data.arrays import Array
+from fieldcast.data.errors import InputError
+from fieldcast.data.gaps import gap_lengths, within_span
+from fieldcast.data.places import distances_km
+from fieldcast.data.quantities import Quantity, judge_quantity
+from fieldcast.data.readings import Readings
+from fieldcast.data.screening import find_spikes, unusable_stations
+from fieldcast.data.wording import listed
+from fieldcast.gp.grid.model import Coupling, choose_coupling
+from fieldcast.tasks.fill_variable import estimate_gaps
+from fieldcast.tasks.tables import long_table, wide_table
+
+Model = Literal["auto", "coupled", "shared"]
+Bounds = Mapping[str, tuple[float | None, float | None]]
+Progress = Callable[[str, float], None]
+
+MOST_COUPLED_STATIONS = 200
+MOST_DRAWN_CELLS = 500_000_000
+
+
+@dataclass(frozen=True)
+class FillOptions:
+    level: float = 0.9
+    draws: int = 0
+    max_gap: int | str | None = None
+    within_span: bool = False
+    wide: bool = False
+    bounds: Bounds = field(default_factory=dict)
+    model: Model = "auto"
+    seed: int = 0
+
+    def __post_init__(self) -> None:
+        if not 0 < self.level < 1:
+            raise InputError(f"The level must lie between 0 and 1, like 0.9, not {self.level:g}.")
+        if self.draws < 0 or self.seed < 0:
+            raise InputError("The number of draws and the seed cannot be negative.")
+        if self.draws and self.wide:
+            raise InputError("A wide table has no room for draws. Drop --wide or --draws.")
+        if self.model not in ("auto", "coupled", "shared"):
+            raise InputError(f"'{self.model}' is not a model. Use auto, coupled or shared.")
+        for name, (lowest, highest) in self.bounds.items():
+            if not (-np.inf if lowest is None else lowest) < (
+                np.inf if highest is None else highest
+            ):
+                raise InputError(f"The lower bound of '{name}' must be under its upper bound.")
+
+
+@dataclass(frozen=True)
+class Filled:
+    table: pd.DataFrame
+    summary: dict[str, Any]
+
+
+def fill_readings(
+    readings: Readings, options: FillOptions, progress: Progress | None = None
+) -> Filled:
+    """`progress` is called with the variable in hand and the share of the whole job done."""
+    _check_request(readings, options)
+    results, summaries = {}, {}
+
+    def report(name: str, share: float) -> None:
+        if progress:
+            progress(name, (len(results) + share) / len(readings.values))
+
+    # The solves run side by side, and BLAS threads would only get in their way.
+    with threadpool_limits(1, "blas"):
+        for name in readings.values:
+            report(name, 0)
+            results[name], summaries[name] = _fill_variable(
+                readings, name, options, partial(report, name)
+            )
+    table = (
+        wide_table(readings, results)
+        if options.wide
+        else long_table(readings, results, options.within_span)
+    )
+    return Filled(
+        table,
+        {
+            "level": options.level,
+            "step": str(readings.step),
+            "variables": summaries,
+            "notes": list(readings.notes),
+        },
+    )
+
+
+def _check_request(readings: Readings, options: FillOptions) -> None:
+    known = [name.casefold() for name in readings.values]
+    for name in options.bounds:
+        if name.casefold() not in known:
+            raise InputError(
+                f"Bounds are given for '{name}', but the variables are: {listed(list(readings.values))}."
+            )
+    if options.model == "coupled" and len(readings.stations) > MOST_COUPLED_STATIONS:
+        raise InputError(
+            f"The coupled model takes up to {MOST_COUPLED_STATIONS} stations. Use --model auto."
+        )
+    if options.draws * sum(values.size for values in readings.values.values()) > MOST_DRAWN_CELLS:
+        raise InputError(
+            f"Draws times rows is over the limit of {MOST_DRAWN_CELLS:,}. Ask for fewer draws."
+        )
+    if options.wide and (taken := {"time", "variable"} & set(readings.stations)):
+        raise InputError(f"A station named '{taken.pop()}' cannot be a column. Drop --wide.")
+    if all(len(unusable_stations(values)) == len(values) for values in readings.values.values()):
+        reasons = {
+            why for values in readings.values.values() for why in unusable_stations(values).values()
+        }
+        raise InputError(
+            f"No station can be filled ({listed(sorted(reasons))}). A longer record is needed."
+        )
+
+
+def _fill_variable(
+    readings: Readings, name: str, options: FillOptions, progress: Callable[[float], None]
+) -> tuple[dict[str, Array], dict[str, Any]]:
+    """The output's columns, each stations by steps, and the variable's summary."""
+    values = readings.values[name]
+    observed = np.isfinite(values)
+    gap_steps = gap_lengths(~observed)
+    in_span = within_span(observed)
+    unusable = unusable_stations(values)
+    usable = np.ones(len(values), bool)
+    usable[list(unusable)] = False
+    wanted = ~observed & usable[:, None] & (in_span | (not options.within_span))
+    longest = np.inf if options.max_gap is None else readings.step.steps_in(options.max_gap)
+    too_long = wanted & (gap_steps > longest)
+    wanted &= ~too_long
+
+    names = ["value", "lower", "upper", "mean", *(f"draw_{n + 1}" for n in range(options.draws))]
+    columns = {column: values.copy() for column in names}
+    summary: dict[str, Any] = {
+        "observed": int(observed.sum()),
+        "filled": int(wanted.sum()),
+        "filled_outside_span": int((wanted & ~in_span).sum()),
+        "outside_span": int((~in_span)[usable].sum()),
+        "left_empty_in_long_gaps": int(too_long.sum()),
+        "not_filled": {readings.stations[row]: why for row, why in unusable.items()},
+        "model": None,
+        "validation": None,
+    }
+    if wanted.any():
+        trusted = values[usable].astype(float)
+        spikes = find_spikes(trusted)
+        trusted[spikes] = np.nan
+        quantity = _quantity(name, trusted, options.bounds)
+        coupling: Coupling = (
+            choose_coupling(*trusted.shape) if options.model == "auto" else options.model
+        )
+        estimates = estimate_gaps(
+            trusted,
+            distances_km(readings.positions[usable]),
+            quantity,
+            coupling=coupling,
+            level=options.level,
+            draws=options.draws,
+            seed=options.seed,
+            progress=progress,
+        )
+        chosen = wanted[usable][np.isnan(trusted)]
+        decimals = _decimals(trusted)
+        for column, estimate in estimates.columns.items():
+            columns[column][wanted] = np.clip(
+                estimate[chosen].round(decimals), quantity.lowest, quantity.highest
+            )
+        stations = np.array(readings.stations)[usable]
+        summary["validation"] = estimates.validation and asdict(estimates.validation)
+        summary["model"] = {
+            "coupling": coupling,
+            "transform": "direction" if quantity.is_direction else estimates.transform,
+            "bounds": [
+                None if np.isinf(bound) else bound for bound in (quantity.lowest, quantity.highest)
+            ],
+            "periods_steps": [round(period, 2) for period in estimates.periods],
+            "delays_steps": {
+                str(who): int(delay)
+                for who, delay in zip(stations, estimates.delays, strict=True)
+                if delay
+            },
+            "spikes_ignored": int(spikes.sum()),
+        }
+    return {**columns, "observed": observed, "gap_steps": gap_steps}, summary
+
+
+def _quantity(name: str, values: Array, bounds: Bounds) -> Quantity:
+    for variable, (lowest, highest) in bounds.items():
+        if variable.casefold() == name.casefold():
+            return Quantity(
+                -np.inf if lowest is None else float(lowest),
+                np.inf if highest is None else float(highest),
+            )
+    return judge_quantity(name, values)
+
+
+def _decimals(values: Array) -> int:
+    """Enough for five digits of the quietest station's variation; more would be noise."""
+    spreads = np.nanstd(values, axis=1)
+    return 4 - int(np.floor(np.log10(spreads[spreads > 0].min()))) if spreads.any() else 12

@@ -1,0 +1,53 @@
+"""Choose visible readings to hide, in gaps shaped like the record's own."""
+
+import numpy as np
+
+from fieldcast.data.arrays import Indices, Mask
+from fieldcast.data.gaps import runs
+from fieldcast.data.screening import FEWEST_READINGS
+
+MOST_HIDDEN = 0.12  # of the readings
+ENOUGH_CELLS = 5_000
+WINDOWS = 100
+MOST_COPIES = 3_000
+
+
+def choose_holdout(observed: Mask, rng: np.random.Generator) -> Mask:
+    """Copy the gaps that start in a window, all by one shift, so joint failures stay joint."""
+    steps = observed.shape[1]
+    counts = observed.sum(axis=1)
+    budget = min(MOST_HIDDEN * counts.sum(), max(2 * np.sum(~observed), ENOUGH_CELLS))
+    rows, starts, lengths = _gaps_to_copy(observed, rng)
+    lengths = np.minimum(lengths, np.maximum(counts[rows] // 5, 1))
+    windows = starts * WINDOWS // steps
+    order = rng.permutation(np.unique(windows))
+    spare = counts - np.maximum(FEWEST_READINGS, (counts + 1) // 2)
+
+    hidden = np.zeros(observed.shape, bool)
+    for window in np.resize(order, MOST_COPIES if order.size else 0):
+        if budget <= 0:
+            break
+        shift = rng.integers(steps)
+        for gap in np.flatnonzero(windows == window):
+            row, start = rows[gap], (starts[gap] + shift) % steps
+            span = slice(start, start + lengths[gap])
+            taken = np.sum(observed[row, span] & ~hidden[row, span])
+            if taken <= spare[row]:
+                hidden[row, span] = observed[row, span]
+                spare[row] -= taken
+                budget -= taken
+    return hidden
+
+
+def _gaps_to_copy(observed: Mask, rng: np.random.Generator) -> tuple[Indices, Indices, Indices]:
+    stations, steps = observed.shape
+    rows, starts, lengths = runs(~observed)
+    # Stations that open late all share the record's first step, but they did not fail together.
+    starts = np.where(starts == 0, rng.integers(steps, size=len(starts)), starts)
+    # An outage also covers the stations that were down before it began.
+    _, outage_starts, outage_lengths = runs(~observed.any(axis=0, keepdims=True))
+    return (
+        np.r_[rows, np.tile(np.arange(stations), len(outage_starts))],
+        np.r_[starts, np.repeat(outage_starts, stations)],
+        np.r_[lengths, np.repeat(outage_lengths, stations)],
+    )
