@@ -32,8 +32,7 @@ def steps_to_reading(observed: Mask) -> Array:
     steps = np.arange(length, dtype=np.int32)
     before = np.maximum.accumulate(np.where(observed, steps, -length), axis=1)
     after = np.minimum.accumulate(np.where(observed, steps, 2 * length)[:, ::-1], axis=1)[:, ::-1]
-    distance: Array = np.minimum(steps - before, after - steps)
-    return distance
+    return np.minimum(steps - before, after - steps)
 
 
 def interpolate(values: Array) -> Array:

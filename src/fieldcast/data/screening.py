@@ -39,5 +39,4 @@ def find_spikes(values: Array) -> Mask:
         if large > 0:
             jumps[row, known] = sizes / large
     witnesses = (jumps > 1).sum(axis=0) - 1
-    spikes: Mask = (jumps > SPIKE_RATIO) & (witnesses <= (len(values) - 1) // 4)
-    return spikes
+    return (jumps > SPIKE_RATIO) & (witnesses <= (len(values) - 1) // 4)

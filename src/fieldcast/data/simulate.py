@@ -20,7 +20,7 @@ def simulate_network(
     Episodes drift in from the west over a daily cycle, local weather and each sensor's noise.
     """
     rng = np.random.default_rng(seed)
-    positions = np.round([48.0, 11.0] + rng.uniform(0, [0.4, 0.6], (stations, 2)), 4)
+    positions = np.round(rng.uniform([48.0, 11.0], [48.4, 11.6], (stations, 2)), 4)
     hours = np.arange(steps)
     regional = _red_noise(rng, 1, steps + 4, memory=40)[0]
     arrival = 4 * (positions[:, 1:] - 11.0) / 0.6

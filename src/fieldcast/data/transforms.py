@@ -36,15 +36,13 @@ class Power(Transform):
     def forward(self, values: Array) -> Array:
         size = np.abs(values)
         curved = special.boxcox1p(np.minimum(size, self.top) / self.knee, self.exponent)
-        latent: Array = np.sign(values) * (curved + np.maximum(size - self.top, 0) * self._slope)
-        return latent
+        return np.sign(values) * (curved + np.maximum(size - self.top, 0) * self._slope)
 
     def inverse(self, latent: Array) -> Array:
         size = np.abs(latent)
         top = special.boxcox1p(self.top / self.knee, self.exponent)
         curved = self.knee * special.inv_boxcox1p(np.minimum(size, top), self.exponent)
-        values: Array = np.sign(latent) * (curved + np.maximum(size - top, 0) / self._slope)
-        return values
+        return np.sign(latent) * (curved + np.maximum(size - top, 0) / self._slope)
 
     @property
     def _slope(self) -> float:
@@ -70,5 +68,4 @@ def candidate_transforms(values: Array, quantity: Quantity) -> list[Transform]:
 
 def wrap_degrees(angles: Array) -> Array:
     """The same angles, between -180 and 180."""
-    wrapped: Array = (angles + 180) % 360 - 180
-    return wrapped
+    return (angles + 180) % 360 - 180

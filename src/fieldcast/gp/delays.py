@@ -54,5 +54,4 @@ def _whiten(anomalies: Array, length: int) -> Array:
     power = ndimage.convolve1d(np.abs(coefficients) ** 2, np.full(5, 0.2), axis=1)
     # Slow changes travel furthest, and fast ones are mostly each sensor's own noise.
     emphasis = (np.arange(coefficients.shape[1]) + 10.0) ** -0.3
-    whitened: Array = coefficients * emphasis / np.sqrt(power + 1e-30)
-    return whitened
+    return coefficients * emphasis / np.sqrt(power + 1e-30)

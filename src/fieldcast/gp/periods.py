@@ -40,8 +40,7 @@ def _mean_periodogram(anomalies: Array) -> Array:
     power = np.zeros(OVERSAMPLING * steps // 2 + 1)
     for row in interpolate(anomalies):
         power += np.abs(fft.rfft((row - row.mean()) * taper, OVERSAMPLING * steps)) ** 2
-    floored: Array = power + 1e-12 * power.max() + np.finfo(float).tiny
-    return floored
+    return power + 1e-12 * power.max() + np.finfo(float).tiny
 
 
 def _background(power: Array, cycles: Array) -> Array:
@@ -50,5 +49,4 @@ def _background(power: Array, cycles: Array) -> Array:
     reach = np.maximum(0.25 * centres, np.minimum(centres - 0.5, 12))
     first, last = np.searchsorted(cycles, [centres - reach, centres + reach])
     medians = [np.median(power[a:b]) for a, b in zip(first, last, strict=True)]
-    background: Array = np.exp(np.interp(cycles, centres, np.log(medians)))
-    return background
+    return np.exp(np.interp(cycles, centres, np.log(medians)))

@@ -19,8 +19,7 @@ class SpatialPrior:
     nuggets: Array
 
     def covariance(self) -> Array:
-        covariance: Array = np.tensordot(self.weights, self.kernels, 1) + np.diag(self.nuggets)
-        return covariance
+        return np.tensordot(self.weights, self.kernels, 1) + np.diag(self.nuggets)
 
     def refit(self, sample: Array, steps: int, iterations: int = 3) -> "SpatialPrior":
         """Multiplicative steps towards the maximum of the Gaussian likelihood of `sample`."""

@@ -12,5 +12,4 @@ def fit_sills(shapes: Array, variogram: Array, emphasis: Array) -> Array:
     size = np.linalg.norm(target) + 1e-300
     # Unlike `nnls`, this returns its best so far when nearly equal shapes make it cycle.
     fit = optimize.lsq_linear(design / size, target / size, (0, np.inf), method="bvls")
-    sills: Array = np.maximum(fit.x, 0)
-    return sills
+    return np.maximum(fit.x, 0)

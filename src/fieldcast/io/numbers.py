@@ -11,8 +11,7 @@ from fieldcast.io.table import Table, first_row
 
 MISSING_WORDS = frozenset(
     ["", "na", "n/a", "n.a.", "#n/a", "<na>", "nan", "null", "none", "missing", "no data", "nodata"]
-    + ["-", "--", "---", "\N{EN DASH}", "\N{EM DASH}", ".", "?"]
-)
+).union(["-", "--", "---", "\N{EN DASH}", "\N{EM DASH}", ".", "?"])
 MISSING_CODES = (
     -99999,
     -9999.9,
@@ -80,8 +79,7 @@ def missing_codes(values: Array) -> Mask:
     is_code = np.isin(values, np.array(MISSING_CODES, values.dtype))
     readings = values[~is_code & np.isfinite(values)]
     least, most = readings.min(initial=0), readings.max(initial=0)
-    found: Mask = is_code & ((values < 1.5 * least) | (values > 5 * most))
-    return found
+    return is_code & ((values < 1.5 * least) | (values > 5 * most))
 
 
 def _decimal_mark(table: Table, texts: dict[str, tuple[Array, "pd.Series[str]"]]) -> str:

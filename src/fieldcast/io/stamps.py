@@ -81,7 +81,7 @@ def _parse(
 
     for digits, unit in (("9,10", "s"), ("13", "ms"), ("16", "us"), ("19", "ns")):
         if text.str.fullmatch(rf"1?\d{{{digits}}}").all() and text.str.match(r"1|\d{9}$").all():
-            return pd.to_datetime(text.to_numpy().astype(np.int64), unit=unit, utc=True)  # type: ignore[call-overload, no-any-return]
+            return pd.to_datetime(text.to_numpy().astype(np.int64), unit=unit, utc=True)  # type: ignore[call-overload]
 
     zoned = text.str.extract(_OFFSET).where(text.str.contains(r"[:T]"))
     clock = zoned[0].fillna(text)
@@ -166,9 +166,10 @@ def _localize(
     table: Table, clock: pd.DatetimeIndex, keys: list[str], zone: tzinfo
 ) -> pd.DatetimeIndex:
     """Of an hour that the clock repeats, the rows' order tells which came first."""
-    rows = table.frame[keys].assign(**{" time": clock, " all": 0})
-    ranks = rows.groupby([*keys, " time"], observed=True, dropna=False).cumcount().to_numpy()
-    changes = rows.groupby([*keys, " all"], observed=True, dropna=False)[" time"].diff()
+    stamps = pd.Series(clock)
+    series = [np.zeros(len(clock)), *(table.distinct_text(key)[0] for key in keys)]
+    ranks = stamps.groupby([*series, clock.values]).cumcount().to_numpy()
+    changes = stamps.groupby(series).diff()
     forward, backward = (changes > timedelta(0)).sum(), (changes < timedelta(0)).sum()
     repeated = clock.tz_localize(zone, ambiguous="NaT", nonexistent="shift_forward").isna()
     if (ranks[repeated] > 0).any() and min(forward, backward) > 0.1 * max(forward, backward):

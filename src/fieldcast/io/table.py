@@ -36,8 +36,8 @@ class Table:
     def named(self, names: tuple[str, ...]) -> list[str]:
         """The columns that have one of these names, however spelled, in the names' order."""
         return [
-            column for name in names for column in self.frame if plain_name(str(column)) == name
-        ]  # type: ignore[misc]
+            column for name in names for column in self.frame.columns if plain_name(column) == name
+        ]
 
     def distinct_text(self, column: str) -> tuple[Indices, "pd.Series[str]"]:
         """Each row's place among the column's distinct cells, and those cells, trimmed."""

@@ -36,8 +36,7 @@ class Bands:
 
     def to_knots(self, power: Array) -> Array:
         """Average rows of values at every Fourier frequency around each knot."""
-        averaged: Array = (power * frequency_weights(self.length)) @ self.hats.T / self.counts
-        return averaged
+        return (power * frequency_weights(self.length)) @ self.hats.T / self.counts
 
 
 def frequency_weights(length: int) -> Array:

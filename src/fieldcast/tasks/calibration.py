@@ -33,8 +33,7 @@ class Calibration:
     def inflation(self, features: Array) -> Array:
         """The factor on each cell's standard deviation. It is never extrapolated."""
         within = np.clip(features, self.lowest, self.highest) - self.centres
-        factor: Array = np.exp(within @ self.coefficients)
-        return factor
+        return np.exp(within @ self.coefficients)
 
     def quantile(self, probability: Array | float) -> Array:
         positions = np.arange(1, len(self.errors) + 1) / (len(self.errors) + 1)
@@ -88,8 +87,7 @@ def error_features(prediction: Prediction, level_ends: Mask, cells: Mask) -> Arr
             width * ndimage.uniform_filter1d(part.astype(float), width, axis=-1, mode="constant")
             for part in (sums, counts)
         )
-        logs: Array = np.log((np.maximum(total, 0) / typical + 2) / (count + 2))
-        return logs
+        return np.log((np.maximum(total, 0) / typical + 2) / (count + 2))
 
     centre = prediction.centre
     spreads = centre.std(axis=1, keepdims=True) + 1e-300

@@ -19,7 +19,7 @@ from fieldcast.data.screening import find_spikes, unusable_stations
 from fieldcast.data.wording import listed
 from fieldcast.gp.grid.model import Coupling, choose_coupling
 from fieldcast.tasks.fill_variable import estimate_gaps
-from fieldcast.tasks.tables import long_table, wide_table
+from fieldcast.tasks.tables import Results, long_table, wide_table
 
 Model = Literal["auto", "coupled", "shared"]
 Bounds = Mapping[str, tuple[float | None, float | None]]
@@ -67,7 +67,8 @@ def fill_readings(
 ) -> Filled:
     """`progress` is called with the variable in hand and the share of the whole job done."""
     _check_request(readings, options)
-    results, summaries = {}, {}
+    results: Results = {}
+    summaries = {}
 
     def report(name: str, share: float) -> None:
         if progress:

@@ -72,8 +72,7 @@ class _Cells:
         self.features = error_features(prediction, gaps.level_ends, cells)
 
     def blended(self, shares: Array) -> Array:
-        centre: Array = self.centre + shares[self.kinds] * self.towards_line
-        return centre
+        return self.centre + shares[self.kinds] * self.towards_line
 
 
 def estimate_gaps(

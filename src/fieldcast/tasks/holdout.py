@@ -16,7 +16,7 @@ def choose_holdout(observed: Mask, rng: np.random.Generator) -> Mask:
     """Copy the gaps that start in a window, all by one shift, so joint failures stay joint."""
     steps = observed.shape[1]
     counts = observed.sum(axis=1)
-    budget = min(MOST_HIDDEN * counts.sum(), max(2 * np.sum(~observed), ENOUGH_CELLS))
+    budget = min(MOST_HIDDEN * int(counts.sum()), max(2 * int((~observed).sum()), ENOUGH_CELLS))
     rows, starts, lengths = _gaps_to_copy(observed, rng)
     lengths = np.minimum(lengths, np.maximum(counts[rows] // 5, 1))
     windows = starts * WINDOWS // steps
@@ -31,7 +31,7 @@ def choose_holdout(observed: Mask, rng: np.random.Generator) -> Mask:
         for gap in np.flatnonzero(windows == window):
             row, start = rows[gap], (starts[gap] + shift) % steps
             span = slice(start, start + lengths[gap])
-            taken = np.sum(observed[row, span] & ~hidden[row, span])
+            taken = int(np.sum(observed[row, span] & ~hidden[row, span]))
             if taken <= spare[row]:
                 hidden[row, span] = observed[row, span]
                 spare[row] -= taken
@@ -45,7 +45,7 @@ def _gaps_to_copy(observed: Mask, rng: np.random.Generator) -> tuple[Indices, In
     # Stations that open late all share the record's first step, but they did not fail together.
     starts = np.where(starts == 0, rng.integers(steps, size=len(starts)), starts)
     # An outage also covers the stations that were down before it began.
-    _, outage_starts, outage_lengths = runs(~observed.any(axis=0, keepdims=True))
+    _, outage_starts, outage_lengths = runs(observed.sum(axis=0, keepdims=True) == 0)
     return (
         np.r_[rows, np.tile(np.arange(stations), len(outage_starts))],
         np.r_[starts, np.repeat(outage_starts, stations)],

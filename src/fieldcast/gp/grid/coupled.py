@@ -33,12 +33,10 @@ class CoupledSpectrum:
         return _hermitian(np.linalg.inv(_at_knots(self.bands, self.couplings)))
 
     def station_precision(self) -> Array:
-        precision: Array = np.diagonal(self.knot_precision, axis1=1, axis2=2).real.T
-        return precision
+        return np.diagonal(self.knot_precision, axis1=1, axis2=2).real.T
 
     def mode_precision(self) -> Array:
-        precision: Array = ((self.knot_precision.real @ self.basis) * self.basis).sum(axis=1).T
-        return precision
+        return ((self.knot_precision.real @ self.basis) * self.basis).sum(axis=1).T
 
     def precision_times(self, fields: Array) -> Array:
         copies = fields.shape[2]
@@ -46,18 +44,13 @@ class CoupledSpectrum:
         matrices = self.knot_precision.astype(coefficients.dtype)
         edges = self.bands.knots * copies
         for below, (first, last) in enumerate(pairwise(edges)):
-            rise = np.repeat(
-                np.arange(0, last - first, copies, fields.dtype) / int(last - first), 2 * copies
-            )
+            rise = np.repeat(np.arange(0, last - first, copies) / (last - first), 2 * copies)
             block = coefficients[:, first:last]
             change = (matrices[below + 1] - matrices[below]) @ block
-            change.view(fields.dtype)[...] *= rise
+            change.view(fields.dtype)[...] *= rise.astype(fields.dtype)
             np.add(matrices[below] @ block, change, out=block)
         coefficients[:, edges[-1] :] = matrices[-1] @ coefficients[:, edges[-1] :]
-        product: Array = fft.irfft(
-            coefficients.reshape(len(fields), -1, copies), self.bands.length, axis=1
-        )
-        return product
+        return fft.irfft(coefficients.reshape(len(fields), -1, copies), self.bands.length, axis=1)
 
     def precision_noise(self, copies: int, rng: np.random.Generator, dtype: type) -> Array:
         stations = len(self.basis)
@@ -69,8 +62,7 @@ class CoupledSpectrum:
             noise = rng.standard_normal((stations, 2 * len(hat) * copies), np.float32)
             block = (root @ noise.view(np.complex64)).reshape(stations, len(hat), copies)
             result[:, span] += block * np.sqrt(hat * variances[span], dtype=dtype)[:, None]
-        fields: Array = fft.irfft(result, self.bands.length, axis=1, norm="ortho")
-        return fields
+        return fft.irfft(result, self.bands.length, axis=1, norm="ortho")
 
 
 def knot_periodogram(bands: Bands, coefficients: Array) -> Array:
@@ -83,8 +75,7 @@ def knot_periodogram(bands: Bands, coefficients: Array) -> Array:
             stations, -1
         )
         sums.append(block @ block.conj().T)
-    periodogram: Array = np.array(sums) / (copies * bands.counts[:, None, None])
-    return periodogram
+    return np.array(sums) / (copies * bands.counts[:, None, None])
 
 
 def fit_coupled(
@@ -126,8 +117,7 @@ def improve_couplings(bands: Bands, couplings: Array, periodogram: Array, counts
 def _band_density(bands: Bands) -> Array:
     """How much of one band lies at each knot."""
     shares = bands.shapes[:-1] * bands.counts
-    density: Array = (shares / shares.sum(axis=1, keepdims=True)).sum(axis=0)
-    return density
+    return (shares / shares.sum(axis=1, keepdims=True)).sum(axis=0)
 
 
 def _at_knots(bands: Bands, couplings: Array) -> Array:
@@ -137,8 +127,7 @@ def _at_knots(bands: Bands, couplings: Array) -> Array:
 def _combine(weights: Array, matrices: Array) -> Array:
     """Real mixtures of complex matrices, as one real product."""
     parts = np.ascontiguousarray(matrices).view(np.float64).reshape(len(matrices), -1)
-    mixtures: Array = (weights @ parts).view(complex).reshape(-1, *matrices.shape[1:])
-    return mixtures
+    return (weights @ parts).view(complex).reshape(-1, *matrices.shape[1:])
 
 
 def _supports(bands: Bands) -> Iterator[tuple[slice, Array]]:

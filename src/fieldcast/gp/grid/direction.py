@@ -46,8 +46,7 @@ class DirectionGP:
             slope[self._missing][:, None] * model.errors(count)
             for slope, model in zip(slopes, self._parts, strict=True)
         )
-        errors: Array = north + east
-        return errors
+        return north + east
 
 
 def _components(degrees: Array) -> tuple[Array, Array]:
@@ -55,8 +54,7 @@ def _components(degrees: Array) -> tuple[Array, Array]:
 
 
 def _degrees(north: Array, east: Array) -> Array:
-    degrees: Array = np.degrees(np.arctan2(east, north)) % 360
-    return degrees
+    return np.degrees(np.arctan2(east, north)) % 360
 
 
 def _sensitivities(north: Array, east: Array) -> tuple[Array, Array]:

@@ -134,8 +134,7 @@ class GridGP:
         position = self._extract(position)
         rows, steps = np.nonzero(position >= 0)
         draws = np.hstack([batch[position[rows, steps]] for batch in batches])[:, :count]
-        scaled: Array = draws * self._scales[rows]
-        return scaled
+        return draws * self._scales[rows]
 
     def _copies_at_once(self) -> int:
         """Batches fill the vector lanes of the FFT, as far as memory allows."""

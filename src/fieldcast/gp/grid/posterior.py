@@ -50,14 +50,12 @@ class Posterior:
         noise = self._noise(copies, rng)
         own = np.repeat(1 / self._diagonal, self.missing.sum(axis=1))
         rest = self._solve(noise, effort) - noise * own[:, None].astype(noise.dtype)
-        variance: Array = own + np.einsum("ij,ij->i", rest, rest) / copies
-        return variance
+        return own + np.einsum("ij,ij->i", rest, rest) / copies
 
     def surprise(self, field: Array) -> Array:
         """How far each cell of a completed record is from what the others predict, in sigmas."""
         pull = self.spectrum.precision_times(field[:, :, None])[:, :, 0]
-        surprise: Array = pull / np.sqrt(self._diagonal)[:, None]
-        return surprise
+        return pull / np.sqrt(self._diagonal)[:, None]
 
     def _noise(self, copies: int, rng: np.random.Generator) -> Array:
         return self._gather(self.spectrum.precision_noise(copies, rng, self._dtype))
@@ -97,5 +95,4 @@ def _safe_dtype(spectrum: Spectrum) -> type:
 
 def _dot(left: Array, right: Array) -> Array:
     # BLAS sums in blocks, which keeps single precision accurate over millions of cells.
-    products: Array = np.diagonal(left.T @ right) + np.finfo(left.dtype).tiny
-    return products
+    return np.diagonal(left.T @ right) + np.finfo(left.dtype).tiny

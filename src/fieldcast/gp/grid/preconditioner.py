@@ -39,9 +39,10 @@ class Preconditioner:
         )
 
         outage = np.broadcast_to(missing.all(axis=0), missing.shape)
-        self._other_patterns = spectrum.basis[:, leading:].astype(dtype)
+        self._other_patterns: Array = spectrum.basis[:, leading:].astype(dtype)
         self._outage_cells = np.flatnonzero(outage[missing])
-        self._others = _among_cells(modes[leading:], *np.nonzero(outage[leading:]), dtype)
+        other_modes, outage_steps = np.nonzero(outage[leading:])
+        self._others = _among_cells(modes[leading:], other_modes, outage_steps, dtype)
 
     def __call__(self, residuals: Array) -> Array:
         result = self._stations.solve(residuals)
@@ -60,13 +61,12 @@ class _Tridiagonal:
     def __init__(self, diagonal: Array, beside: Array, dtype: type) -> None:
         if len(diagonal) > 1:
             diagonal, beside, _ = linalg.lapack.dpttrf(diagonal, beside)
-        self._factor = diagonal.astype(dtype), beside.astype(dtype)
+        self._factor: tuple[Array, Array] = diagonal.astype(dtype), beside.astype(dtype)
         self._pttrs = linalg.get_lapack_funcs("pttrs", dtype=dtype)
 
     def solve(self, residuals: Array) -> Array:
         if len(residuals) <= 1:
-            divided: Array = residuals / self._factor[0][:, None]
-            return divided
+            return residuals / self._factor[0][:, None]
         return np.ascontiguousarray(self._pttrs(*self._factor, residuals)[0])
 
 

@@ -29,12 +29,10 @@ class SharedSpectrum:
     """Modes by bands."""
 
     def mode_precision(self) -> Array:
-        precision: Array = 1 / (self.weights @ self.bands.shapes)
-        return precision
+        return 1 / (self.weights @ self.bands.shapes)
 
     def station_precision(self) -> Array:
-        precision: Array = self.basis**2 @ self.mode_precision()
-        return precision
+        return self.basis**2 @ self.mode_precision()
 
     def precision_times(self, fields: Array) -> Array:
         return self._filter(mix(self.basis.T, fields), self._gain)
@@ -45,8 +43,7 @@ class SharedSpectrum:
 
     def couplings(self) -> Array:
         """The matrices B_q."""
-        couplings: Array = (self.basis * self.weights.T[:, None, :]) @ self.basis.T
-        return couplings
+        return (self.basis * self.weights.T[:, None, :]) @ self.basis.T
 
     @cached_property
     def _gain(self) -> Array:

@@ -43,8 +43,7 @@ def split_network(record: Array) -> tuple[Array, Array]:
 
 def rough_fill(record: Array) -> Array:
     network, local = split_network(record)
-    filled: Array = interpolate(network) + interpolate(local)
-    return filled
+    return interpolate(network) + interpolate(local)
 
 
 def start_spectrum(record: Array, bands: Bands, prior: SpatialPrior) -> SharedSpectrum:
@@ -63,8 +62,7 @@ def _variogram_weights(series: Array, bands: Bands) -> Array:
     values = np.nan_to_num(series)
 
     def lagged(products: Array) -> Array:
-        sums: Array = fft.irfft(products.real.sum(axis=0), 2 * length)[: length // 2]
-        return sums
+        return fft.irfft(products.real.sum(axis=0), 2 * length)[: length // 2]
 
     pairs = np.round(lagged(np.abs(observed) ** 2))
     halved_squares = lagged(
@@ -84,5 +82,4 @@ def _variogram_weights(series: Array, bands: Bands) -> Array:
         shares = np.r_[0, shares] + 0.02 / np.max(
             np.abs(design) / variogram[:, None] + 1 / variogram.max(), axis=0
         )
-    normalised: Array = shares / shares.sum()
-    return normalised
+    return shares / shares.sum()
