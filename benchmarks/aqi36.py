@@ -64,7 +64,9 @@ def print_baselines(readings, test):
 
 def print_coverage(filled, groups):
     filled["outage"] = ~filled.groupby("time")["observed"].transform("any")
-    print_header("90% intervals cover", "all", "network outages", "gaps over a day", "highest tenth")
+    print_header(
+        "90% intervals cover", "all", "network outages", "gaps over a day", "highest tenth"
+    )
     for name, truth in groups.items():
         cells = truth.merge(filled, on=["time", "station"])
         covered = cells["pm25"].between(cells["lower"], cells["upper"])

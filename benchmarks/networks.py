@@ -51,7 +51,9 @@ def main():
         variables = [name for name in table.columns if name not in NOT_READINGS]
         readings = read(table, stations=stations, variables=variables)
         for variable in variables:
-            mean = pd.DataFrame([score(readings, variable, seed) for seed in arguments.seeds]).mean()
+            mean = pd.DataFrame(
+                [score(readings, variable, seed) for seed in arguments.seeds]
+            ).mean()
             errors = mean[["mae", "linear_mae", "inverse_distance_mae"]].to_list()
             print_row(
                 network,

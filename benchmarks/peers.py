@@ -15,7 +15,9 @@ def saits(values):
     torch.manual_seed(0)
     steps, stations = values.shape
     mean, spread = np.nanmean(values, axis=0), np.nanstd(values, axis=0)
-    padded = np.pad((values - mean) / spread, ((0, -steps % WINDOW), (0, 0)), constant_values=np.nan)
+    padded = np.pad(
+        (values - mean) / spread, ((0, -steps % WINDOW), (0, 0)), constant_values=np.nan
+    )
     windows = {"X": padded.reshape(-1, WINDOW, stations).astype(np.float32)}
     model = SAITS(
         n_steps=WINDOW,

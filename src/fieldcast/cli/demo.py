@@ -47,10 +47,14 @@ def run_demo(folder: Path, seed: int, progress: Progress) -> dict[str, Any]:
 
 def demo_lines(summary: Mapping[str, Any]) -> Iterator[str]:
     score = summary["against_truth"]
-    yield f"A simulated network of {summary['stations']} stations, with {summary['steps']:,} hours of PM2.5."
+    yield (
+        f"A simulated network of {summary['stations']} stations, with {summary['steps']:,} hours "
+        "of PM2.5."
+    )
     yield from fill_lines(summary)
     yield (
-        f"Mean absolute error against the simulated truth: {score['mae']:.2f} (linear interpolation: "
+        f"Mean absolute error against the simulated truth: {score['mae']:.2f} (linear "
+        "interpolation: "
         f"{score['linear_mae']:.2f}, inverse distance: {score['inverse_distance_mae']:.2f})."
     )
     yield f"The {summary['level']:.0%} intervals hold {score['coverage']:.0%} of the true values."

@@ -8,9 +8,14 @@ from fieldcast.data.wording import counted, listed
 
 def fill_lines(summary: Mapping[str, Any]) -> Iterator[str]:
     for name, result in summary["variables"].items():
-        yield f"{name}: {counted(result['filled'], 'cell')} filled, {result['observed']:,} observed."
+        yield (
+            f"{name}: {counted(result['filled'], 'cell')} filled, {result['observed']:,} observed."
+        )
         if outside := result["filled_outside_span"]:
-            yield f"  {outside:,} of the filled cells lie outside their station's own span (--within-span leaves them out)."
+            yield (
+                f"  {outside:,} of the filled cells lie outside their station's own span "
+                "(--within-span leaves them out)."
+            )
         if empty := result["left_empty_in_long_gaps"]:
             yield f"  {counted(empty, 'cell')} left empty, in gaps longer than --max-gap."
         if model := result["model"]:
@@ -21,7 +26,10 @@ def fill_lines(summary: Mapping[str, Any]) -> Iterator[str]:
 
 def inspect_lines(description: Mapping[str, Any]) -> Iterator[str]:
     stations = description["stations"]
-    yield f"{counted(len(stations), 'station')}, {description['stations_with_position']:,} with a position: {listed(stations)}"
+    yield (
+        f"{counted(len(stations), 'station')}, {description['stations_with_position']:,} with a "
+        f"position: {listed(stations)}"
+    )
     yield (
         f"{counted(description['steps'], 'step')} of {description['step']}, "
         f"from {description['first_time']} to {description['last_time']}"
@@ -31,9 +39,13 @@ def inspect_lines(description: Mapping[str, Any]) -> Iterator[str]:
             yield f"{name}: no readings"
             continue
         share = variable["missing"] / (variable["missing"] + variable["readings"])
-        yield f"{name}: {counted(variable['readings'], 'reading')} from {variable['lowest']:g} to {variable['highest']:g}, {share:.1%} missing"
         yield (
-            f"  {counted(variable['gaps'], 'gap')}, the longest of {counted(variable['longest_gap_steps'], 'step')}; "
+            f"{name}: {counted(variable['readings'], 'reading')} from {variable['lowest']:g} to "
+            f"{variable['highest']:g}, {share:.1%} missing"
+        )
+        yield (
+            f"  {counted(variable['gaps'], 'gap')}, the longest of "
+            f"{counted(variable['longest_gap_steps'], 'step')}; "
             f"{counted(variable['outage_steps'], 'step')} with no station running"
         )
         yield from _by_reason("Unusable", variable["unusable"])
@@ -52,7 +64,8 @@ def _model_lines(
 ) -> Iterator[str]:
     if validation:
         yield (
-            f"  Mean absolute error on {counted(validation['cells'], 'hidden reading')}: {validation['mae']:.4g} "
+            f"  Mean absolute error on {counted(validation['cells'], 'hidden reading')}: "
+            f"{validation['mae']:.4g} "
             f"(linear interpolation: {validation['linear_mae']:.4g})."
         )
     else:
@@ -70,4 +83,7 @@ def _model_lines(
 
 def _by_reason(heading: str, reasons: Mapping[str, str]) -> Iterator[str]:
     for reason in sorted(set(reasons.values())):
-        yield f"  {heading} ({reason}): {listed([who for who, why in reasons.items() if why == reason])}"
+        yield (
+            f"  {heading} ({reason}): "
+            f"{listed([who for who, why in reasons.items() if why == reason])}"
+        )

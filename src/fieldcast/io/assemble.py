@@ -119,7 +119,8 @@ def _place(
         _refuse_systematic(when, int(np.isfinite(flat).sum()), source)
         flat[means.index] = means
         notes.append(
-            f"{counted(len(means), 'cell')} with several values given their mean (one at {when[0]})."
+            f"{counted(len(means), 'cell')} with several values given their mean (one at "
+            f"{when[0]})."
         )
     return flat, notes
 

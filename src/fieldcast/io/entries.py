@@ -91,7 +91,8 @@ def read_sheet(table: Table, wanted: Sequence[str], options: TimeOptions) -> She
         )
     if numbers.below_limit:
         notes.append(
-            f"{table.source}: {counted(numbers.below_limit, 'reading')} like '<0.5' read as half the limit."
+            f"{table.source}: {counted(numbers.below_limit, 'reading')} like '<0.5' read as half "
+            "the limit."
         )
     positions = None
     if roles.station and roles.position:

@@ -17,7 +17,10 @@ from fieldcast.io.table import Table, first_row, plain_name
 DateOrder = Literal["day-first", "month-first"]
 
 _NUMERIC_DATE = r"^(\d{1,2})[-/.](\d{1,2})[-/.](\d{4}|\d\d)(?![\d.:])(.*)"
-_OFFSET = r"^(.*\d:?\d\d(?:[.,]\d+)?(?: ?[AaPp][Mm])?) ?(?:UTC|GMT)?(Z|UTC|GMT|(?<=:\d\d)[+-]\d\d|[+-]\d\d:?\d\d)$"
+_OFFSET = (
+    r"^(.*\d:?\d\d(?:[.,]\d+)?(?: ?[AaPp][Mm])?) ?(?:UTC|GMT)?"
+    r"(Z|UTC|GMT|(?<=:\d\d)[+-]\d\d|[+-]\d\d:?\d\d)$"
+)
 
 
 @dataclass(frozen=True)
@@ -169,8 +172,8 @@ def _localize(
     stamps = pd.Series(clock)
     series = [np.zeros(len(clock)), *(table.distinct_text(key)[0] for key in keys)]
     ranks = stamps.groupby([*series, clock.values]).cumcount().to_numpy()
-    changes = stamps.groupby(series).diff()
-    forward, backward = (changes > timedelta(0)).sum(), (changes < timedelta(0)).sum()
+    changes = stamps.astype(np.int64).groupby(series).diff()
+    forward, backward = (changes > 0).sum(), (changes < 0).sum()
     repeated = clock.tz_localize(zone, ambiguous="NaT", nonexistent="shift_forward").isna()
     if (ranks[repeated] > 0).any() and min(forward, backward) > 0.1 * max(forward, backward):
         raise table.error(

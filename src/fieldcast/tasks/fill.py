@@ -102,7 +102,8 @@ def _check_request(readings: Readings, options: FillOptions) -> None:
     for name in options.bounds:
         if name.casefold() not in known:
             raise InputError(
-                f"Bounds are given for '{name}', but the variables are: {listed(list(readings.values))}."
+                f"Bounds are given for '{name}', but the variables are: "
+                f"{listed(list(readings.values))}."
             )
     if options.model == "coupled" and len(readings.stations) > MOST_COUPLED_STATIONS:
         raise InputError(

@@ -24,6 +24,8 @@ Coupling = Literal["coupled", "shared"]
 FITTING = Effort(tolerance=0.01, most_iterations=40)
 SAMPLING = Effort(tolerance=0.01, most_iterations=60)
 FINAL_MEAN = Effort(tolerance=0.002, most_iterations=400)
+TEMPERING_LIMIT = 2.0
+"""In root mean squares of the leave-one-out errors."""
 
 
 def choose_coupling(stations: int, steps: int) -> Coupling:
@@ -60,21 +62,21 @@ class GridGP:
         padding = max(self._steps // 8, min(self._steps, 32)) + int(self.delays.max())
         bands = make_bands(fft.next_fast_len(self._steps + padding, real=True), self.periods)
         self._length = bands.length
-        record = self._embed(values)
+        self._record = record = self._embed(values)
         self._prior = start_spatial_prior(record, spatial_kernels(distances))
         self._shared = start_spectrum(record, bands, self._prior)
         self._coupled: CoupledSpectrum | None = None
-        self._posterior = Posterior(self._shared, record)
-        self._field = rough_fill(record)
+        self._posterior = Posterior(self._shared, np.isnan(record))
+        self._field = np.where(np.isnan(record), rough_fill(record), record)
         self._rounds = 0
 
     def learn(self) -> None:
         """One round of EM: complete the record with draws, then refit the spectrum to them."""
         posterior = self._posterior
-        copies = int(np.clip(500_000 // self._field.size, 1, 16))
+        copies = int(np.clip(1_200_000 // self._field.size, 1, 16))
         self._field, errors = in_parallel(
             [
-                partial(posterior.mean, self._field, FITTING),
+                partial(self._tempered_mean, FITTING),
                 partial(posterior.errors, copies, self._rng, FITTING),
             ]
         )
@@ -86,12 +88,15 @@ class GridGP:
         if self.coupling == "coupled" and self._rounds > 0:
             periodogram = knot_periodogram(self._shared.bands, coefficients)
             self._coupled = fit_coupled(self._coupled, periodogram, self._shared)
-        self._posterior = Posterior(self._coupled or self._shared, posterior.record)
+        self._posterior = Posterior(self._coupled or self._shared, posterior.missing)
         self._rounds += 1
 
     def update(self, values: Array) -> None:
         """Condition on other readings of the same stations and steps."""
-        self._posterior = Posterior(self._posterior.spectrum, self._embed(values))
+        earlier, self._record = self._record, self._embed(values)
+        missing = np.isnan(self._record)
+        self._field = np.where(missing | (self._record == earlier), self._field, self._record)
+        self._posterior = Posterior(self._posterior.spectrum, missing)
 
     def rough_centre(self) -> Array:
         """The posterior mean, to the looser tolerance of the fitting rounds."""
@@ -103,7 +108,7 @@ class GridGP:
         copies = self._copies_at_once()
         batches = int(np.clip(6_000_000 // self._field.size, 16, 64)) // copies
         solves = in_parallel(
-            [partial(posterior.mean, self._field, FINAL_MEAN)]
+            [partial(self._tempered_mean, FINAL_MEAN)]
             + [
                 partial(posterior.variance, copies, rng, SAMPLING)
                 for rng in self._rng.spawn(batches)
@@ -112,7 +117,7 @@ class GridGP:
         self._field = next(solves)
         variance = np.zeros(self._field.shape)
         variance[posterior.missing] = sum(solves) / batches
-        surprise = np.where(posterior.missing, np.nan, np.abs(posterior.surprise(self._field)))
+        surprise = np.abs(self._surprise(self._field))
         return Prediction(
             centre=self._extract(self._field) * self._scales + self._levels,
             spread=np.sqrt(self._extract(variance)) * self._scales,
@@ -135,6 +140,27 @@ class GridGP:
         rows, steps = np.nonzero(position >= 0)
         draws = np.hstack([batch[position[rows, steps]] for batch in batches])[:, :count]
         return draws * self._scales[rows]
+
+    def _tempered_mean(self, effort: Effort) -> Array:
+        """The posterior mean, after pulling in the readings that all the others reject.
+
+        Each call takes a damped step towards a Huber estimate, so that a brief local excursion
+        does not steer a whole gap. It waits until the spectrum is good enough to judge by.
+        """
+        posterior, field = self._posterior, self._field
+        if self._rounds >= 2:
+            field = posterior.mean(field, FITTING)
+            surprise = self._surprise(field)
+            limit = TEMPERING_LIMIT * np.sqrt(np.nanmean(surprise**2))
+            excess = (surprise - np.clip(surprise, -limit, limit)) * np.sqrt(
+                posterior.own_variance
+            )[:, None]
+            field = np.where(posterior.missing, field, 0.4 * field + 0.6 * (self._record - excess))
+        return posterior.mean(field, effort)
+
+    def _surprise(self, field: Array) -> Array:
+        errors = self._record - self._posterior.leave_one_out(field)
+        return errors / np.sqrt(self._posterior.own_variance)[:, None]
 
     def _copies_at_once(self) -> int:
         """Batches fill the vector lanes of the FFT, as far as memory allows."""

@@ -4,7 +4,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from fieldcast.data.arrays import Array
+from fieldcast.data.arrays import Array, Mask
 from fieldcast.gp.grid.preconditioner import Preconditioner
 from fieldcast.gp.grid.spectrum import Spectrum
 
@@ -19,21 +19,21 @@ class Effort:
 
 
 class Posterior:
-    """The missing (NaN) cells of `record`, in row order, given the others."""
+    """The missing cells of a record, in row order, given the others."""
 
-    def __init__(self, spectrum: Spectrum, record: Array) -> None:
+    def __init__(self, spectrum: Spectrum, missing: Mask) -> None:
         self.spectrum = spectrum
-        self.record = record
-        self.missing = np.isnan(record)
+        self.missing = missing
         self._cells = np.flatnonzero(self.missing)
         self._dtype = _safe_dtype(spectrum)
         self._precondition = Preconditioner(spectrum, self.missing, self._dtype)
         bands = spectrum.bands
-        self._diagonal = spectrum.station_precision() @ bands.counts / bands.counts.sum()
+        self.own_variance = bands.counts.sum() / (spectrum.station_precision() @ bands.counts)
+        """For each station, the variance of a cell given all the others."""
 
     def mean(self, start: Array, effort: Effort) -> Array:
-        """The record completed by the posterior mean, refined from the complete field `start`."""
-        field = np.where(self.missing, start, self.record)
+        """A completed record, with the guesses in its missing cells refined to the mean."""
+        field = start.copy()
         pull = -self._gather(self.spectrum.precision_times(field[:, :, None]))
         field[self.missing] += self._solve(pull.astype(self._dtype), effort)[:, 0]
         return field
@@ -48,14 +48,14 @@ class Posterior:
         A cell's variance given all the others is known, so only the rest is sampled.
         """
         noise = self._noise(copies, rng)
-        own = np.repeat(1 / self._diagonal, self.missing.sum(axis=1))
+        own = np.repeat(self.own_variance, self.missing.sum(axis=1))
         rest = self._solve(noise, effort) - noise * own[:, None].astype(noise.dtype)
         return own + np.einsum("ij,ij->i", rest, rest) / copies
 
-    def surprise(self, field: Array) -> Array:
-        """How far each cell of a completed record is from what the others predict, in sigmas."""
+    def leave_one_out(self, field: Array) -> Array:
+        """Each cell of a completed record, as all the other cells predict it."""
         pull = self.spectrum.precision_times(field[:, :, None])[:, :, 0]
-        return pull / np.sqrt(self._diagonal)[:, None]
+        return field - pull * self.own_variance[:, None]
 
     def _noise(self, copies: int, rng: np.random.Generator) -> Array:
         return self._gather(self.spectrum.precision_noise(copies, rng, self._dtype))
@@ -65,7 +65,7 @@ class Posterior:
 
     def _solve(self, pull: Array, effort: Effort) -> Array:
         """Preconditioned conjugate gradients on Q_mm x = pull, for all columns at once."""
-        fields = np.zeros((*self.record.shape, pull.shape[1]), pull.dtype)
+        fields = np.zeros((*self.missing.shape, pull.shape[1]), pull.dtype)
         solution = np.zeros_like(pull)
         residual = pull.copy()
         direction = self._precondition(residual)
