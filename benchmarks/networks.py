@@ -13,10 +13,18 @@ from fieldcast.io.read import read
 from fieldcast.tasks.fill import FillOptions, fill_readings
 from fieldcast.tasks.scoring import score_fill
 
-NETWORKS = (
-    "irish_wind germany_pm10 ozone_midwest colorado_tmax stockholm_daily rivers global_temp "
-    "epa_daily beijing12 tides"
-).split()
+NETWORKS = [
+    "irish_wind",
+    "germany_pm10",
+    "ozone_midwest",
+    "colorado_tmax",
+    "stockholm_daily",
+    "rivers",
+    "global_temp",
+    "epa_daily",
+    "beijing12",
+    "tides",
+]
 NOT_READINGS = ("time", "station", "n_stations")
 BLOCK, SHARE = 7, 0.1
 

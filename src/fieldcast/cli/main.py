@@ -1,5 +1,6 @@
 """The commands. Heavy imports wait inside them, so that `--help` starts at once."""
 
+import io
 import json
 import re
 import sys
@@ -148,6 +149,8 @@ def _print(as_json: object, lines: Iterable[str]) -> None:
 
 
 def main() -> None:
+    if isinstance(sys.stdout, io.TextIOWrapper):
+        sys.stdout.reconfigure(errors="backslashreplace")  # a console may lack a name's letters
     try:
         app(prog_name="fieldcast")
     except InputError as error:

@@ -1,13 +1,15 @@
 """What each column of a table is for."""
 
+import re
 from dataclasses import dataclass
 
 import pandas as pd
 
+from fieldcast.data.wording import listed
 from fieldcast.io.table import Table, plain_name
 
 FULL_TIME = ("datetime", "timestamp", "datetimeutc", "timeutc", "timestamputc")
-DATE = ("date", "datum", "datelocal", "dateutc")
+DATE = ("date", "datelocal", "dateutc")
 CLOCK = ("time", "hour")
 DATE_PARTS = ("year", "month", "day", "hour", "minute", "second")
 STATION = tuple(
@@ -15,12 +17,20 @@ STATION = tuple(
     for thing in ("station", "site", "sensor", "location", "monitor", "gauge", "device")
     for suffix in ("", "id", "code", "no", "number", "name")
 )
-LATITUDE = ("lat", "latitude")
-LONGITUDE = ("lon", "longitude", "long", "lng")
+LATITUDE = ("lat", "latitude", "sitelatitude")
+LONGITUDE = ("lon", "longitude", "long", "lng", "sitelongitude")
 VARIABLE = ("variable", "parameter", "pollutant")
 UNIT = ("unit", "units")
-NOT_MEASURED = ("", "unnamed0", "index", "row", "record", "elevation", "elev", "altitude", *UNIT)
+FLAGS = ("flag", "qc", "qcflag", "quality", "status", "validity", "verification")
+COUNTERS = ("", "unnamed0", "index", "row", "record")
+NOT_MEASURED = ("elevation", "elev", "altitude", *COUNTERS, *FLAGS, *UNIT)
 KEY_NAMES = frozenset(FULL_TIME + DATE + CLOCK + DATE_PARTS[:2] + STATION + LATITUDE)
+
+_DATE_PATTERN = (
+    r"(?!\d\d\.\d\d\.\d\d$)"  # a time of day
+    r"(?:\d{4}-\d\d(?![.\d])|\d{1,4}([-/. ])\w{1,9}\1\d{2,4}|[^\W\d]{3,9}\.? \d\d?,? \d{4})"
+)
+_CLOCK_PATTERN = r"\d\d?:\d\d(?::\d\d)?(?: ?[AaPp][Mm])?$"
 
 
 @dataclass(frozen=True)
@@ -66,25 +76,34 @@ def position_columns(table: Table) -> tuple[str, str] | None:
 def _time_columns(table: Table) -> list[str]:
     if full := table.named(FULL_TIME):
         return full[:1]
+    times = table.named(("time",))
+    if times and _looks_like(table, times[0], _DATE_PATTERN):
+        return times[:1]
     parts = {plain_name(name): name for name in table.named(DATE_PARTS)}
-    dates, clocks = table.named(DATE), table.named(CLOCK)
-    if clocks and _holds_dates(table, clocks[0]):
-        return clocks[:1]
-    if dates:
-        return dates[:1] + clocks[:1]
-    if "year" in parts and not table.named(("time",)):
+    dates = table.named(DATE)
+    if not dates and "year" in parts and not times:
         return list(parts.values())
-    dated = [str(name) for name in table.frame.columns if _holds_dates(table, str(name))]
-    if found := table.named(("time",)) or dated:
-        return found[:1]
-    shown = ", ".join(f"'{name}'" for name in table.frame.columns[:8])
-    raise table.error(f"there is no time column among {shown}. Add one, named 'time'.")
+    columns = list(table.frame.columns)
+    dates = dates or [name for name in columns if _looks_like(table, name, _DATE_PATTERN)]
+    if dates and _looks_like(table, dates[0], r".*(?<![\d:+-])(?!00:00)\d\d?:\d\d", share=0):
+        return dates[:1]
+    if dates:
+        clocks = table.named(CLOCK) or [
+            name for name in columns if _looks_like(table, name, _CLOCK_PATTERN)
+        ]
+        return dates[:1] + [name for name in clocks if name != dates[0]][:1]
+    if times:
+        return times[:1]
+    raise table.error(
+        f"there is no time column among {listed([repr(name) for name in columns])}. Add one, named 'time'."
+    )
 
 
-def _holds_dates(table: Table, column: str) -> bool:
-    cells = table.frame[column].dropna().head(20).astype(str)
-    pattern = r"\s*(\d{4}-\d\d(?!\.)|\d{1,4}([-/. ])\w{1,9}\2\d{2,4}|[^\W\d]{3,9}\.? \d)"
-    return bool(len(cells)) and bool(cells.str.match(pattern).mean() > 0.5)
+def _looks_like(table: Table, column: str, pattern: str, share: float = 0.5) -> bool:
+    """Judged on cells from all over the column."""
+    cells = table.frame[column]
+    sample = [str(cell).strip() for cell in cells.iloc[:: len(cells) // 97 + 1].dropna()]
+    return sum(bool(re.match(pattern, cell)) for cell in sample) > share * len(sample)
 
 
 def _counts_rows(table: Table, column: str) -> bool:

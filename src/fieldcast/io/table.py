@@ -74,4 +74,4 @@ def clean_text(cell: object) -> str:
     if isinstance(cell, float) and cell.is_integer():
         return str(int(cell))
     # The apostrophe is how a CSV keeps a spreadsheet from running a name as a formula.
-    return re.sub(r"^'(?=[=+\-@])", "", str(cell).strip())
+    return re.sub(r"^'(?=[=+\-@])", "", str(cell).strip().strip("\0"))

@@ -1,0 +1,30 @@
+import pytest
+from hypothesis import settings
+
+from fieldcast.cli.main import main
+
+settings.register_profile("seeded", derandomize=True, deadline=None, max_examples=30, database=None)
+settings.load_profile("seeded")
+
+
+@pytest.fixture
+def write(tmp_path):
+    def write_file(text, name="readings.csv"):
+        path = tmp_path / name
+        path.write_bytes(text.encode())
+        return path
+
+    return write_file
+
+
+@pytest.fixture
+def run(monkeypatch, capsys):
+    """The command line: exit code, standard output and standard error."""
+
+    def run_command(*arguments):
+        monkeypatch.setattr("sys.argv", ["fieldcast", *map(str, arguments)])
+        with pytest.raises(SystemExit) as stop:
+            main()
+        return stop.value.code, *capsys.readouterr()
+
+    return run_command
