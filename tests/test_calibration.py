@@ -26,25 +26,36 @@ def test_holdout_copies_lengths_and_outages():
     assert hidden.all(axis=0).sum() * 6 == pytest.approx(hidden.sum() / 2, rel=0.2)
 
 
+def calibrated(errors, features, group=None):
+    """Fitted on the first half of the cells, and applied to the second."""
+    half = len(errors) // 2
+    group = np.zeros(len(errors), int) if group is None else group
+    calibration = calibrate(errors[:half], features[:half], group[:half], np.arange(half), half)
+    return calibration.apply(np.zeros(half), np.ones(half), features[half:], group[half:])
+
+
 def test_calibration_covers_in_calm_and_in_storm():
     rng = np.random.default_rng(0)
     features = rng.standard_normal((40_000, 2))
     errors = 3 * np.exp(0.8 * features[:, 0]) * rng.standard_t(4, 40_000)
-    calibration = calibrate(errors[:20_000], features[:20_000], np.arange(20_000), 20_000)
-    standardised = (errors / calibration.inflation(features))[20_000:]
-    covered = (calibration.quantile(0.05) < standardised) & (
-        standardised < calibration.quantile(0.95)
-    )
+    cells, unseen = calibrated(errors, features), errors[20_000:]
+    covered = (cells.quantile(0.05) < unseen) & (unseen < cells.quantile(0.95))
     stormy = features[20_000:, 0] > 0
     assert [covered[stormy].mean(), covered[~stormy].mean()] == pytest.approx([0.9, 0.9], abs=0.03)
 
 
-def test_quadrature_gives_the_mean_of_a_lognormal():
-    errors = np.random.default_rng(0).standard_normal(50_000)
-    nodes, weights = calibrate(
-        errors, np.zeros((50_000, 1)), np.arange(50_000), 50_000
-    ).quadrature()
-    assert weights @ np.exp(0.7 * nodes) == pytest.approx(np.exp(0.245), rel=0.015)
+def test_expectation_gives_the_mean_of_a_lognormal():
+    cells = calibrated(np.random.default_rng(0).normal(0, 0.7, 80_000), np.zeros((80_000, 1)))
+    assert cells.expectation(np.exp)[0] == pytest.approx(np.exp(0.245), rel=0.015)
+
+
+def test_only_a_skewed_group_has_its_median_moved():
+    rng = np.random.default_rng(0)
+    group = np.arange(20_000) % 2
+    errors = np.where(group, rng.exponential(1, 20_000) - 1, rng.standard_normal(20_000))
+    medians = calibrated(errors, np.zeros((20_000, 1)), group).median()
+    assert medians[0] == 0
+    assert medians[1] == pytest.approx(np.log(2) - 1, abs=0.04)
 
 
 def test_scale_fit_stops_where_finite_differences_see_no_slope():

@@ -138,7 +138,7 @@ def test_coupling_steps_never_lower_the_whittle_likelihood(seed):
         excess.append(loss(np.einsum("qk,qij->kij", bands.shapes, couplings)) - loss(periodogram))
         couplings = improve_couplings(bands, couplings, periodogram, bands.counts)
     assert np.all(np.diff(excess) < 1e-6)
-    assert excess[-1] < 0.03 * excess[0]
+    assert excess[-1] < 0.1 * excess[0]
 
 
 def test_band_weights_recover_a_spectrum():

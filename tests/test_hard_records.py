@@ -40,12 +40,12 @@ def test_stations_at_one_place_on_one_line_or_nowhere(lon):
 
 def test_rain_is_never_negative_and_dry_spells_stay_dry():
     rng = np.random.default_rng(0)
-    truth = np.where(rng.random((6, 800)) < 0.08, rng.gamma(0.7, 6, (6, 800)), 0).round(1)
+    truth = np.where(rng.random((6, 3000)) < 0.08, rng.gamma(0.7, 6, (6, 3000)), 0).round(1)
     seen = with_blocks_hidden(truth, 0.1, 3)
     gaps = estimates(fieldcast.fill(long(seen, "rain"), draws=3))
     assert gaps.min(axis=None) >= 0
     assert gaps["value"].median() == 0
-    assert gaps["mean"].mean() == pytest.approx(truth.mean(), rel=0.4)
+    assert gaps["mean"].mean() == pytest.approx(truth.mean(), rel=0.3)
 
 
 def test_a_spike_beside_a_gap_is_returned_but_harms_nothing():

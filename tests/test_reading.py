@@ -48,7 +48,7 @@ SPELLINGS = {
     "twelve-hour clock": CLEAN.replace("23:00", "11:00 PM").replace("00:00", "12:00 AM"),
     "24:00": CLEAN.replace("2024-01-13 00:00", "2024-01-12 24:00"),
     "date and time apart": CLEAN.replace(" ", ",").replace("time", "date,time"),
-    "in another language": CLEAN.replace(" ", ",").replace("time,station", "Datum,Zeit,Ort"),
+    "in another language": CLEAN.replace(" ", ",").replace("time", "Datum,Zeit"),
     "parts": CLEAN.replace("2024-01-", "2024,1,").replace(" ", ",").replace(":00", "").replace("time", "year,month,day,hour"),
     "variable and value": HEADER.replace("pm25", "value,variable") + "".join(ROWS).replace("\n", ",pm25\n"),
     "pandas index": "," + HEADER + "".join(f"{number},{row}" for number, row in enumerate(ROWS)),
@@ -182,6 +182,11 @@ def test_days_in_a_zone_that_skips_midnight():
 def test_columns_named_as_quantities_are_one_stations_variables(write):
     readings = read(write("time,PM2.5,temp\n2024-01-01,1,-2\n2024-01-02,3,4\n"))
     assert (readings.stations, list(readings.values)) == (("station",), ["PM2.5", "temp"])
+
+
+def test_a_column_of_words_names_the_stations_where_times_repeat(write):
+    text = CLEAN.replace("station", "Ort").replace("007", "Bonn").replace("NA", "Ulm")
+    assert read(write(text)).stations == ("Bonn", "Ulm")
 
 
 def test_a_variable_that_is_not_chosen_may_be_faulty(write):

@@ -71,7 +71,7 @@ def find_grid(stamps: pd.DatetimeIndex) -> Grid:
     if len(stamps) < 2:
         raise InputError("There is only one time. A record needs several.")
     _refuse_strays(stamps)
-    clock = stamps.tz_localize(None)
+    clock = _local_clock(stamps)
     if monthly := _monthly_grid(stamps):
         return monthly
     elapsed_step, elapsed_misfit = _fixed_step(stamps)
@@ -89,9 +89,17 @@ def find_grid(stamps: pd.DatetimeIndex) -> Grid:
     return _fixed_grid(stamps, elapsed_step, lambda times: times)
 
 
+def _local_clock(stamps: pd.DatetimeIndex) -> pd.DatetimeIndex:
+    """A day's first moment reads as midnight, even where the clock skips it."""
+    clock = stamps.tz_localize(None)
+    just_before = (stamps - pd.Timedelta(seconds=1)).tz_localize(None)
+    skipped = clock - just_before > pd.Timedelta(seconds=1)
+    return clock.where(~(skipped & (just_before < clock.normalize())), clock.normalize())
+
+
 def _refuse_strays(stamps: pd.DatetimeIndex) -> None:
     """A few stamps far from all the rest are mistyped dates, not a record with a huge gap."""
-    ticks = stamps.values.view(np.int64)
+    ticks = stamps.astype(np.int64).to_numpy()
     few = min(max(1, len(ticks) // 100), 10)
     if len(ticks) < 8:
         return
@@ -107,7 +115,7 @@ def _refuse_strays(stamps: pd.DatetimeIndex) -> None:
 
 def _fixed_step(stamps: pd.DatetimeIndex) -> tuple[pd.Timedelta, int | None]:
     """The step, and the position of a stamp that is off it, if there is one."""
-    ticks = stamps.values.view(np.int64)
+    ticks = stamps.astype(np.int64).to_numpy()
     spacings, counts = np.unique(np.diff(ticks), return_counts=True)
     usual = counts >= min(FINEST_STEP_SHARE * counts.sum(), counts.max())
     step = spacings[counts.argmax()]
@@ -139,7 +147,7 @@ def _fixed_grid(
 
 
 def _monthly_grid(stamps: pd.DatetimeIndex) -> Grid | None:
-    clock = stamps.tz_localize(None)
+    clock = _local_clock(stamps)
     months = np.asarray(clock.year * 12 + clock.month)
     at_month_end = bool(clock.is_month_end.all())
     # Mid-month stamps wander by a day or two with the month's length.

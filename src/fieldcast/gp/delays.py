@@ -1,4 +1,4 @@
-"""Whole-step delays between stations, too long for the phases of the bands to carry."""
+"""Whole-step delays between stations. The phases of the bands carry only what is left."""
 
 import numpy as np
 from scipy import fft, ndimage
@@ -7,7 +7,6 @@ from scipy.sparse import csgraph
 from fieldcast.data.arrays import Array, Indices
 from fieldcast.data.gaps import interpolate
 
-SHORTEST_DELAY = 3
 LONGEST_SHARE = 0.1  # of the record
 SIGNIFICANCE = 6.0  # standard deviations
 
@@ -17,7 +16,7 @@ def find_delays(anomalies: Array) -> Indices:
     stations, steps = anomalies.shape
     reach = int(LONGEST_SHARE * steps)
     delays = np.zeros(stations, int)
-    if stations < 2 or reach <= SHORTEST_DELAY:
+    if stations < 2 or reach < 3:
         return delays
     length = fft.next_fast_len(steps + reach, real=True)
     whitened = _whiten(anomalies, length)
@@ -29,11 +28,11 @@ def find_delays(anomalies: Array) -> Indices:
         cross = whitened[later] * whitened[first].conj()
         correlation = fft.irfft(cross, length, axis=1)[:, lags]
         peak = correlation.max(axis=1)
-        near = correlation[:, np.abs(lags) < SHORTEST_DELAY].max(axis=1)
+        undelayed = correlation[:, reach]
         chance = np.sqrt(2 * np.sum(np.abs(cross) ** 2, axis=1)) / length
-        plain = peak - near > SIGNIFICANCE * chance
+        plain = peak - undelayed > SIGNIFICANCE * chance
         behind[first, later] = np.where(plain, lags[correlation.argmax(axis=1)], 0)
-        strength[first, later] = np.where(plain, peak, near)
+        strength[first, later] = np.where(plain, peak, undelayed)
     behind -= behind.T
 
     # Chain the best-matched pairs: along a river, only neighbours resemble each other.

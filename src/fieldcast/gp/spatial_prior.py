@@ -62,4 +62,6 @@ def start_spatial_prior(anomalies: Array, kernels: Array) -> SpatialPrior:
     # Multiplicative steps would leave a zero where it is.
     sills += 0.03 * sills.sum() + LEAST_VARIANCE * total
     constant = max(total - sills.sum(), 0.05 * total)
-    return SpatialPrior(kernels, np.r_[constant, sills[:-1]], np.full(len(values), sills[-1]))
+    # Equal nuggets would leave the choice of modes to rounding errors.
+    nuggets = sills[-1] * np.linspace(0.99, 1.01, len(values))
+    return SpatialPrior(kernels, np.r_[constant, sills[:-1]], nuggets)

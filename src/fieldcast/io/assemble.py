@@ -136,7 +136,7 @@ def _refuse_systematic(conflicts: pd.DatetimeIndex, readings: int, source: str) 
         # Clocks go back late on a Saturday or early on a Sunday, in either hemisphere's autumn.
         shifted = conflicts + pd.Timedelta(hours=1)
         at_change = (
-            (shifted.dayofweek == 6) & (shifted.hour <= 4) & shifted.month.isin([3, 4, 9, 10, 11])
+            (shifted.day_of_week == 6) & (shifted.hour <= 4) & shifted.month.isin([3, 4, 9, 10, 11])
         )
         if at_change.mean() > 0.5 and (conflicts != conflicts.normalize()).any():
             raise InputError(

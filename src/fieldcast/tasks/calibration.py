@@ -4,21 +4,67 @@ A stationary GP is equally sure in calm and in stormy spells. A log-linear model
 its errors corrects that; the errors that remain, standardised, give the quantiles.
 """
 
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
-from scipy import ndimage, special
+from scipy import special
 
-from fieldcast.data.arrays import Array, Indices, Mask
-from fieldcast.data.gaps import steps_to_reading
-from fieldcast.gp.grid.model import Prediction
+from fieldcast.data.arrays import Array, Indices
 
 FOLDS = 5
+FEWEST_GAPS_IN_GROUP = 20
 RIDGE = 10.0
 """Gaps' worth of trust in the GP's own standard deviations."""
 PRIOR_ERRORS = special.stdtrit(5, (np.arange(20) + 0.5) / 40)
 """Stand-ins that keep the quantiles sane, and a little wide, when few readings could be hidden."""
 BIN_EDGES = special.ndtr(np.r_[-np.inf, np.linspace(-2.5, 2.5, 11), np.inf])
+BIN_WEIGHTS = np.diff(BIN_EDGES)
+
+
+@dataclass(frozen=True)
+class ErrorShape:
+    """The distribution of standardised errors."""
+
+    sorted_errors: Array
+    median: float
+
+    def quantile(self, probability: Array | float) -> Array:
+        positions = np.arange(1, len(self.sorted_errors) + 1) / (len(self.sorted_errors) + 1)
+        return np.asarray(np.interp(probability, positions, self.sorted_errors))
+
+    def bin_means(self) -> Array:
+        """Nodes for expectations over the errors, to be weighted by `BIN_WEIGHTS`."""
+        inside = BIN_EDGES[:-1, None] + BIN_WEIGHTS[:, None] * (np.arange(20) + 0.5) / 20
+        return self.quantile(inside).mean(axis=1)
+
+
+@dataclass(frozen=True)
+class Distribution:
+    """The calibrated distribution of each of many cells."""
+
+    centre: Array
+    scale: Array
+    group: Indices
+    shapes: Sequence[ErrorShape]
+
+    def median(self) -> Array:
+        return self._shifted([shape.median for shape in self.shapes])
+
+    def quantile(self, probability: Array | float) -> Array:
+        """One probability for all cells, or one for each."""
+        return self._shifted([shape.quantile(probability) for shape in self.shapes])
+
+    def expectation(self, function: Callable[[Array], Array]) -> Array:
+        nodes = np.array([shape.bin_means() for shape in self.shapes]).T
+        total = np.zeros_like(self.centre)
+        for node, weight in zip(nodes, BIN_WEIGHTS, strict=True):
+            total += weight * function(self._shifted(node))
+        return total
+
+    def _shifted(self, by_group: Any) -> Array:
+        return self.centre + self.scale * np.choose(self.group, by_group)
 
 
 @dataclass(frozen=True)
@@ -27,40 +73,37 @@ class Calibration:
     highest: Array
     centres: Array
     coefficients: Array
-    errors: Array
-    """Standardised and sorted."""
+    shapes: Sequence[ErrorShape]
 
-    def inflation(self, features: Array) -> Array:
-        """The factor on each cell's standard deviation. It is never extrapolated."""
+    def apply(self, centre: Array, spread: Array, features: Array, group: Indices) -> Distribution:
+        """The model of the errors' size is not extrapolated past the features that it saw."""
         within = np.clip(features, self.lowest, self.highest) - self.centres
-        return np.exp(within @ self.coefficients)
-
-    def quantile(self, probability: Array | float) -> Array:
-        positions = np.arange(1, len(self.errors) + 1) / (len(self.errors) + 1)
-        return np.asarray(np.interp(probability, positions, self.errors))
-
-    def quadrature(self) -> tuple[Array, Array]:
-        """Nodes and weights for expectations over the errors."""
-        weights = np.diff(BIN_EDGES)
-        inside = BIN_EDGES[:-1, None] + weights[:, None] * (np.arange(20) + 0.5) / 20
-        return self.quantile(inside).mean(axis=1), weights
+        return Distribution(centre, spread * np.exp(within @ self.coefficients), group, self.shapes)
 
 
-def calibrate(errors: Array, features: Array, steps: Indices, gaps: int) -> Calibration:
-    """`errors` are in the GP's standard deviations, at `steps`, and from `gaps` separate gaps."""
+def calibrate(
+    errors: Array, features: Array, group: Indices, steps: Indices, gaps: int
+) -> Calibration:
+    """`errors` are in the GP's standard deviations, at `steps`, and from `gaps` separate gaps.
+
+    Each `group`, 0 or 1, has its own shape of errors, if it has enough of them.
+    """
     if not errors.size:
         zeros = np.zeros(features.shape[1])
-        return Calibration(zeros, zeros, zeros, zeros, PRIOR_ERRORS)
+        return Calibration(zeros, zeros, zeros, zeros, [ErrorShape(PRIOR_ERRORS, 0.0)] * 2)
     lowest, highest = np.quantile(features, [0.001, 0.999], axis=0)
     features = np.clip(features, lowest, highest)
     centres = features.mean(axis=0)
     features = features - centres
     # Without a floor, the exact zeros of a coarse sensor would drive a scale to nothing.
     sizes = np.abs(errors) + 0.1 * np.abs(errors).mean()
-    ridge = RIDGE * len(errors) / gaps
+    gap_length = len(errors) / gaps
+    # Errors as erratic as those of rain say less about their own size.
+    dispersion = np.var(np.minimum(sizes / (sizes.mean() + 1e-300), 20))
+    ridge = RIDGE * gap_length * max(1.0, float(dispersion))
     coefficients = _fit_log_scale(sizes, features, ridge)
 
-    # Each error is standardised by a fit to other weeks, as the real gaps' errors will be.
+    # Each error is standardised by a fit to other times, as the real gaps' errors will be.
     standardised = errors.copy()
     folds = steps * 4 * FOLDS // (steps.max() + 1) % FOLDS
     for fold in np.unique(folds):
@@ -68,43 +111,20 @@ def calibrate(errors: Array, features: Array, steps: Indices, gaps: int) -> Cali
         if not own.all():
             others = _fit_log_scale(sizes[~own], features[~own], ridge)
             standardised[own] /= np.exp(features[own] @ others)
-    size = (np.abs(standardised).sum() * gaps / len(errors) + 2) / (gaps + 2)
-    pooled = np.sort(np.r_[standardised, size * PRIOR_ERRORS])
-    return Calibration(lowest, highest, centres, coefficients, pooled)
+
+    grouped = [standardised[group == number] for number in (0, 1)]
+    if min(map(len, grouped)) < FEWEST_GAPS_IN_GROUP * gap_length:
+        grouped = [standardised] * 2
+    shapes = [_error_shape(each, len(each) / gap_length) for each in grouped]
+    return Calibration(lowest, highest, centres, coefficients, shapes)
 
 
-def error_features(prediction: Prediction, level_ends: Mask, cells: Mask) -> Array:
-    """What foretells the size of an error, for the chosen cells: cells by features."""
-    observed = np.isfinite(prediction.surprise)
-    surprise = np.minimum(np.nan_to_num(prediction.surprise), 6)
-    typical = surprise.sum() / observed.sum() + 1e-9
-    stations, steps = observed.shape
-    rows, columns = np.nonzero(cells)
-
-    def unrest(sums: Array, counts: Array, width: int) -> Array:
-        """Log of the mean surprise in a window, which is neutral where it holds no readings."""
-        total, count = (
-            width * ndimage.uniform_filter1d(part.astype(float), width, axis=-1, mode="constant")
-            for part in (sums, counts)
-        )
-        return np.log((np.maximum(total, 0) / typical + 2) / (count + 2))
-
-    centre = prediction.centre
-    spreads = centre.std(axis=1, keepdims=True) + 1e-300
-    level = np.clip((centre - centre.mean(axis=1, keepdims=True)) / spreads, -3, 3)[cells]
-    running = observed.sum(axis=0)
-    features = [
-        np.log(prediction.spread[cells] / spreads[rows, 0] + 1e-9).clip(max=3),
-        np.log(steps_to_reading(observed)[cells]) / 2,
-        level,
-        np.abs(level),
-        level_ends[cells],
-        running[columns] == 0,
-        running[columns] / stations,
-        *(unrest(surprise, observed, width)[cells] for width in (13, 101, 2 * steps + 1)),
-        *(unrest(surprise.sum(axis=0), running, width)[columns] for width in (3, 25)),
-    ]
-    return np.column_stack(features)
+def _error_shape(errors: Array, gaps: float) -> ErrorShape:
+    """The median leaves zero only if clearly more than half the errors lie on one side."""
+    size = (np.abs(errors).mean() * gaps + 2) / (gaps + 2)
+    lopsided = max(np.mean(errors < 0), np.mean(errors > 0)) - 0.5 > 1.5 / np.sqrt(gaps)
+    median = float(np.median(errors)) if lopsided else 0.0
+    return ErrorShape(np.sort(np.r_[errors, size * PRIOR_ERRORS]), median)
 
 
 def _fit_log_scale(sizes: Array, features: Array, ridge: float) -> Array:

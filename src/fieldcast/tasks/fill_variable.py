@@ -14,7 +14,8 @@ from fieldcast.gp.grid.direction import DirectionGP
 from fieldcast.gp.grid.model import Coupling, GridGP
 from fieldcast.tasks.baselines import linear_in_time
 from fieldcast.tasks.blend import FEWEST_CELLS_TO_SNAP, classify_gaps, fit_shares, snap
-from fieldcast.tasks.calibration import calibrate, error_features
+from fieldcast.tasks.calibration import Calibration, Distribution, calibrate
+from fieldcast.tasks.error_features import error_features
 from fieldcast.tasks.holdout import choose_holdout
 
 ROUNDS = 5
@@ -69,10 +70,24 @@ class _Cells:
         self.line = linear_in_time(values, model.quantity.is_direction)[cells]
         self.towards_line = model.difference(model.transform.forward(self.line), self.centre)
         self.kinds, self.lengths = gaps.kind[cells], gaps.length[cells]
+        self.group = gaps.level_ends[cells].astype(int)
         self.features = error_features(prediction, gaps.level_ends, cells)
 
     def blended(self, shares: Array) -> Array:
         return self.centre + shares[self.kinds] * self.towards_line
+
+    def calibrated(self, shares: Array, calibration: Calibration) -> Distribution:
+        return calibration.apply(self.blended(shares), self.spread, self.features, self.group)
+
+
+@dataclass(frozen=True)
+class _Lessons:
+    """What the hidden readings taught."""
+
+    shares: Array
+    calibration: Calibration
+    snaps: bool
+    validation: Validation | None
 
 
 def estimate_gaps(
@@ -88,62 +103,67 @@ def estimate_gaps(
 ) -> Estimates:
     """`values` is stations by steps, and has only stations that can be filled."""
     hidden = choose_holdout(np.isfinite(values), np.random.default_rng(seed))
-    visible = np.where(hidden, np.nan, values)
-    truth = values[hidden]
-
+    visible, truth = np.where(hidden, np.nan, values), values[hidden]
     model = _choose_scale(visible, hidden, truth, distances, quantity, coupling, seed)
     for done in range(1, ROUNDS):
-        progress(0.15 + 0.3 * done / ROUNDS)
+        progress(0.15 + 0.4 * done / ROUNDS)
         model.gp.learn()
+    progress(0.55)
+    lessons = _validate(model, visible, hidden, truth)
 
-    progress(0.45)
-    trial = _Cells(model, visible, hidden)
-    latent_truth = model.transform.forward(truth)
-    errors = model.difference(latent_truth, trial.centre)
-    shares = fit_shares(errors, trial.towards_line, trial.kinds, trial.lengths)
-    errors = model.difference(latent_truth, trial.blended(shares))
-    calibration = calibrate(
-        errors / trial.spread, trial.features, np.nonzero(hidden)[1], len(runs(hidden)[0])
-    )
-    validation, snaps = None, False
-    if truth.size:
-        estimate = model.restore(trial.blended(shares))
-        smooth, snapped = model.mae(truth, estimate), model.mae(truth, snap(estimate, visible))
-        snaps = truth.size >= FEWEST_CELLS_TO_SNAP and snapped < 0.99 * smooth
-        validation = Validation(
-            truth.size, snapped if snaps else smooth, model.mae(truth, trial.line)
-        )
-
-    progress(0.7)
+    progress(0.75)
     model.gp.update(model.transform.forward(values))
     model.gp.learn()
-    progress(0.75)
+    progress(0.8)
     gaps = _Cells(model, values, np.isnan(values))
-    centre = gaps.blended(shares)
-    scale = gaps.spread * calibration.inflation(gaps.features)
-    below = scale * min(calibration.quantile((1 - level) / 2).item(), 0)
-    above = scale * max(calibration.quantile((1 + level) / 2).item(), 0)
-    value = model.restore(centre)
+    distribution = gaps.calibrated(lessons.shares, lessons.calibration)
+    median = distribution.median()
+    value = model.restore(median)
+    bounds = (distribution.quantile((1 + side * level) / 2) for side in (-1, 1))
     if quantity.is_direction:
         # Bounds stay on either side of the value, so they may pass 0 or 360.
-        lower, upper = value + np.maximum(below, -180), value + np.minimum(above, 180)
+        lower, upper = (value + np.clip(bound - median, -180, 180) for bound in bounds)
         mean = value
     else:
-        lower, upper = model.restore(centre + below), model.restore(centre + above)
-        mean = np.zeros_like(value)
-        for node, weight in zip(*calibration.quadrature(), strict=True):
-            mean += weight * model.restore(centre + scale * node)
-    if snaps:
-        value = np.clip(snap(value, values), quantity.lowest, quantity.highest)
-        lower, upper = np.minimum(lower, value), np.maximum(upper, value)
-    columns = {"value": value, "lower": lower, "upper": upper, "mean": mean}
+        lower, upper = map(model.restore, bounds)
+        mean = distribution.expectation(model.restore)
+    if lessons.snaps:
+        value = snap(value, values)
+    columns = {
+        "value": value,
+        "lower": np.minimum(lower, value),
+        "upper": np.maximum(upper, value),
+        "mean": mean,
+    }
 
     if draws:
         # The GP gives the draws their dependence; the calibration gives them their margins.
         for number, error in enumerate(model.gp.errors(draws).T, start=1):
-            standardised = calibration.quantile(special.ndtr(error / gaps.spread))
-            columns[f"draw_{number}"] = model.restore(centre + scale * standardised)
-    return Estimates(columns, model.transform.name, model.gp.periods, model.gp.delays, validation)
+            columns[f"draw_{number}"] = model.restore(
+                distribution.quantile(special.ndtr(error / gaps.spread))
+            )
+    return Estimates(
+        columns, model.transform.name, model.gp.periods, model.gp.delays, lessons.validation
+    )
+
+
+def _validate(model: _Model, visible: Array, hidden: Mask, truth: Array) -> _Lessons:
+    trial = _Cells(model, visible, hidden)
+    latent = model.transform.forward(truth)
+    shares = fit_shares(
+        model.difference(latent, trial.centre), trial.towards_line, trial.kinds, trial.lengths
+    )
+    errors = model.difference(latent, trial.blended(shares)) / trial.spread
+    calibration = calibrate(
+        errors, trial.features, trial.group, np.nonzero(hidden)[1], len(runs(hidden)[0])
+    )
+    if not truth.size:
+        return _Lessons(shares, calibration, False, None)
+    estimate = model.restore(trial.calibrated(shares, calibration).median())
+    smooth, snapped = model.mae(truth, estimate), model.mae(truth, snap(estimate, visible))
+    snaps = truth.size >= FEWEST_CELLS_TO_SNAP and snapped < 0.99 * smooth
+    validation = Validation(truth.size, snapped if snaps else smooth, model.mae(truth, trial.line))
+    return _Lessons(shares, calibration, snaps, validation)
 
 
 def _choose_scale(

@@ -35,10 +35,11 @@ class SharedSpectrum:
         return self.basis**2 @ self.mode_precision()
 
     def precision_times(self, fields: Array) -> Array:
-        return self._filter(mix(self.basis.T, fields), self._gain)
+        return self._filter(fields, self._gain)
 
     def precision_noise(self, copies: int, rng: np.random.Generator, dtype: type) -> Array:
         noise = rng.standard_normal((len(self.basis), self.bands.length, copies), np.float32)
+        # Noise drawn for stations gives the same draws whichever way rounding turns the basis.
         return self._filter(noise.astype(dtype, copy=False), np.sqrt(self._gain))
 
     def couplings(self) -> Array:
@@ -49,9 +50,9 @@ class SharedSpectrum:
     def _gain(self) -> Array:
         return self.bands.to_frequencies(self.mode_precision())[:, :, None]
 
-    def _filter(self, modes: Array, gain: Array) -> Array:
-        coefficients = fft.rfft(modes, axis=1)
-        coefficients *= gain.astype(modes.dtype)
+    def _filter(self, fields: Array, gain: Array) -> Array:
+        coefficients = fft.rfft(mix(self.basis.T, fields), axis=1)
+        coefficients *= gain.astype(fields.dtype)
         return mix(self.basis, fft.irfft(coefficients, self.bands.length, axis=1))
 
 
@@ -86,8 +87,6 @@ def fit_shared(
 def principal_modes(covariance: Array) -> tuple[Array, Array]:
     """Eigenvectors and their variances, largest first."""
     variances, vectors = np.linalg.eigh(covariance)
-    # A fixed sign keeps the seeded draws the same when rounding differs.
-    vectors = vectors * np.where(np.sqrt(np.arange(len(vectors)) + 1) @ vectors < 0, -1, 1)
     return np.ascontiguousarray(vectors[:, ::-1]), np.maximum(variances[::-1], NOISE_FLOOR)
 
 

@@ -23,15 +23,16 @@ def levels_and_scales(values: Array) -> tuple[Array, Array]:
     spreads = np.nanstd(values, axis=1, keepdims=True)
     typical = np.median(spreads[spreads > 0]) if spreads.any() else 1.0
     own = counts / (counts + 10)
-    scales = np.maximum(spreads, 1e-3 * typical) ** own * typical ** (1 - own)
-    for _ in range(10):
+    spreads = np.maximum(spreads, 1e-3 * typical)
+    unseen = np.zeros_like(spreads)  # the share of a station's variance that its record misses
+    for _ in range(12):
+        scales = (spreads / np.sqrt(1 - unseen)) ** own * typical ** (1 - own)
         anomalies = (values - levels) / scales
         network = mean_of_readings(anomalies, axis=0)
         network -= np.nanmean(network)
         levels = levels + scales * np.nanmean(anomalies - network, axis=1, keepdims=True)
-    seen = np.where(observed, network, np.nan)
-    unseen_variance = np.nanvar(network) - np.nanvar(seen, axis=1, keepdims=True)
-    scales = scales * np.sqrt(np.clip(1 + unseen_variance, 0.5, 2))
+        seen = np.nanvar(np.where(observed, network, np.nan), axis=1, keepdims=True)
+        unseen = np.clip((np.nanvar(network) - seen) / max(np.nanvar(network), 1), -1, 0.8)
     return levels, scales
 
 
