@@ -34,7 +34,8 @@ def test_fill_writes_what_python_returns(run, source, tmp_path, suffix):
 
 def test_options_reach_the_result(run, source, tmp_path):
     output = tmp_path / "filled.csv"
-    options = "--json --level 0.8 --draws 2 --max-gap 3h --bounds pm25=:15 --model shared --timezone +05:30"
+    options = "--json --level 0.8 --draws 2 --max-gap 3h --bounds pm25=:15"
+    options += " --model shared --timezone +05:30"
     _, out, _ = run("fill", source, "-o", output, *options.split())
     summary, written = json.loads(out), pd.read_csv(output)
     assert (summary["level"], summary["variables"]["pm25"]["model"]["coupling"]) == (0.8, "shared")

@@ -28,7 +28,9 @@ SPELLINGS = {
     "clean": CLEAN,
     "byte order mark and CRLF": "\ufeff" + CLEAN.replace("\n", "\r\n"),
     "tabs": CLEAN.replace(",", "\t"),
-    "semicolons and decimal commas": CLEAN.replace(",", ";").replace(".", ",").replace("1200", "1.200,0"),
+    "semicolons and decimal commas": CLEAN.replace(",", ";")
+    .replace(".", ",")
+    .replace("1200", "1.200,0"),
     "thousands": CLEAN.replace("1200", '"1,200"'),
     "spaces": CLEAN.replace(",", " , "),
     "other names": CLEAN.replace("time,station", "Date Time,Site_ID"),
@@ -49,11 +51,15 @@ SPELLINGS = {
     "24:00": CLEAN.replace("2024-01-13 00:00", "2024-01-12 24:00"),
     "date and time apart": CLEAN.replace(" ", ",").replace("time", "date,time"),
     "in another language": CLEAN.replace(" ", ",").replace("time", "Datum,Zeit"),
-    "parts": CLEAN.replace("2024-01-", "2024,1,").replace(" ", ",").replace(":00", "").replace("time", "year,month,day,hour"),
-    "variable and value": HEADER.replace("pm25", "value,variable") + "".join(ROWS).replace("\n", ",pm25\n"),
+    "parts": CLEAN.replace("2024-01-", "2024,1,")
+    .replace(" ", ",")
+    .replace(":00", "")
+    .replace("time", "year,month,day,hour"),
+    "variable and value": HEADER.replace("pm25", "value,variable")
+    + "".join(ROWS).replace("\n", ",pm25\n"),
     "pandas index": "," + HEADER + "".join(f"{number},{row}" for number, row in enumerate(ROWS)),
     "flags": HEADER.replace("\n", ",flag,remark\n") + "".join(ROWS).replace("\n", ",1,fine\n"),
-}  # fmt: skip
+}
 
 
 @pytest.mark.parametrize("spelling", SPELLINGS)
@@ -121,9 +127,18 @@ def test_bad_input_is_refused_with_its_cause(write, text, message):
 
 @pytest.mark.parametrize(
     ("freq", "step"),
-    [("10s", "10 seconds"), ("15min", "15 minutes"), ("3h", "3 hours"), ("D", "1 day"), ("W", "7 days"),
-     ("MS", "1 month"), ("ME", "1 month"), ("QS", "3 months"), ("YS", "1 year")],
-)  # fmt: skip
+    [
+        ("10s", "10 seconds"),
+        ("15min", "15 minutes"),
+        ("3h", "3 hours"),
+        ("D", "1 day"),
+        ("W", "7 days"),
+        ("MS", "1 month"),
+        ("ME", "1 month"),
+        ("QS", "3 months"),
+        ("YS", "1 year"),
+    ],
+)
 @pytest.mark.parametrize("zone", [None, "Europe/Paris", "Asia/Kolkata"])
 def test_any_regular_step_is_restored(freq, step, zone):
     times = pd.date_range("2000-02-01", periods=100, freq=freq, tz=zone)

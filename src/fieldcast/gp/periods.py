@@ -17,8 +17,9 @@ def find_periods(anomalies: Array) -> list[float]:
     steps = anomalies.shape[1]
     if steps < 6 * FEWEST_CYCLES:
         return []
-    power = _mean_periodogram(anomalies)
-    cycles = fft.rfftfreq(OVERSAMPLING * steps) * steps
+    length = fft.next_fast_len(OVERSAMPLING * steps, real=True)
+    power = _mean_periodogram(anomalies, length)
+    cycles = fft.rfftfreq(length) * steps
     contrast = power / _background(power, cycles)
     # Stations are correlated, so their mean can scatter as widely as one periodogram does.
     threshold = np.log2(steps / 2 / FALSE_ALARMS)
@@ -34,12 +35,12 @@ def find_periods(anomalies: Array) -> list[float]:
     return [float(steps / cycles[line]) for line in lines[:MOST_PERIODS]]
 
 
-def _mean_periodogram(anomalies: Array) -> Array:
+def _mean_periodogram(anomalies: Array, length: int) -> Array:
     steps = anomalies.shape[1]
     taper = np.sin(np.pi * (np.arange(steps) + 0.5) / steps)
-    power = np.zeros(OVERSAMPLING * steps // 2 + 1)
+    power = np.zeros(length // 2 + 1)
     for row in interpolate(anomalies):
-        power += np.abs(fft.rfft((row - row.mean()) * taper, OVERSAMPLING * steps)) ** 2
+        power += np.abs(fft.rfft((row - row.mean()) * taper, length)) ** 2
     return power + 1e-12 * power.max() + np.finfo(float).tiny
 
 

@@ -94,9 +94,8 @@ def _time_columns(table: Table) -> list[str]:
         return dates[:1] + [name for name in clocks if name != dates[0]][:1]
     if times:
         return times[:1]
-    raise table.error(
-        f"there is no time column among {listed([repr(name) for name in columns])}. Add one, named 'time'."
-    )
+    shown = listed([repr(name) for name in columns])
+    raise table.error(f"there is no time column among {shown}. Add one, named 'time'.")
 
 
 def _looks_like(table: Table, column: str, pattern: str, share: float = 0.5) -> bool:

@@ -2,6 +2,8 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass
+from functools import partial
+from operator import itemgetter
 
 import numpy as np
 from scipy import special
@@ -12,6 +14,7 @@ from fieldcast.data.quantities import Quantity
 from fieldcast.data.transforms import Transform, candidate_transforms, wrap_degrees
 from fieldcast.gp.grid.direction import DirectionGP
 from fieldcast.gp.grid.model import Coupling, GridGP
+from fieldcast.gp.threads import in_parallel
 from fieldcast.tasks.baselines import linear_in_time
 from fieldcast.tasks.blend import FEWEST_CELLS_TO_SNAP, classify_gaps, fit_shares, snap
 from fieldcast.tasks.calibration import Calibration, Distribution, calibrate
@@ -179,14 +182,17 @@ def _choose_scale(
     family = DirectionGP if quantity.is_direction else GridGP
     transforms = candidate_transforms(visible, quantity)
 
-    def started(transform: Transform) -> _Model:
-        gp = family(transform.forward(visible), distances, coupling, seed)
-        gp.learn()
-        return _Model(gp, transform, quantity)
+    if not truth.size:
+        transforms = transforms[:1]
 
-    if len(transforms) == 1 or not truth.size:
-        return started(transforms[0])
-    return min(
-        map(started, transforms),
-        key=lambda model: model.mae(truth, model.restore(model.gp.rough_centre()[hidden])),
-    )
+    def tried(transform: Transform) -> tuple[float, _Model]:
+        model = _Model(
+            family(transform.forward(visible), distances, coupling, seed), transform, quantity
+        )
+        model.gp.learn()
+        if len(transforms) == 1:
+            return 0.0, model
+        return model.mae(truth, model.restore(model.gp.rough_centre()[hidden])), model
+
+    trials = in_parallel([partial(tried, transform) for transform in transforms])
+    return min(trials, key=itemgetter(0))[1]

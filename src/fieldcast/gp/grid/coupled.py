@@ -10,6 +10,7 @@ from scipy import fft
 
 from fieldcast.data.arrays import Array
 from fieldcast.gp.grid.shared import NOISE_FLOOR, SharedSpectrum
+from fieldcast.gp.grid.spectrum import SINGLE_PRECISION_RANGE
 from fieldcast.kernels.bands import Bands, frequency_weights
 
 PRIOR_COEFFICIENTS = 15.0
@@ -37,6 +38,14 @@ class CoupledSpectrum:
 
     def mode_precision(self) -> Array:
         return ((self.knot_precision.real @ self.basis) * self.basis).sum(axis=1).T
+
+    def needs_double(self) -> bool:
+        largest, smallest = self.station_precision().max(axis=0), self.mode_precision().min(axis=0)
+        # Rounding one knot's matrix can make it indefinite, as for two identical series.
+        return bool(
+            np.max(largest / smallest) > 1e5
+            or largest.max() > SINGLE_PRECISION_RANGE * smallest.min()
+        )
 
     def precision_times(self, fields: Array) -> Array:
         copies = fields.shape[2]

@@ -73,15 +73,15 @@ class GridGP:
     def learn(self) -> None:
         """One round of EM: complete the record with draws, then refit the spectrum to them."""
         posterior = self._posterior
-        copies = int(np.clip(1_200_000 // self._field.size, 1, 16))
-        self._field, errors = in_parallel(
-            [
-                partial(self._tempered_mean, FITTING),
-                partial(posterior.errors, copies, self._rng, FITTING),
-            ]
+        copies = int(np.clip(400_000 // self._field.size, 1, 6))
+        # More draws steady the late rounds; a very large record is steady with one.
+        batches = 3 if self._rounds >= 2 and self._field.size < 600_000 else 1
+        self._field, *errors = in_parallel(
+            [partial(self._tempered_mean, FITTING)]
+            + [partial(posterior.errors, copies, rng, FITTING) for rng in self._rng.spawn(batches)]
         )
-        completed = np.repeat(self._field[:, :, None], copies, axis=2)
-        completed[posterior.missing] += errors
+        completed = np.repeat(self._field[:, :, None], copies * batches, axis=2)
+        completed[posterior.missing] += np.hstack(errors)
         coefficients = fft.rfft(completed, axis=1, norm="ortho")
         self._shared, self._prior = fit_shared(self._shared, coefficients, self._prior)
         # Free couplings would remember the errors of the rough start.

@@ -25,7 +25,7 @@ class Posterior:
         self.spectrum = spectrum
         self.missing = missing
         self._cells = np.flatnonzero(self.missing)
-        self._dtype = _safe_dtype(spectrum)
+        self._dtype = np.float64 if spectrum.needs_double() else np.float32
         self._precondition = Preconditioner(spectrum, self.missing, self._dtype)
         bands = spectrum.bands
         self.own_variance = bands.counts.sum() / (spectrum.station_precision() @ bands.counts)
@@ -83,14 +83,6 @@ class Posterior:
             direction *= energy / previous
             direction += smoothed
         return solution
-
-
-def _safe_dtype(spectrum: Spectrum) -> type:
-    """Single precision, unless near-identical or near-noiseless series need more digits."""
-    largest = spectrum.station_precision().max(axis=0)
-    smallest = spectrum.mode_precision().min(axis=0)
-    safe = np.max(largest / smallest) < 1e5 and largest.max() / smallest.min() < 1e10
-    return np.float32 if safe else np.float64
 
 
 def _dot(left: Array, right: Array) -> Array:

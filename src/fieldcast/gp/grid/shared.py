@@ -7,7 +7,7 @@ import numpy as np
 from scipy import fft
 
 from fieldcast.data.arrays import Array
-from fieldcast.gp.grid.spectrum import mix
+from fieldcast.gp.grid.spectrum import SINGLE_PRECISION_RANGE, mix
 from fieldcast.gp.spatial_prior import SpatialPrior
 from fieldcast.kernels.bands import Bands, frequency_weights
 
@@ -33,6 +33,10 @@ class SharedSpectrum:
 
     def station_precision(self) -> Array:
         return self.basis**2 @ self.mode_precision()
+
+    def needs_double(self) -> bool:
+        precision = self.mode_precision()
+        return bool(precision.max() > SINGLE_PRECISION_RANGE * precision.min())
 
     def precision_times(self, fields: Array) -> Array:
         return self._filter(fields, self._gain)

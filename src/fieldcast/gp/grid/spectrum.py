@@ -8,6 +8,10 @@ from fieldcast.data.arrays import Array
 from fieldcast.kernels.bands import Bands
 
 
+SINGLE_PRECISION_RANGE = 1e10
+"""The widest range of a spectrum that filters in single precision can serve."""
+
+
 class Spectrum(Protocol):
     """A stationary periodic covariance, known through its inverse Q.
 
@@ -29,6 +33,9 @@ class Spectrum(Protocol):
 
     def station_precision(self) -> Array:
         """The diagonal of the inverse spectrum: stations by knots."""
+
+    def needs_double(self) -> bool:
+        """Whether single precision would lose the weakest directions of Q."""
 
     def mode_precision(self) -> Array:
         """The same diagonal in `basis`: modes by knots."""
