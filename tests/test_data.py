@@ -56,6 +56,9 @@ SYMMETRIC = np.random.default_rng(0).normal(8, 6, 2000)
         ("RH", np.linspace(20, 99, 50), Quantity(0, 100)),
         ("value", np.minimum(np.linspace(20, 120, 50), 100), Quantity(0, 100)),
         ("WindDir", np.linspace(0, 360, 50), Quantity(is_direction=True)),
+        ("value", np.arange(0, 9000, 7.0) % 360, Quantity(is_direction=True)),
+        ("value", np.random.default_rng(0).gamma(4, 2.5, 2000) - 3.3, Quantity()),
+        ("vertical speed", SYMMETRIC - 7, Quantity()),
         ("dir_radiation", np.linspace(0, 900, 50), Quantity(0)),
     ],
 )

@@ -199,6 +199,15 @@ def test_columns_named_as_quantities_are_one_stations_variables(write):
     assert (readings.stations, list(readings.values)) == (("station",), ["PM2.5", "temp"])
 
 
+@pytest.mark.parametrize(
+    "names",
+    ["001,002", "1.10,2", "True,false", "CH0001,NO0042", "temp_a,temp_b", "WS1,WS2", "CO-1,CO-2"],
+)
+def test_station_codes_in_a_header_stay_as_written(write, names):
+    readings = read(write(f"time,{names}\n2024-01-01,1,2\n2024-01-02,3,4\n"))
+    assert readings.stations == tuple(names.split(","))
+
+
 def test_a_column_of_words_names_the_stations_where_times_repeat(write):
     text = CLEAN.replace("station", "Ort").replace("007", "Bonn").replace("NA", "Ulm")
     assert read(write(text)).stations == ("Bonn", "Ulm")

@@ -71,3 +71,16 @@ def test_gauges_that_differ_a_hundredfold_are_each_filled_well():
     sizes = np.array([[1], [100], [1], [0.01], [1]])
     alike = gap_mae(filled_values(seen), truth, seen)
     assert gap_mae(filled_values(seen * sizes) / sizes, truth, seen) < 1.15 * alike
+
+
+@pytest.mark.parametrize("seed", range(3))
+def test_the_edges_of_long_gaps_are_not_taken_for_a_delay(seed):
+    tide = waves(17_000, 149, 144, 74.5) + 0.002 * red_noise(4, 17_000, seed, memory=0)
+    assert not find_delays(with_blocks_hidden(tide, 0.1, 288, seed)).any()
+
+
+def test_a_rising_record_is_not_pulled_back_to_its_start():
+    truth = np.linspace(0, 50, 1000) + 0.3 * red_noise(3, 1000, memory=0)
+    seen = truth.copy()
+    seen[:, -20:] = np.nan
+    assert gap_mae(filled_values(seen), truth, seen) < 0.35

@@ -1,4 +1,4 @@
-"""What a variable can be: bounded, signed, or an angle. Judged from its name, then its values."""
+"""What a variable can be: bounded, signed, or an angle. Judged from its name and its values."""
 
 import re
 from dataclasses import dataclass
@@ -7,13 +7,14 @@ import numpy as np
 
 from fieldcast.data.arrays import Array
 
+# The first kind with a match wins, so `no2_anomaly` is signed.
 _KINDS = {
-    "direction": r"wd|wdir|mwd|winddir\w*|dir|direction|bearing|heading",
-    "signed": r"anomaly|anom|change|diff|flux|temp|temperature|tmax|tmin|tavg|tmean|dew\w*",
-    "humidity": r"rh|relhum|humidity",
-    "amount": r"pm|so|no|nox|co|o|ozone|nh|ch|bc|conc|concentration|aqi|rain\w*|precip\w*|prcp"
-    r"|snow\w*|speed|windspeed|gust|ws|wspd",
-    "other": r"pressure|pres|level|height|discharge",
+    "direction": r"(wd|wdir|mwd|winddir[a-z]*|dir|direction|bearing|heading)\d*",
+    "signed": r"(anomaly|anom|change|diff|flux|temp|temperature|tmax|tmin|tavg|tmean|dew[a-z]*)\d*",
+    "humidity": r"(rh|relhum|humidity)\d*",
+    "amount": r"(pm\d{1,2}|so2|no[2x]?|co2?|o3|ozone|nh3|ch4|conc|concentration|aqi|rain|rainfall"
+    r"|precip|precipitation|prcp|snow|speed|windspeed|gust|ws|wspd)",
+    "other": r"(pressure|pres|level|height|discharge)\d*",
 }
 
 
@@ -26,12 +27,13 @@ class Quantity:
     is_direction: bool = False
 
 
-def kind_of(name: str) -> str | None:
-    """The kind of quantity that a word of the name stands for: `PM2.5 (ug/m3)` is an amount."""
-    words = re.findall(r"[^\W\d_]+", re.sub(r"(?<=[a-z])(?=[A-Z])", " ", name).casefold())
+def recognise(name: str) -> tuple[str, str] | None:
+    """The kind of quantity that a name stands for, and the word that says so."""
+    words = re.findall(r"[^\W_]+", re.sub(r"(?<=[a-z])(?=[A-Z])", " ", name).casefold())
     for kind, pattern in _KINDS.items():
-        if any(re.fullmatch(pattern, word) for word in words):
-            return kind
+        for word in words:
+            if found := re.fullmatch(pattern, word):
+                return kind, found[1]
     return None
 
 
@@ -39,14 +41,29 @@ def judge_quantity(name: str, values: Array) -> Quantity:
     readings = values[np.isfinite(values)]
     if not readings.size:
         return Quantity()
-    kind = kind_of(name)
+    kind, _ = recognise(name) or (None, None)
     least, low, median, high, most = np.quantile(readings, [0, 0.01, 0.5, 0.99, 1])
-    if kind == "direction" and least >= 0 and 2 * np.pi < most <= 360:
+    could_be_degrees = least >= 0 and 2 * np.pi < most <= 360
+    if could_be_degrees and (kind == "direction" or (kind is None and _wraps_round(values))):
         return Quantity(is_direction=True)
-    # An instrument's noise takes a concentration a little below zero, where its values pile up.
-    piles_at_zero = median >= 0 and high - median > 2 * (median - low) and -low < 0.1 * high
-    if kind == "signed" or not (least >= 0 or piles_at_zero or (kind == "amount" and median >= 0)):
+
+    # An instrument's noise takes a concentration below zero, where its values pile up. The more
+    # skewed the values, the further below zero they may go and still be one.
+    above, below = high - median, median - low
+    is_amount = (
+        least >= -0.03 * high
+        or (above > 2 * below and low > -0.03 * high)
+        or (above > 3.5 * below and low > -0.1 * high)
+        or (kind == "amount" and low > -0.5 * high)
+    )
+    if kind == "signed" or not is_amount:
         return Quantity()
     saturates = most == 100 and np.mean(readings == 100) > 0.01
-    is_percentage = saturates or (kind == "humidity" and high <= 105)
+    is_percentage = saturates or (kind == "humidity" and 20 < high <= 105)
     return Quantity(0.0, 100.0 if is_percentage else np.inf)
+
+
+def _wraps_round(values: Array) -> bool:
+    """Only an angle jumps by nearly 360 more often than by about 180."""
+    jumps = np.abs(np.diff(values))
+    return bool(np.sum(jumps > 330) > 5 + 2 * np.sum(np.abs(jumps - 180) < 15))

@@ -8,6 +8,7 @@ from fieldcast.data.arrays import Array, Indices
 from fieldcast.data.gaps import interpolate
 
 LONGEST_SHARE = 0.1  # of the record
+STRIDES = (1, 3, 9, 27)
 SIGNIFICANCE = 6.0  # standard deviations
 
 
@@ -20,19 +21,19 @@ def find_delays(anomalies: Array) -> Indices:
         return delays
     length = fft.next_fast_len(steps + reach, real=True)
     whitened = _whiten(anomalies, length)
-    lags = np.arange(-reach, reach + 1)
     behind = np.zeros((stations, stations), int)
     strength = np.zeros((stations, stations))
     for first in range(stations - 1):
-        later = slice(first + 1, None)
-        cross = whitened[later] * whitened[first].conj()
-        correlation = fft.irfft(cross, length, axis=1)[:, lags]
-        peak = correlation.max(axis=1)
-        undelayed = correlation[:, reach]
-        chance = np.sqrt(2 * np.sum(np.abs(cross) ** 2, axis=1)) / length
-        plain = peak - undelayed > SIGNIFICANCE * chance
-        behind[first, later] = np.where(plain, lags[correlation.argmax(axis=1)], 0)
-        strength[first, later] = np.where(plain, peak, undelayed)
+        cross = whitened[first + 1 :] * whitened[first].conj()
+        # Travel smooths a signal, so the match may show only in its slow part.
+        views = np.array(
+            [_best_lags(cross, length, reach, stride) for stride in STRIDES if stride <= reach]
+        )
+        clearest = views[:, 1].argmax(axis=0)
+        lag, peak, undelayed = np.take_along_axis(views, clearest[None, None], axis=0)[0]
+        plain = peak - undelayed > SIGNIFICANCE
+        behind[first, first + 1 :] = np.where(plain, np.round(lag), 0)
+        strength[first, first + 1 :] = np.where(plain, peak, undelayed)
     behind -= behind.T
 
     # Chain the best-matched pairs: along a river, only neighbours resemble each other.
@@ -44,6 +45,17 @@ def find_delays(anomalies: Array) -> Indices:
     return delays
 
 
+def _best_lags(cross: Array, length: int, reach: int, stride: int) -> Array:
+    """From a `stride`-th of the frequencies: the best lag, and the z-scores there and at zero."""
+    coarse = fft.next_fast_len(length // stride, real=True)
+    lags = np.arange(-(reach // stride), reach // stride + 1)
+    slow = cross[:, : coarse // 2 + 1]
+    chance = np.sqrt(2 * np.sum(np.abs(slow) ** 2, axis=1, keepdims=True)) / coarse + 1e-300
+    scores = fft.irfft(slow, coarse, axis=1)[:, lags] / chance
+    best = lags[scores.argmax(axis=1)] * length / coarse
+    return np.array([best, scores.max(axis=1), scores[:, reach // stride]])
+
+
 def _whiten(anomalies: Array, length: int) -> Array:
     """Flatten each spectrum, so that a cycle cannot pass for a delay one period off."""
     steps = anomalies.shape[1]
@@ -53,4 +65,8 @@ def _whiten(anomalies: Array, length: int) -> Array:
     power = ndimage.convolve1d(np.abs(coefficients) ** 2, np.full(5, 0.2), axis=1)
     # Slow changes travel furthest, and fast ones are mostly each sensor's own noise.
     emphasis = (np.arange(coefficients.shape[1]) + 10.0) ** -0.3
-    return coefficients * emphasis / np.sqrt(power + 1e-30)
+    series = fft.irfft(coefficients * emphasis / np.sqrt(power + 1e-30), length, axis=1)[:, :steps]
+    # The kinks at the ends of gaps, and spikes, would match each other at arbitrary lags.
+    series[ndimage.maximum_filter1d(np.isnan(anomalies), 3, axis=1)] = 0
+    limit = 3 * np.abs(series).mean(axis=1, keepdims=True)
+    return fft.rfft(np.clip(series, -limit, limit), length, axis=1)

@@ -34,11 +34,10 @@ def read_delimited(path: Path) -> Table:
                 sep=separator,
                 skiprows=above,
                 names=range(width),
-                dtype="category",
+                dtype=str,
                 na_filter=False,
                 skip_blank_lines=False,
                 skipinitialspace=separator != "\t",
-                low_memory=False,
             )
     except UnicodeDecodeError:
         raise InputError(f"{path}: this is not UTF-8 text. Save it as CSV UTF-8.") from None

@@ -7,7 +7,7 @@ import numpy as np
 import pandas as pd
 
 from fieldcast.data.arrays import Array, Indices
-from fieldcast.data.quantities import kind_of
+from fieldcast.data.quantities import recognise
 from fieldcast.data.readings import check_size
 from fieldcast.data.wording import counted, listed
 from fieldcast.io.columns import UNIT, Roles, find_roles
@@ -116,8 +116,11 @@ def _with_unnamed_station(table: Table, roles: Roles) -> Roles:
 
 def _name_quantities(columns: Sequence[str]) -> bool:
     """Whether a table with no station column holds one station's variables, as `pm25, temp` do."""
-    kinds = [kind for name in columns if (kind := kind_of(name))]
-    return 2 * len(kinds) > len(columns) or (len(set(kinds)) > 1 and 3 * len(kinds) > len(columns))
+    words = [found[1] for name in columns if (found := recognise(name))]
+    # One quantity throughout, as in `temp_north, temp_south`, is a network.
+    return len(words) == len(columns) == 1 or (
+        len(set(words)) > 1 and 3 * len(words) > len(columns)
+    )
 
 
 def _names(table: Table, column: str) -> tuple[Indices, list[str]]:

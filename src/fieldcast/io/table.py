@@ -42,7 +42,7 @@ class Table:
     def distinct_text(self, column: str) -> tuple[Indices, "pd.Series[str]"]:
         """Each row's place among the column's distinct cells, and those cells, trimmed."""
         codes, cells = pd.factorize(self.frame[column], use_na_sentinel=False)
-        return codes, pd.Series([clean_text(cell) for cell in cells.tolist()], dtype=object)
+        return codes, pd.Series([clean_text(cell) for cell in cells.tolist()], dtype=str)
 
 
 def table_from_frame(frame: pd.DataFrame, source: str) -> Table:
@@ -74,4 +74,5 @@ def clean_text(cell: object) -> str:
     if isinstance(cell, float) and cell.is_integer():
         return str(int(cell))
     # The apostrophe is how a CSV keeps a spreadsheet from running a name as a formula.
-    return re.sub(r"^'(?=[=+\-@])", "", str(cell).strip().strip("\0"))
+    text = str(cell).strip().strip("\0")
+    return text[1:] if text.startswith(("'=", "'+", "'-", "'@")) else text

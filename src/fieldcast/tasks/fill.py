@@ -25,6 +25,7 @@ Model = Literal["auto", "coupled", "shared"]
 Bounds = Mapping[str, tuple[float | None, float | None]]
 Progress = Callable[[str, float], None]
 
+MOST_CELLS_IN_VARIABLE = 20_000_000
 MOST_COUPLED_STATIONS = 200
 MOST_DRAWN_CELLS = 500_000_000
 
@@ -105,6 +106,11 @@ def _check_request(readings: Readings, options: FillOptions) -> None:
                 f"Bounds are given for '{name}', but the variables are: "
                 f"{listed(list(readings.values))}."
             )
+    if len(readings.stations) * len(readings.times) > MOST_CELLS_IN_VARIABLE:
+        raise InputError(
+            f"Stations times steps is over the limit of {MOST_CELLS_IN_VARIABLE:,}. Split the "
+            "record."
+        )
     if options.model == "coupled" and len(readings.stations) > MOST_COUPLED_STATIONS:
         raise InputError(
             f"The coupled model takes up to {MOST_COUPLED_STATIONS} stations. Use --model auto."

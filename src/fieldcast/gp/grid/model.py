@@ -12,7 +12,7 @@ from fieldcast.gp.delays import find_delays
 from fieldcast.gp.grid.coupled import CoupledSpectrum, fit_coupled, knot_periodogram
 from fieldcast.gp.grid.posterior import Effort, Posterior
 from fieldcast.gp.grid.shared import fit_shared
-from fieldcast.gp.grid.start import levels_and_scales, rough_fill, start_spectrum
+from fieldcast.gp.grid.start import levels_and_scales, network_trend, rough_fill, start_spectrum
 from fieldcast.gp.periods import find_periods
 from fieldcast.gp.spatial_prior import start_spatial_prior
 from fieldcast.gp.threads import in_parallel
@@ -45,13 +45,14 @@ class Prediction:
 
 
 class GridGP:
-    """Series on a regular step, with NaN for a missing reading. Each needs at least one reading."""
+    """Series on a regular step, with NaN for a missing reading. Each needs two readings."""
 
     def __init__(self, values: Array, distances: Array, coupling: Coupling, seed: int) -> None:
         self.coupling = coupling
         self._rng = np.random.default_rng(seed)
         self._steps = values.shape[1]
-        self._levels, self._scales = levels_and_scales(values)
+        levels, self._scales = levels_and_scales(values)
+        self._levels = levels + self._scales * network_trend((values - levels) / self._scales)
         anomalies = (values - self._levels) / self._scales
         self.periods = find_periods(anomalies)
         self.delays = (

@@ -7,7 +7,6 @@ import numpy as np
 from fieldcast.data.arrays import Array
 from fieldcast.kernels.bands import Bands
 
-
 SINGLE_PRECISION_RANGE = 1e10
 """The widest range of a spectrum that filters in single precision can serve."""
 

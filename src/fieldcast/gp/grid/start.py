@@ -32,8 +32,16 @@ def levels_and_scales(values: Array) -> tuple[Array, Array]:
         network -= np.nanmean(network)
         levels = levels + scales * np.nanmean(anomalies - network, axis=1, keepdims=True)
         seen = np.nanvar(np.where(observed, network, np.nan), axis=1, keepdims=True)
-        unseen = np.clip((np.nanvar(network) - seen) / max(np.nanvar(network), 1), -1, 0.8)
+        unseen = np.clip((np.nanvar(network) - seen) / max(np.nanvar(network), 1), -1, 0.95)
     return levels, scales
+
+
+def network_trend(anomalies: Array) -> Array:
+    """The straight line through the stations' mean, which a periodic model could not follow."""
+    network = mean_of_readings(anomalies, axis=0)
+    steps = np.arange(len(network))
+    known = np.isfinite(network)
+    return np.polynomial.Polynomial.fit(steps[known], network[known], 1)(steps)
 
 
 def split_network(record: Array) -> tuple[Array, Array]:
