@@ -110,3 +110,15 @@ def test_small_negative_readings_are_kept_but_never_estimated():
     result = fieldcast.fill(long(seen, "so2"))
     assert result["value"].min() == np.nanmin(seen) < 0
     assert estimates(result).min(axis=None) == 0
+
+
+def test_a_brief_slope_is_not_carried_over_a_long_record():
+    seen = np.full((1, 300), np.nan)
+    seen[0, 150:156] = [1, 3, 2, 4, 6, 5]
+    assert np.abs(filled_values(seen) - 3.5).max() < 5
+
+
+def test_sensors_that_move_in_steps_get_no_wild_estimates():
+    truth = np.repeat(np.random.default_rng(2).integers(-3, 4, (40, 4)), 50, axis=1).astype(float)
+    result = fieldcast.fill(wide(with_blocks_hidden(truth, 0.6, 30)), draws=1)
+    assert estimates(result).abs().max(axis=None) <= 3 + 2 * 6

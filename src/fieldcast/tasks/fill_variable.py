@@ -23,6 +23,8 @@ from fieldcast.tasks.holdout import choose_holdout
 
 ROUNDS = 5
 """Of EM before calibration. One more follows, on all the readings."""
+PLAUSIBLE_RANGES = 2
+"""How far an estimate may go beyond the readings, in multiples of their range."""
 
 
 @dataclass(frozen=True)
@@ -50,11 +52,13 @@ class _Model:
     gp: GridGP | DirectionGP
     transform: Transform
     quantity: Quantity
+    plausible: tuple[float, float]
 
     def restore(self, latent: Array) -> Array:
         if self.quantity.is_direction:
             return latent % 360
-        return np.clip(self.transform.inverse(latent), self.quantity.lowest, self.quantity.highest)
+        values = np.clip(self.transform.inverse(latent), *self.plausible)
+        return np.clip(values, self.quantity.lowest, self.quantity.highest)
 
     def difference(self, left: Array, right: Array) -> Array:
         return wrap_degrees(left - right) if self.quantity.is_direction else left - right
@@ -184,10 +188,17 @@ def _choose_scale(
 
     if not truth.size:
         transforms = transforms[:1]
+    # Errors calibrated where the GP was nearly sure can blow up where it is not.
+    readings = np.r_[visible[np.isfinite(visible)], truth]
+    margin = PLAUSIBLE_RANGES * np.ptp(readings)
+    plausible = readings.min() - margin, readings.max() + margin
 
     def tried(transform: Transform) -> tuple[float, _Model]:
         model = _Model(
-            family(transform.forward(visible), distances, coupling, seed), transform, quantity
+            family(transform.forward(visible), distances, coupling, seed),
+            transform,
+            quantity,
+            plausible,
         )
         model.gp.learn()
         if len(transforms) == 1:

@@ -41,7 +41,9 @@ def network_trend(anomalies: Array) -> Array:
     network = mean_of_readings(anomalies, axis=0)
     steps = np.arange(len(network))
     known = np.isfinite(network)
-    return np.polynomial.Polynomial.fit(steps[known], network[known], 1)(steps)
+    line = np.polynomial.Polynomial.fit(steps[known], network[known], 1)
+    # A slope seen over a short spell says little about the rest of the record.
+    return line(np.clip(steps, steps[known][0], steps[known][-1]))
 
 
 def split_network(record: Array) -> tuple[Array, Array]:
