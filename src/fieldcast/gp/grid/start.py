@@ -43,7 +43,9 @@ def network_trend(anomalies: Array) -> Array:
     known = np.isfinite(network)
     line = np.polynomial.Polynomial.fit(steps[known], network[known], 1)
     # A slope seen over a short spell says little about the rest of the record.
-    return line(np.clip(steps, steps[known][0], steps[known][-1]))
+    first, last = steps[known][[0, -1]]
+    reach = (last - first) / 5
+    return line(np.clip(steps, first - reach, last + reach))
 
 
 def split_network(record: Array) -> tuple[Array, Array]:
