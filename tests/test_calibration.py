@@ -94,3 +94,13 @@ def test_snapping_does_not_cross_a_range_with_no_readings():
         30,
         70,
     ]
+
+
+@pytest.mark.parametrize("errors", [[], [-1.0, 1.0], [-2.0, -0.5, 0.5, 2.0]])
+def test_few_balanced_errors_give_a_balanced_interval(errors):
+    count = len(errors)
+    zeros = np.zeros(count, int)
+    calibration = calibrate(np.array(errors), np.zeros((count, 1)), zeros, zeros, count)
+    cell = calibration.apply(np.zeros(1), np.ones(1), np.zeros((1, 1)), np.zeros(1, int))
+    assert cell.quantile(0.95) == pytest.approx(-cell.quantile(0.05))
+    assert cell.quantile(0.95) > 1.64

@@ -17,7 +17,7 @@ FOLDS = 5
 FEWEST_GAPS_IN_GROUP = 20
 RIDGE = 10.0
 """Gaps' worth of trust in the GP's own standard deviations."""
-PRIOR_ERRORS = special.stdtrit(5, (np.arange(20) + 0.5) / 40)
+PRIOR_ERRORS = special.stdtrit(5, (np.arange(40) + 0.5) / 40)
 """Stand-ins that keep the quantiles sane, and a little wide, when few readings could be hidden."""
 BIN_EDGES = special.ndtr(np.r_[-np.inf, np.linspace(-2.5, 2.5, 11), np.inf])
 BIN_WEIGHTS = np.diff(BIN_EDGES)
