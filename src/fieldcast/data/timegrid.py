@@ -72,7 +72,7 @@ def find_grid(stamps: pd.DatetimeIndex) -> Grid:
         raise InputError("There is only one time. A record needs several.")
     _refuse_strays(stamps)
     clock = _local_clock(stamps)
-    if monthly := _monthly_grid(stamps):
+    if monthly := _monthly_grid(stamps, clock):
         return monthly
     elapsed_step, elapsed_misfit = _fixed_step(stamps)
     if clock.is_unique:
@@ -146,8 +146,7 @@ def _fixed_grid(
     )
 
 
-def _monthly_grid(stamps: pd.DatetimeIndex) -> Grid | None:
-    clock = _local_clock(stamps)
+def _monthly_grid(stamps: pd.DatetimeIndex, clock: pd.DatetimeIndex) -> Grid | None:
     months = np.asarray(clock.year * 12 + clock.month)
     at_month_end = bool(clock.is_month_end.all())
     # Mid-month stamps wander by a day or two with the month's length.

@@ -50,10 +50,9 @@ class FillOptions:
             raise InputError("A wide table has no room for draws. Drop --wide or --draws.")
         if self.model not in ("auto", "coupled", "shared"):
             raise InputError(f"'{self.model}' is not a model. Use auto, coupled or shared.")
-        for name, (lowest, highest) in self.bounds.items():
-            if not (-np.inf if lowest is None else lowest) < (
-                np.inf if highest is None else highest
-            ):
+        for name, limits in self.bounds.items():
+            quantity = _bounded(*limits)
+            if not quantity.lowest < quantity.highest:
                 raise InputError(f"The lower bound of '{name}' must be under its upper bound.")
 
 
@@ -121,10 +120,9 @@ def _check_request(readings: Readings, options: FillOptions) -> None:
         )
     if options.wide and (taken := {"time", "variable"} & set(readings.stations)):
         raise InputError(f"A station named '{taken.pop()}' cannot be a column. Drop --wide.")
-    if all(len(unusable_stations(values)) == len(values) for values in readings.values.values()):
-        reasons = {
-            why for values in readings.values.values() for why in unusable_stations(values).values()
-        }
+    unusable = [unusable_stations(values) for values in readings.values.values()]
+    if all(len(rows) == len(readings.stations) for rows in unusable):
+        reasons = {why for rows in unusable for why in rows.values()}
         raise InputError(
             f"No station can be filled ({listed(sorted(reasons))}). A longer record is needed."
         )
@@ -202,13 +200,16 @@ def _fill_variable(
 
 
 def _quantity(name: str, values: Array, bounds: Bounds) -> Quantity:
-    for variable, (lowest, highest) in bounds.items():
+    for variable, limits in bounds.items():
         if variable.casefold() == name.casefold():
-            return Quantity(
-                -np.inf if lowest is None else float(lowest),
-                np.inf if highest is None else float(highest),
-            )
+            return _bounded(*limits)
     return judge_quantity(name, values)
+
+
+def _bounded(lowest: float | None, highest: float | None) -> Quantity:
+    return Quantity(
+        -np.inf if lowest is None else float(lowest), np.inf if highest is None else float(highest)
+    )
 
 
 def _decimals(values: Array) -> int:

@@ -33,11 +33,11 @@ class Spectrum(Protocol):
     def station_precision(self) -> Array:
         """The diagonal of the inverse spectrum: stations by knots."""
 
-    def needs_double(self) -> bool:
-        """Whether single precision would lose the weakest directions of Q."""
-
     def mode_precision(self) -> Array:
         """The same diagonal in `basis`: modes by knots."""
+
+    def needs_double(self) -> bool:
+        """Whether single precision would lose the weakest directions of Q."""
 
 
 def mix(matrix: Array, fields: Array) -> Array:
