@@ -34,3 +34,19 @@ def print_header(*names):
 
 def print_row(*cells):
     print("| " + " | ".join(map(str, cells)) + " |", flush=True)
+
+
+def load_grid(folder: Path, variable: str):
+    """One variable of a network: its `Readings`, and its values as stations by steps."""
+    from fieldcast.io.read import read
+
+    readings = read(
+        folder / "readings.parquet", stations=folder / "stations.csv", variables=variable
+    )
+    return readings, readings.values[variable].astype(float)
+
+
+def step_rmse(forecast, truth):
+    """The mean over steps of each step's RMSE. Both are stations by steps."""
+    errors = pd.DataFrame((forecast - truth) ** 2)
+    return float((errors.mean() ** 0.5).mean())

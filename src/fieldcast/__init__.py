@@ -1,4 +1,4 @@
-"""Fill the gaps in a sensor network's record, with honest intervals."""
+"""Fill, forecast and map a sensor network's record, with honest intervals."""
 
 from importlib import import_module
 from typing import TYPE_CHECKING, Any
@@ -6,10 +6,10 @@ from typing import TYPE_CHECKING, Any
 from fieldcast.data.errors import InputError
 
 if TYPE_CHECKING:
-    from fieldcast.api import fill, inspect
+    from fieldcast.api import Forecaster, fill, forecast, inspect, map
 
-__version__ = "0.1.0"
-__all__ = ["InputError", "fill", "inspect"]
+__version__ = "0.2.0"
+__all__ = ["Forecaster", "InputError", "fill", "forecast", "inspect", "map"]
 
 
 def __getattr__(name: str) -> Any:

@@ -9,9 +9,11 @@ import pandas as pd
 from fieldcast.cli.messages import fill_lines
 from fieldcast.data.errors import InputError
 from fieldcast.data.simulate import simulate_network
-from fieldcast.io.write import replacing, write_table
+from fieldcast.io.write import write_table
 from fieldcast.report.picture import draw_fill
-from fieldcast.tasks.fill import FillOptions, Progress, fill_readings
+from fieldcast.store.atomic import replacing
+from fieldcast.tasks.fill import FillOptions, fill_readings
+from fieldcast.tasks.requests import Progress
 from fieldcast.tasks.scoring import score_fill
 from fieldcast.tasks.tables import readings_table, stations_table
 

@@ -1,9 +1,16 @@
 """Summaries as text."""
 
-from collections.abc import Iterator, Mapping
+import json
+from collections.abc import Iterable, Iterator, Mapping
 from typing import Any
 
+import typer
+
 from fieldcast.data.wording import counted, listed
+
+
+def print_summary(as_json: object, lines: Iterable[str]) -> None:
+    typer.echo(json.dumps(as_json, indent=2) if as_json else "\n".join(map(printable, lines)))
 
 
 def fill_lines(summary: Mapping[str, Any]) -> Iterator[str]:
@@ -21,6 +28,16 @@ def fill_lines(summary: Mapping[str, Any]) -> Iterator[str]:
         if model := result["model"]:
             yield from _model_lines(model, result["validation"], summary["step"])
         yield from _by_reason("Not filled", result["not_filled"])
+    yield from (f"Note: {note}" for note in summary["notes"])
+
+
+def run_lines(summary: Mapping[str, Any]) -> Iterator[str]:
+    """Of a forecast or a map."""
+    yield f"Steps of {summary['step']}, up to {summary['origin']}. Model: {summary['model']}."
+    for name, result in summary["variables"].items():
+        scale = f"; transform: {result['transform']}" if result["transform"] else ""
+        yield f"{name}: {counted(result['readings'], 'reading')}{scale}."
+        yield from _by_reason("Unusable", result["unusable"])
     yield from (f"Note: {note}" for note in summary["notes"])
 
 

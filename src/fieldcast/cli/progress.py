@@ -10,7 +10,7 @@ from fieldcast.cli.messages import printable
 
 
 @contextmanager
-def progress_bar() -> Iterator[Callable[[str, float], None]]:
+def progress_bar(doing: str = "Filling") -> Iterator[Callable[[str, float], None]]:
     """Drawn only on a terminal, and cleared when the work is done."""
     console = Console(stderr=True)
     columns = (
@@ -24,5 +24,5 @@ def progress_bar() -> Iterator[Callable[[str, float], None]]:
     ) as bar:
         task = bar.add_task("Reading", total=1)
         yield lambda name, done: bar.update(
-            task, description=f"Filling {printable(name)}", completed=done
+            task, description=f"{doing} {printable(name)}", completed=done
         )

@@ -3,15 +3,28 @@
 import numpy as np
 from scipy.spatial import distance
 
-from fieldcast.data.arrays import Array, Mask
+from fieldcast.data.arrays import Array, Indices, Mask
 
 EARTH_RADIUS_KM = 6371.0
+SAME_PLACE_KM = 0.1
+"""A station whose position wanders less than this has not moved."""
+
+
+def unit_vectors(positions: Array) -> Array:
+    """Rows of latitude and longitude as points on the unit sphere; NaN for an unknown place."""
+    lat, lon = np.radians(positions).T
+    return np.column_stack([np.cos(lat) * np.cos(lon), np.cos(lat) * np.sin(lon), np.sin(lat)])
+
+
+def cells_of(points: Array, side: float) -> Indices:
+    """Numbers from 0 for the cubes that hold the points. `side` is at least a millionth."""
+    corners = np.floor(points / side).astype(np.int64)
+    return np.unique(corners @ [1 << 42, 1 << 21, 1], return_inverse=True)[1]
 
 
 def distances_km(positions: Array) -> Array:
     """Great-circle distances between rows of latitude and longitude; NaN for an unknown place."""
-    lat, lon = np.radians(positions).T
-    points = np.column_stack([np.cos(lat) * np.cos(lon), np.cos(lat) * np.sin(lon), np.sin(lat)])
+    points = unit_vectors(positions)
     chords = distance.cdist(points, points)
     # Rounded to a millimetre, so that one place in both longitude conventions is one place.
     return np.round(2 * EARTH_RADIUS_KM * np.arcsin(np.minimum(chords / 2, 1)), 6)

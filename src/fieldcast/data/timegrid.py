@@ -22,6 +22,15 @@ class Step:
     """For calendar months, their mean length."""
     months: int = 0
 
+    @classmethod
+    def parse(cls, text: str) -> "Step":
+        if months := re.fullmatch(r"([1-9]\d?) *mo(nths?)?", str(text).strip().lower()):
+            return cls(MEAN_MONTH * int(months[1]), int(months[1]))
+        seconds = _seconds_in(str(text).strip())
+        if seconds is None or not 0.001 <= seconds <= 366 * 86_400:
+            raise InputError(f"'{text}' is not a step. Write it like 10min, 1h, 1d or 1month.")
+        return cls(pd.Timedelta(microseconds=round(seconds * 1e6)))
+
     def __str__(self) -> str:
         count, unit = self._in_units()
         return f"{count:g} {unit}{'' if count == 1 else 's'}"
@@ -31,13 +40,9 @@ class Step:
         text = str(span).strip()
         if text.isdecimal():
             return int(text)
-        parts = re.fullmatch(
-            r"(\d+\.?\d*) *(s|min|h|d|w)(ec|econd|ute|our|ay|eek)?s?", text.lower()
-        )
-        if not parts:
+        if (seconds := _seconds_in(text)) is None:
             raise InputError(f"'{span}' is neither a number of steps nor a duration like 6h or 2d.")
-        seconds = {"s": 1, "min": 60, "h": 3600, "d": 86_400, "w": 604_800}[parts[2]]
-        return int(float(parts[1]) * seconds / self.duration.total_seconds() + 1e-9)
+        return int(seconds / self.duration.total_seconds() + 1e-9)
 
     def _in_units(self) -> tuple[float, str]:
         if self.months:
@@ -70,7 +75,7 @@ def find_grid(stamps: pd.DatetimeIndex) -> Grid:
     """The grid of sorted, distinct stamps: calendar months, elapsed time, or the local clock."""
     if len(stamps) < 2:
         raise InputError("There is only one time. A record needs several.")
-    _refuse_strays(stamps)
+    refuse_strays(stamps)
     clock = _local_clock(stamps)
     if monthly := _monthly_grid(stamps, clock):
         return monthly
@@ -89,6 +94,14 @@ def find_grid(stamps: pd.DatetimeIndex) -> Grid:
     return _fixed_grid(stamps, elapsed_step, lambda times: times)
 
 
+def _seconds_in(text: str) -> float | None:
+    parts = re.fullmatch(
+        r"(\d{1,15}\.?\d*) *(s|min|h|d|w)(ec|econd|ute|our|ay|eek)?s?", text.lower()
+    )
+    units = {"s": 1, "min": 60, "h": 3600, "d": 86_400, "w": 604_800}
+    return float(parts[1]) * units[parts[2]] if parts else None
+
+
 def _local_clock(stamps: pd.DatetimeIndex) -> pd.DatetimeIndex:
     """A day's first moment reads as midnight, even where the clock skips it."""
     clock = stamps.tz_localize(None)
@@ -97,7 +110,7 @@ def _local_clock(stamps: pd.DatetimeIndex) -> pd.DatetimeIndex:
     return clock.where(~(skipped & (just_before < clock.normalize())), clock.normalize())
 
 
-def _refuse_strays(stamps: pd.DatetimeIndex) -> None:
+def refuse_strays(stamps: pd.DatetimeIndex) -> None:
     """A few stamps far from all the rest are mistyped dates, not a record with a huge gap."""
     ticks = stamps.astype(np.int64).to_numpy()
     few = min(max(1, len(ticks) // 100), 10)

@@ -1,53 +1,60 @@
 """Put the entries of one or more tables on one grid."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
+from typing import TypeVar
 
 import numpy as np
 import pandas as pd
 
-from fieldcast.data.arrays import Array, Indices
+from fieldcast.data.arrays import Array, Indices, Mask
 from fieldcast.data.errors import InputError
 from fieldcast.data.readings import Readings, check_size
-from fieldcast.data.timegrid import Grid, StampError, find_grid
+from fieldcast.data.timegrid import StampError, find_grid
 from fieldcast.data.wording import counted, listed
-from fieldcast.io.entries import Sheet, read_sheet
+from fieldcast.io.entries import Sheet
 from fieldcast.io.numbers import missing_codes
 from fieldcast.io.positions import read_stations, settle_positions
-from fieldcast.io.stamps import TimeOptions
 from fieldcast.io.table import Table
+
+Found = TypeVar("Found")
 
 MOST_CONFLICTS = 0.25
 """Past this share, several values in a cell mean a misread table, not a few corrections."""
 
 
-def assemble(
-    tables: Sequence[Table],
-    stations_table: Table | None,
-    variables: Sequence[str],
-    options: TimeOptions,
-) -> Readings:
-    """Stations and variables come out sorted, so the order of rows and files changes nothing."""
-    wanted = [name.casefold() for name in variables]
-    sheets = [read_sheet(table, wanted, options) for table in tables]
-    source = listed([table.source for table in tables])
+def variable_names(sheets: Sequence[Sheet], wanted: Sequence[str]) -> dict[str, str]:
+    """One spelling for each case-folded name."""
     spellings = sorted({each.variable for sheet in sheets for each in sheet.entries}, reverse=True)
     names = {name.casefold(): name for name in spellings}
-    for name in variables:
+    for name in wanted:
         if name.casefold() not in names:
             offered = listed(sorted({name for sheet in sheets for name in sheet.variables}))
             raise InputError(
-                f"{source}: '{name}' is not a variable with numbers. There is: {offered}."
+                f"{source_of(sheets)}: '{name}' is not a variable with numbers. There is: "
+                f"{offered}."
             )
+    return names
 
+
+def source_of(sheets: Sequence[Sheet]) -> str:
+    return listed([sheet.table.source for sheet in sheets])
+
+
+def assemble(
+    sheets: Sequence[Sheet], stations_table: Table | None, variables: Sequence[str]
+) -> Readings:
+    """Stations and variables come out sorted, so the order of rows and files changes nothing."""
+    source, names = source_of(sheets), variable_names(sheets, variables)
     stations = pd.Index(sorted({name for sheet in sheets for name in sheet.stations}))
-    grid, steps_of_rows = _find_steps(sheets, source)
+    grid, stamps_of_rows = examine_stamps(sheets, find_grid)
     check_size(len(stations), int(grid.index[-1]) + 1, len(names))
     times = grid.times()
     notes = [note for sheet in sheets for note in sheet.notes]
 
     cells: dict[str, list[Indices]] = {key: [] for key in sorted(names)}
     numbers: dict[str, list[Array]] = {key: [] for key in names}
-    for sheet, steps in zip(sheets, steps_of_rows, strict=True):
+    for sheet, stamps in zip(sheets, stamps_of_rows, strict=True):
+        steps = grid.index[stamps]
         places = stations.get_indexer(pd.Index(sheet.stations))
         for each in sheet.entries:
             cells[each.variable.casefold()].append(
@@ -70,9 +77,11 @@ def assemble(
     return Readings(times, grid.step, tuple(stations), values, positions, (*notes, *found))
 
 
-def _find_steps(sheets: Sequence[Sheet], source: str) -> tuple[Grid, list[Indices]]:
-    """The common grid, and the step of each row of each sheet."""
-    times = [sheet.times for sheet in sheets]
+def examine_stamps(
+    sheets: Sequence[Sheet], examine: Callable[[pd.DatetimeIndex], Found]
+) -> tuple[Found, list[Indices]]:
+    """What `examine` finds in the sorted, distinct times, and each row's place among them."""
+    source, times = source_of(sheets), [sheet.times for sheet in sheets]
     zones = {str(each.tz) for each in times}
     if len(zones) > 1:
         if "None" in zones:
@@ -83,7 +92,7 @@ def _find_steps(sheets: Sequence[Sheet], source: str) -> tuple[Grid, list[Indice
     codes, stamps = pd.factorize(times[0].append(times[1:]), sort=True)
     ends = np.cumsum([len(each) for each in times])
     try:
-        grid = find_grid(pd.DatetimeIndex(stamps))
+        found = examine(pd.DatetimeIndex(stamps))
     except StampError as error:
         row = int(np.argmax(codes == error.position))
         sheet = int(np.searchsorted(ends, row, side="right"))
@@ -91,19 +100,24 @@ def _find_steps(sheets: Sequence[Sheet], source: str) -> tuple[Grid, list[Indice
         raise sheets[sheet].table.error(f"{stamps[error.position]} {error}", position) from None
     except InputError as error:
         raise InputError(f"{source}: {error}") from None
-    return grid, np.split(grid.index[codes], ends[:-1])
+    return found, np.split(codes, ends[:-1])
+
+
+def real_readings(numbers: Array) -> tuple[Mask, list[str]]:
+    """The numbers that are neither missing nor a code for it, and a note on the codes."""
+    is_code = missing_codes(numbers)
+    notes = []
+    if is_code.any():
+        codes = listed([f"{code:g}" for code in np.unique(numbers[is_code])])
+        notes.append(f"{counted(is_code.sum(), 'cell')} holding {codes} read as missing.")
+    return np.isfinite(numbers) & ~is_code, notes
 
 
 def _place(
     cells: Indices, numbers: Array, stations: int, times: pd.DatetimeIndex, source: str
 ) -> tuple[Array, list[str]]:
     """One number in each cell: a repeat counts once, and different values give their mean."""
-    is_code = missing_codes(numbers)
-    notes = []
-    if is_code.any():
-        codes = listed([f"{code:g}" for code in np.unique(numbers[is_code])])
-        notes.append(f"{counted(is_code.sum(), 'cell')} holding {codes} read as missing.")
-    kept = np.isfinite(numbers) & ~is_code
+    kept, notes = real_readings(numbers)
     cells, numbers = cells[kept], numbers[kept]
     flat = np.full(stations * len(times), np.nan, numbers.dtype)
     flat[cells] = numbers

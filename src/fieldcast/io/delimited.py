@@ -15,7 +15,7 @@ from fieldcast.io.table import Table, clean_text, plain_name
 SEPARATORS = "\t;|,"
 """On a tie the earlier wins: a file with semicolons may also hold decimal commas."""
 SAMPLE_LINES = 200
-_STARTS_WITH_DATE = re.compile(r"\s*\d{1,4}([-/.])\w{1,3}\1\d{2,4}")
+STARTS_WITH_DATE = re.compile(r"\s*\d{1,4}([-/.])\w{1,3}\1\d{2,4}")
 
 
 def read_delimited(path: Path) -> Table:
@@ -60,7 +60,7 @@ def _agreement(rows: list[list[str]]) -> int:
 def _header_position(rows: list[list[str]]) -> int:
     """The fullest row that names a key column; or the last above the dates; or the first."""
     filled = [sum(bool(cell.strip()) for cell in row) for row in rows]
-    dated = [any(_STARTS_WITH_DATE.match(cell) for cell in row) for row in rows]
+    dated = [any(STARTS_WITH_DATE.match(cell) for cell in row) for row in rows]
     candidates = [at for at, count in enumerate(filled) if count and not dated[at]]
     named = [at for at in candidates if any(plain_name(cell) in KEY_NAMES for cell in rows[at])]
     if named:
@@ -74,7 +74,7 @@ def _header_position(rows: list[list[str]]) -> int:
 def _with_header(cells: pd.DataFrame, source: str) -> Table:
     """Name the columns; drop empty rows, comments, repeats of the header, and empty margins."""
     header = [clean_text(cell) for cell in cells.iloc[0]]
-    if any(_STARTS_WITH_DATE.match(name) for name in header):
+    if any(STARTS_WITH_DATE.match(name) for name in header):
         raise InputError(
             f"{source}, row {cells.index[0]}: the header holds dates. The first row must name "
             "the columns, and times must run down a column."

@@ -40,18 +40,23 @@ class Sheet:
     variables: list[str]
     """All that the table offers, wanted or not."""
     positions: pd.DataFrame | None
+    roles: Roles
     notes: list[str]
 
 
-def read_sheet(table: Table, wanted: Sequence[str], options: TimeOptions) -> Sheet:
-    """`wanted` holds case-folded variable names; empty means all."""
+def read_sheet(
+    table: Table, wanted: Sequence[str], options: TimeOptions, may_move: bool = False
+) -> Sheet:
+    """`wanted` holds case-folded variable names; empty means all.
+
+    If sensors `may_move`, a position tells rows apart as a station's name does.
+    """
     roles = _with_unnamed_station(table, find_roles(table))
     check_size(len(roles.values), 1, 1)
     keys = [name for name in (roles.station, roles.variable) if name]
     times = read_times(table, roles.time, keys, options)
-    columns_are_variables = roles.variable is None and (
-        roles.station is not None or _name_quantities(roles.values)
-    )
+    is_keyed = roles.station is not None or (may_move and roles.position is not None)
+    columns_are_variables = roles.variable is None and (is_keyed or name_quantities(roles.values))
     columns = roles.values
     if columns_are_variables and wanted:
         columns = [name for name in columns if name.casefold() in wanted]
@@ -65,7 +70,7 @@ def read_sheet(table: Table, wanted: Sequence[str], options: TimeOptions) -> She
     if roles.station:
         of_row, stations = _names(table, roles.station)
     is_wide = not (
-        roles.station or columns_are_variables or list(numbers.columns) == table.named(("value",))
+        is_keyed or columns_are_variables or list(numbers.columns) == table.named(("value",))
     )
     if is_wide:
         stations = list(numbers.columns)
@@ -97,7 +102,7 @@ def read_sheet(table: Table, wanted: Sequence[str], options: TimeOptions) -> She
     positions = None
     if roles.station and roles.position:
         positions = read_positions(table, roles.station, roles.position)
-    return Sheet(table, times, stations, entries, variables, positions, notes)
+    return Sheet(table, times, stations, entries, variables, positions, roles, notes)
 
 
 def _with_unnamed_station(table: Table, roles: Roles) -> Roles:
@@ -114,7 +119,7 @@ def _with_unnamed_station(table: Table, roles: Roles) -> Roles:
     return roles
 
 
-def _name_quantities(columns: Sequence[str]) -> bool:
+def name_quantities(columns: Sequence[str]) -> bool:
     """Whether a table with no station column holds one station's variables, as `pm25, temp` do."""
     words = [found[1] for name in columns if (found := recognise(name))]
     # One quantity throughout, as in `temp_north, temp_south`, is a network.

@@ -1,12 +1,15 @@
 """Cells to numbers."""
 
+import re
 from collections.abc import Sequence
 from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 import pandas as pd
 
 from fieldcast.data.arrays import Array, Mask
+from fieldcast.data.errors import InputError
 from fieldcast.io.table import Table, first_row
 
 MISSING_WORDS = frozenset(
@@ -28,6 +31,9 @@ MISSING_CODES = (
     99999,
 )
 
+LARGEST = 1e30
+
+_PLAIN = re.compile(r"-?[0-9]+(\.[0-9]+)?")
 _GROUPED = r"[+-]?[1-9]\d{{0,2}}(?:[{marks}]\d{{3}})+"
 _OTHER_GROUP_MARKS = " '\N{NO-BREAK SPACE}\N{NARROW NO-BREAK SPACE}"
 
@@ -68,19 +74,47 @@ def read_numbers(table: Table, names: Sequence[str]) -> Numbers:
         below_limit += int((is_limit & numbers.notna()).to_numpy()[codes].sum())
 
     for name, values in columns.items():
-        if (beyond := np.abs(values, dtype=float) > 1e30).any():
+        if (beyond := np.abs(values, dtype=float) > LARGEST).any():
             row = int(beyond.argmax())
             problem = f"{values[row]:g} is not a reading. Correct it, or leave the cell empty."
             raise table.error(problem, row, name)
     return Numbers({name: columns[name] for name in names if name in columns}, below_limit)
 
 
+def read_number(text: str, decimal_mark: str | None) -> tuple[float, str | None]:
+    """One cell, by the rules of `read_numbers`, and the decimal mark as far as it is now known."""
+    if _PLAIN.fullmatch(text) and decimal_mark != ",":
+        return float(text), decimal_mark
+    if text.casefold() in MISSING_WORDS:
+        return np.nan, decimal_mark
+    bare = text.replace("\N{MINUS SIGN}", "-").lstrip("< ")
+    readings = {}
+    for mark in ".,":
+        grouped, valid, marks = _patterns(mark)
+        ungrouped = re.sub(marks, "", bare) if re.fullmatch(grouped, bare) else bare
+        if re.fullmatch(valid, ungrouped):
+            readings[mark] = float(ungrouped.replace(mark, "."))
+    if len(readings) == 1:
+        ((decimal_mark, number),) = readings.items()
+    elif not readings:
+        raise InputError(f"'{text}' is not a number")
+    elif decimal_mark is None and "," in bare:
+        raise InputError(f"the comma in '{text}' may mark decimals or thousands")
+    else:
+        number = readings[decimal_mark or "."]
+    return number / 2 if text.startswith("<") else number, decimal_mark
+
+
 def missing_codes(values: Array) -> Mask:
     """Loggers' codes for "no reading", unless the variable's real readings come near them."""
     is_code = np.isin(values, np.array(MISSING_CODES, values.dtype))
     readings = values[~is_code & np.isfinite(values)]
-    least, most = readings.min(initial=0), readings.max(initial=0)
-    return is_code & ((values < 1.5 * least) | (values > 5 * most))
+    return is_code & is_apart(values, readings.min(initial=0), readings.max(initial=0))
+
+
+def is_apart(codes: Any, least: float, most: float) -> Any:
+    """Whether a code lies clear of the readings' range, which takes in 0."""
+    return (codes < 1.5 * least) | (codes > 5 * most)
 
 
 def _decimal_mark(table: Table, texts: dict[str, tuple[Array, "pd.Series[str]"]]) -> str:
@@ -103,12 +137,19 @@ def _decimal_mark(table: Table, texts: dict[str, tuple[Array, "pd.Series[str]"]]
     return "."
 
 
-def _parse(text: "pd.Series[str]", decimal_mark: str) -> "pd.Series[float]":
+def _patterns(decimal_mark: str) -> tuple[str, str, str]:
+    """Of a number with its thousands grouped, of one without, and of a grouping mark."""
     marks = {".": ",", ",": "."}[decimal_mark] + _OTHER_GROUP_MARKS
-    grouped = text.str.fullmatch(_GROUPED.format(marks=marks) + rf"(?:[{decimal_mark}]\d*)?")
-    text = text.mask(grouped, text.str.replace(f"[{marks}]", "", regex=True))
-    valid = text.str.fullmatch(
-        rf"[+-]?(?:\d+[{decimal_mark}]?\d*|[{decimal_mark}]\d+)(?:[eE][+-]?\d+)?"
+    return (
+        _GROUPED.format(marks=marks) + rf"(?:[{decimal_mark}]\d*)?",
+        rf"[+-]?(?:\d+(?:[{decimal_mark}]\d*)?|[{decimal_mark}]\d+)(?:[eE][+-]?\d+)?",
+        f"[{marks}]",
     )
+
+
+def _parse(text: "pd.Series[str]", decimal_mark: str) -> "pd.Series[float]":
+    grouped, plain, marks = _patterns(decimal_mark)
+    text = text.mask(text.str.fullmatch(grouped), text.str.replace(marks, "", regex=True))
+    valid = text.str.fullmatch(plain)
     # Python's own conversion is correctly rounded, so readings come back digit for digit.
     return text.str.replace(decimal_mark, ".", regex=False).where(valid, "nan").astype(float)

@@ -15,8 +15,8 @@ from fieldcast.io.table import Table
 SAME_PLACE_DEGREES = 0.01  # about a kilometre
 
 
-def read_positions(table: Table, station: str, columns: tuple[str, str]) -> pd.DataFrame:
-    """The distinct rows of `station`, `lat` and `lon`."""
+def row_positions(table: Table, columns: tuple[str, str]) -> Array:
+    """Each row's latitude and longitude, the latter from -180; NaN where either is missing."""
     numbers = read_numbers(table, columns).columns
     for name, least, most in zip(columns, (-90, -180), (90, 360), strict=True):
         if name not in numbers:
@@ -25,28 +25,57 @@ def read_positions(table: Table, station: str, columns: tuple[str, str]) -> pd.D
             row = int(outside.argmax())
             problem = f"{numbers[name][row]:g} is outside {least} to {most} degrees. Correct it."
             raise table.error(problem, row, name)
-    codes, names = table.distinct_text(station)
     lat, lon = (numbers[name].astype(float) for name in columns)
-    rows = pd.DataFrame({"station": codes, "lat": lat, "lon": np.where(lon > 180, lon - 360, lon)})
+    positions = np.column_stack([lat, np.where(lon > 180, lon - 360, lon)])
+    positions[np.isnan(positions).any(axis=1)] = np.nan
+    return positions
+
+
+def read_positions(table: Table, station: str, columns: tuple[str, str]) -> pd.DataFrame:
+    """The distinct rows of `station`, `lat` and `lon`."""
+    codes, names = table.distinct_text(station)
+    lat, lon = row_positions(table, columns).T
+    rows = pd.DataFrame({"station": codes, "lat": lat, "lon": lon})
     rows = rows.drop_duplicates().dropna()
     return rows.assign(station=names.to_numpy()[rows["station"]])
 
 
-def read_stations(table: Table, stations: Sequence[str]) -> pd.DataFrame:
-    """A stations table, with its names respelled as the readings have them."""
+def read_places(table: Table) -> tuple[list[str], Array]:
+    """Names and positions, in the table's order. Places with no name are numbered from 1."""
+    if not (columns := position_columns(table)):
+        raise table.error("a table of places needs the columns 'lat' and 'lon'.")
+    positions = row_positions(table, columns)
+    if (unknown := np.isnan(positions[:, 0])).any():
+        raise table.error("the position is missing. Fill it in.", int(unknown.argmax()))
+    names = [str(number) for number in range(1, len(positions) + 1)]
+    for column in table.named((*STATION, "id", "name", "place"))[:1]:
+        codes, text = table.distinct_text(column)
+        names = [name or number for name, number in zip(text.to_numpy()[codes], names, strict=True)]
+    return names, positions
+
+
+def listed_stations(table: Table) -> pd.DataFrame:
     columns, station = position_columns(table), table.named((*STATION, "id", "name"))
     if not (columns and station):
         raise table.error("a stations table needs the columns 'station', 'lat' and 'lon'.")
-    rows = read_positions(table, station[0], columns)
-    # Spreadsheets strip leading zeros, and people change case.
-    loose = [name.casefold().lstrip("0") for name in stations]
+    return read_positions(table, station[0], columns)
+
+
+def loose_name(name: str) -> str:
+    """Spreadsheets strip leading zeros, and people change case."""
+    return name.casefold().lstrip("0")
+
+
+def read_stations(table: Table, stations: Sequence[str]) -> pd.DataFrame:
+    """A stations table, with its names respelled as the readings have them."""
+    rows = listed_stations(table)
+    loose = [loose_name(name) for name in stations]
     respelled = {
         key: name for key, name in zip(loose, stations, strict=True) if loose.count(key) == 1
     }
     exact = set(stations)
     rows["station"] = [
-        name if name in exact else respelled.get(name.casefold().lstrip("0"), name)
-        for name in rows["station"]
+        name if name in exact else respelled.get(loose_name(name), name) for name in rows["station"]
     ]
     if not rows["station"].isin(stations).any():
         raise table.error(

@@ -9,9 +9,12 @@ import pyarrow as pa
 import pyarrow.parquet as pq
 
 from fieldcast.data.errors import InputError
+from fieldcast.data.maps import Places
 from fieldcast.data.readings import Readings
 from fieldcast.io.assemble import assemble
 from fieldcast.io.delimited import read_delimited
+from fieldcast.io.entries import Sheet, read_sheet
+from fieldcast.io.positions import read_places
 from fieldcast.io.stamps import DateOrder, TimeOptions
 from fieldcast.io.table import Table, table_from_frame
 
@@ -29,17 +32,32 @@ def read(
     date_order: DateOrder | None = None,
 ) -> Readings:
     """Read long or wide tables: pandas frames, or paths of CSV and Parquet files."""
-    if date_order not in (None, "day-first", "month-first"):
-        raise InputError("The date order must be day-first or month-first.")
+    wanted = [variables] if isinstance(variables, str) else variables
+    sheets = read_sheets(data, wanted, TimeOptions(timezone, date_order))
+    return assemble(sheets, open_stations(stations), wanted)
+
+
+def read_sheets(
+    data: Source | Sequence[Source],
+    variables: Sequence[str],
+    options: TimeOptions,
+    may_move: bool = False,
+) -> list[Sheet]:
     sources = list(data) if isinstance(data, list | tuple) else [data]
     if not sources:
         raise InputError("There is no table to read.")
-    return assemble(
-        [_open(source, "the frame") for source in sources],
-        None if stations is None else _open(stations, "the stations frame"),
-        [variables] if isinstance(variables, str) else variables,
-        TimeOptions(timezone, date_order),
-    )
+    wanted = [name.casefold() for name in variables]
+    tables = [_open(source, "the frame") for source in sources]
+    return [read_sheet(table, wanted, options, may_move) for table in tables]
+
+
+def open_stations(stations: Source | None) -> Table | None:
+    return None if stations is None else _open(stations, "the stations frame")
+
+
+def open_places(places: Source) -> Places:
+    names, positions = read_places(_open(places, "the places frame"))
+    return Places(tuple(names), positions)
 
 
 def _open(source: object, frame_name: str) -> Table:

@@ -3,7 +3,7 @@
 import re
 import zoneinfo
 from dataclasses import dataclass
-from datetime import timedelta, timezone, tzinfo
+from datetime import datetime, timedelta, timezone, tzinfo
 from typing import Literal
 
 import numpy as np
@@ -28,6 +28,10 @@ class TimeOptions:
     zone: str | None = None
     date_order: DateOrder | None = None
 
+    def __post_init__(self) -> None:
+        if self.date_order not in (None, "day-first", "month-first"):
+            raise InputError("The date order must be day-first or month-first.")
+
 
 def read_times(
     table: Table, columns: list[str], keys: list[str], options: TimeOptions
@@ -45,8 +49,20 @@ def read_times(
         times = _parse(table, columns[0], codes, text, options)[codes]
     if options.zone is None:
         return times
-    zone = _find_zone(options.zone)
+    zone = find_zone(options.zone)
     return times.tz_convert(zone) if times.tz else _localize(table, times, keys, zone)
+
+
+def read_time(text: object, options: TimeOptions, source: str) -> pd.Timestamp:
+    """One time, as an option gives it."""
+    if isinstance(text, datetime):
+        text = text.isoformat()
+    try:
+        return read_times(
+            Table(source, pd.DataFrame({"time": [str(text)]})), ["time"], [], options
+        )[0]
+    except InputError as error:
+        raise InputError(str(error).replace(", row 0, column 'time'", "")) from None
 
 
 def _joined_text(table: Table, columns: list[str]) -> tuple[Indices, "pd.Series[str]"]:
@@ -154,7 +170,7 @@ def _offset(text: str) -> timedelta:
     return -size if text.startswith("-") else size
 
 
-def _find_zone(name: str) -> tzinfo:
+def find_zone(name: str) -> tzinfo:
     if re.fullmatch(r"[+-](0\d|1[0-4]):[0-5]\d", name):
         return timezone(_offset(name))
     try:

@@ -1,11 +1,7 @@
 """Results to files, whole or not at all."""
 
-import os
 import re
-import secrets
-import shutil
-from collections.abc import Iterable, Iterator
-from contextlib import contextmanager
+from collections.abc import Iterable, Sequence
 from pathlib import Path
 from typing import BinaryIO
 
@@ -16,39 +12,23 @@ import pyarrow.parquet as pq
 
 from fieldcast.data.errors import InputError
 from fieldcast.io.read import PARQUET_SUFFIXES
+from fieldcast.store.atomic import replacing
 
 SEPARATORS = {".csv": ",", ".tsv": "\t"}
 
 
-def check_output(path: Path, inputs: Iterable[Path]) -> None:
-    """Refuse a bad output path before the work is done."""
+def check_output(path: Path, inputs: Iterable[Path], others: Sequence[str] = ()) -> None:
+    """Refuse a bad output path before the work is done. `others` are suffixes besides tables'."""
     if path.exists() and any(each.exists() and path.samefile(each) for each in inputs):
         raise InputError(f"{path}: the output would overwrite an input. Choose another path.")
-    if path.suffix.lower() not in (*SEPARATORS, *PARQUET_SUFFIXES):
-        raise InputError(f"{path}: the output's name must end in .csv, .tsv or .parquet.")
+    if path.suffix.lower() not in (*SEPARATORS, *PARQUET_SUFFIXES, *others):
+        suffixes = [*SEPARATORS, ".parquet", *others]
+        *first, last = suffixes
+        raise InputError(f"{path}: the output's name must end in {', '.join(first)} or {last}.")
     if path.exists() and not path.is_file():
         raise InputError(f"{path}: this is not a plain file. Choose another path.")
     if not path.parent.is_dir():
         raise InputError(f"{path}: the folder {path.parent} does not exist. Create it first.")
-
-
-@contextmanager
-def replacing(path: Path) -> Iterator[BinaryIO]:
-    """A new file that takes the place of `path` only once it is complete."""
-    target = path.resolve()
-    partial = target.with_name(f".fieldcast-{secrets.token_hex(6)}.partial")
-    try:
-        with partial.open("xb") as file:
-            if target.exists():
-                shutil.copymode(target, partial)
-            yield file
-            file.flush()
-            os.fsync(file.fileno())
-        partial.replace(target)
-    except OSError as error:
-        raise InputError(f"{path}: {error.strerror or error}. Nothing was written.") from None
-    finally:
-        partial.unlink(missing_ok=True)
 
 
 def write_table(table: pd.DataFrame, path: Path) -> None:
@@ -61,14 +41,14 @@ def write_table(table: pd.DataFrame, path: Path) -> None:
 
 
 def _write_delimited(table: pd.DataFrame, file: BinaryIO, separator: str) -> None:
-    names = [_inert(str(name)) for name in table.columns]
+    names = [inert(str(name)) for name in table.columns]
     arrays, words = [], list(names)
     for _, column in table.items():
         if column.dtype.kind in "fiub":
             arrays.append(pa.array(column))
         else:
             codes, distinct = pd.factorize(column)
-            text = [_inert(cell) for cell in distinct.astype(str)]
+            text = [inert(cell) for cell in distinct.astype(str)]
             arrays.append(pa.DictionaryArray.from_arrays(codes, pa.array(text, pa.string())))
             words += text
     # Arrow quotes either all text or none.
@@ -79,6 +59,6 @@ def _write_delimited(table: pd.DataFrame, file: BinaryIO, separator: str) -> Non
     arrow_csv.write_csv(pa.table(arrays, names), file, options)
 
 
-def _inert(text: str) -> str:
+def inert(text: str) -> str:
     """Text that a spreadsheet will not run as a formula."""
     return f"'{text}" if text.startswith(("=", "+", "-", "@")) else text

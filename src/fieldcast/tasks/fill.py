@@ -1,6 +1,6 @@
 """Fill every variable of a network, and lay the result out as a table."""
 
-from collections.abc import Callable, Mapping
+from collections.abc import Callable
 from dataclasses import asdict, dataclass, field
 from functools import partial
 from typing import Any, Literal
@@ -13,17 +13,23 @@ from fieldcast.data.arrays import Array
 from fieldcast.data.errors import InputError
 from fieldcast.data.gaps import gap_lengths, within_span
 from fieldcast.data.places import distances_km
-from fieldcast.data.quantities import Quantity, judge_quantity
+from fieldcast.data.quantities import judge_quantity
 from fieldcast.data.readings import Readings
 from fieldcast.data.screening import find_spikes, unusable_stations
 from fieldcast.data.wording import listed
 from fieldcast.gp.grid.model import Coupling, choose_coupling
 from fieldcast.tasks.fill_variable import estimate_gaps
+from fieldcast.tasks.requests import (
+    Bounds,
+    Progress,
+    bounded_quantities,
+    check_bounds_names,
+    check_level,
+    check_wide,
+)
 from fieldcast.tasks.tables import Results, long_table, wide_table
 
 Model = Literal["auto", "coupled", "shared"]
-Bounds = Mapping[str, tuple[float | None, float | None]]
-Progress = Callable[[str, float], None]
 
 MOST_CELLS_IN_VARIABLE = 20_000_000
 MOST_COUPLED_STATIONS = 200
@@ -42,18 +48,14 @@ class FillOptions:
     seed: int = 0
 
     def __post_init__(self) -> None:
-        if not 0 < self.level < 1:
-            raise InputError(f"The level must lie between 0 and 1, like 0.9, not {self.level:g}.")
+        check_level(self.level)
         if self.draws < 0 or self.seed < 0:
             raise InputError("The number of draws and the seed cannot be negative.")
         if self.draws and self.wide:
             raise InputError("A wide table has no room for draws. Drop --wide or --draws.")
         if self.model not in ("auto", "coupled", "shared"):
             raise InputError(f"'{self.model}' is not a model. Use auto, coupled or shared.")
-        for name, limits in self.bounds.items():
-            quantity = _bounded(*limits)
-            if not quantity.lowest < quantity.highest:
-                raise InputError(f"The lower bound of '{name}' must be under its upper bound.")
+        bounded_quantities(self.bounds)
 
 
 @dataclass(frozen=True)
@@ -98,13 +100,7 @@ def fill_readings(
 
 
 def _check_request(readings: Readings, options: FillOptions) -> None:
-    known = [name.casefold() for name in readings.values]
-    for name in options.bounds:
-        if name.casefold() not in known:
-            raise InputError(
-                f"Bounds are given for '{name}', but the variables are: "
-                f"{listed(list(readings.values))}."
-            )
+    check_bounds_names(options.bounds, list(readings.values))
     if len(readings.stations) * len(readings.times) > MOST_CELLS_IN_VARIABLE:
         raise InputError(
             f"Stations times steps is over the limit of {MOST_CELLS_IN_VARIABLE:,}. Split the "
@@ -118,8 +114,8 @@ def _check_request(readings: Readings, options: FillOptions) -> None:
         raise InputError(
             f"Draws times rows is over the limit of {MOST_DRAWN_CELLS:,}. Ask for fewer draws."
         )
-    if options.wide and (taken := {"time", "variable"} & set(readings.stations)):
-        raise InputError(f"A station named '{taken.pop()}' cannot be a column. Drop --wide.")
+    if options.wide:
+        check_wide(readings.stations, ("time", "variable"))
     unusable = [unusable_stations(values) for values in readings.values.values()]
     if all(len(rows) == len(readings.stations) for rows in unusable):
         reasons = {why for rows in unusable for why in rows.values()}
@@ -160,7 +156,8 @@ def _fill_variable(
         trusted = values[usable].astype(float)
         spikes = find_spikes(trusted)
         trusted[spikes] = np.nan
-        quantity = _quantity(name, trusted, options.bounds)
+        given = bounded_quantities(options.bounds).get(name.casefold())
+        quantity = given or judge_quantity(name, trusted)
         coupling: Coupling = (
             choose_coupling(*trusted.shape) if options.model == "auto" else options.model
         )
@@ -197,19 +194,6 @@ def _fill_variable(
             "spikes_ignored": int(spikes.sum()),
         }
     return {**columns, "observed": observed, "gap_steps": gap_steps}, summary
-
-
-def _quantity(name: str, values: Array, bounds: Bounds) -> Quantity:
-    for variable, limits in bounds.items():
-        if variable.casefold() == name.casefold():
-            return _bounded(*limits)
-    return judge_quantity(name, values)
-
-
-def _bounded(lowest: float | None, highest: float | None) -> Quantity:
-    return Quantity(
-        -np.inf if lowest is None else float(lowest), np.inf if highest is None else float(highest)
-    )
 
 
 def _decimals(values: Array) -> int:

@@ -1,5 +1,6 @@
 """Lay out results, held as stations by steps for each variable and column, as a table."""
 
+from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
@@ -7,7 +8,9 @@ import pandas as pd
 
 from fieldcast.data.arrays import Array
 from fieldcast.data.gaps import within_span
+from fieldcast.data.maps import COLUMNS, Estimates
 from fieldcast.data.readings import Readings
+from fieldcast.tasks.requests import check_wide
 
 Results = dict[str, dict[str, Array]]
 
@@ -44,14 +47,32 @@ def long_table(readings: Readings, results: Results, only_within_span: bool) -> 
 
 
 def wide_table(readings: Readings, results: Results) -> pd.DataFrame:
-    values = np.stack([part["value"].T for part in results.values()], axis=1)
-    table = pd.DataFrame(
-        values.reshape(-1, len(readings.stations)), columns=list(readings.stations)
-    )
-    if len(results) > 1:
-        table.insert(0, "variable", list(results) * len(readings.times))
-    table.insert(0, "time", readings.times.repeat(len(results)))
-    return table
+    medians = {name: part["value"].T for name, part in results.items()}
+    return _wide(readings.times, readings.stations, medians)
+
+
+def estimates_table(estimates: Estimates, with_positions: bool = False) -> pd.DataFrame:
+    """Rows by time, then place, then variable."""
+    places, variables = estimates.places, list(estimates.values)
+    time, place, variable = np.indices(
+        (len(estimates.times), len(places.names), len(variables))
+    ).reshape(3, -1)
+    stacked = np.stack(list(estimates.values.values()), axis=-1).reshape(len(COLUMNS), -1)
+    columns = {
+        "time": estimates.times[time],
+        "station": pd.array(list(places.names), "str").take(place),
+        "variable": pd.array(variables, "str").take(variable),
+        **dict(zip(COLUMNS, stacked, strict=True)),
+    }
+    if with_positions:
+        columns["lat"], columns["lon"] = places.positions[place].T
+    return pd.DataFrame(columns, copy=False)
+
+
+def wide_estimates(estimates: Estimates) -> pd.DataFrame:
+    check_wide(estimates.places.names, ("time", "variable"))
+    medians = {name: values[0] for name, values in estimates.values.items()}
+    return _wide(estimates.times, estimates.places.names, medians)
 
 
 def readings_table(readings: Readings) -> pd.DataFrame:
@@ -71,3 +92,13 @@ def stations_table(readings: Readings) -> pd.DataFrame:
 def column_as_grid(table: pd.DataFrame, column: str) -> Array:
     """A column of one variable's whole long table, back as stations by steps."""
     return table[column].to_numpy().reshape(-1, table["station"].nunique()).T
+
+
+def _wide(times: pd.DatetimeIndex, names: Sequence[str], values: dict[str, Array]) -> pd.DataFrame:
+    """`values` has times by names for each variable."""
+    stacked = np.stack(list(values.values()), axis=1)
+    table = pd.DataFrame(stacked.reshape(-1, len(names)), columns=list(names))
+    if len(values) > 1:
+        table.insert(0, "variable", list(values) * len(times))
+    table.insert(0, "time", times.repeat(len(values)))
+    return table

@@ -1,4 +1,4 @@
-"""The verbs of the command line, for pandas frames and paths."""
+"""Within the record: fill its gaps, or describe it."""
 
 from collections.abc import Sequence
 from typing import Any
@@ -7,8 +7,9 @@ import pandas as pd
 
 from fieldcast.io.read import Source, read
 from fieldcast.io.stamps import DateOrder
-from fieldcast.tasks.fill import Bounds, FillOptions, Model, Progress, fill_readings
+from fieldcast.tasks.fill import FillOptions, Model, fill_readings
 from fieldcast.tasks.inspection import describe
+from fieldcast.tasks.requests import Bounds, Progress
 
 
 def fill(

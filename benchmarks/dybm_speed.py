@@ -1,0 +1,90 @@
+"""The cost of one step of the functional DyBM: python benchmarks/dybm_speed.py"""
+
+import time
+
+import numpy as np
+from common import print_header, print_row
+from scipy import linalg
+from threadpoolctl import threadpool_limits
+
+from fieldcast.online.paper.dybm import Dybm, View, draw_anchors
+from fieldcast.online.paper.gain import Rbf
+
+READINGS, ANCHORS, STEPS, NOISE = 800, 25, 400, 0.5
+RATE = np.array([2.0**-9])
+
+
+def drifting_field(readings, steps, gamma, moving):
+    """Each step's points and noisy values. The field has the kernel's width and lasts 30 steps."""
+    rng = np.random.default_rng(1)
+    waves, phases = rng.normal(0, np.sqrt(2 * gamma), (3, 60)), rng.uniform(0, 2 * np.pi, 60)
+    heights = rng.normal(size=60)
+    for step in range(steps):
+        if moving or not step:
+            points = rng.normal(size=(readings, 3))
+            points /= np.linalg.norm(points, axis=1, keepdims=True)
+        heights = 0.97 * heights + np.sqrt(1 - 0.97**2) * rng.normal(size=60)
+        values = np.cos(points @ waves + phases) @ heights / np.sqrt(30)
+        yield points, values + rng.normal(0, 0.3, readings)
+
+
+def textbook_step(machine, points, values):
+    """Build and factor the whole covariance, and solve for the one vector of residuals."""
+    kernel = machine.kernel
+    cross = kernel(machine.anchors, points)
+    factor = linalg.cho_factor(kernel.noisy(points).T, overwrite_a=True, check_finite=False)
+    residuals = values - (machine.output(machine.memory) @ cross)[0]
+    slope = cross @ linalg.cho_solve(factor, residuals, check_finite=False)
+    # A gain of rank one that yields this slope lets the model's own update do the rest.
+    return machine.learn(
+        View(cross, np.outer(slope, residuals / (residuals @ residuals)), None), values
+    )
+
+
+def measure(step, gamma, record):
+    """The median seconds of a step, and the forecast's mean RMSE over the second half."""
+    anchors = draw_anchors(ANCHORS, np.random.default_rng(0))
+    machine = Dybm.start("fdybm", anchors, Rbf(gamma, NOISE), RATE)
+    seconds, errors = [], []
+    for points, values in record:
+        started = time.perf_counter()
+        forecast = step(machine, points, values)
+        seconds.append(time.perf_counter() - started)
+        errors.append(np.sqrt(np.mean((forecast - values) ** 2)))
+    return np.median(seconds), np.mean(errors[len(errors) // 2 :])
+
+
+def main():
+    print_header(
+        "stations", "gamma", "textbook ms", "ms", "times faster", "RMSE", "against textbook"
+    )
+    for moving in (False, True):
+        for gamma in (1, 8, 32):
+            record = list(drifting_field(READINGS, STEPS, gamma, moving))
+            slow, reference = measure(textbook_step, gamma, record)
+            quick, error = measure(Dybm.observe, gamma, record)
+            print_row(
+                "moving" if moving else "fixed",
+                gamma,
+                f"{1000 * slow:.2f}",
+                f"{1000 * quick:.3f}",
+                f"{slow / quick:.1f}",
+                f"{error:.4f}",
+                f"{error / reference - 1:+.3%}",
+            )
+    print()
+    sizes = (1000, 3000, 10_000, 30_000, 100_000)
+    print_header("µs a reading", *(f"{size:,}" for size in sizes))
+    for moving in (False, True):
+        for gamma in (1, 32):
+            costs = [
+                measure(Dybm.observe, gamma, drifting_field(size, 7, gamma, moving))[0] / size
+                for size in sizes
+            ]
+            name = f"{'moving' if moving else 'fixed'}, gamma {gamma}"
+            print_row(name, *(f"{1e6 * cost:.2f}" for cost in costs))
+
+
+if __name__ == "__main__":
+    with threadpool_limits(1):
+        main()

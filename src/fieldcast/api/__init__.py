@@ -1,0 +1,7 @@
+"""The verbs of the command line, for pandas frames and paths."""
+
+from fieldcast.api.ahead import forecast, map
+from fieldcast.api.forecaster import Forecaster
+from fieldcast.api.record import fill, inspect
+
+__all__ = ["Forecaster", "fill", "forecast", "inspect", "map"]

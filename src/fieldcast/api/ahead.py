@@ -1,0 +1,139 @@
+"""Beyond the record: later times, and other places."""
+
+from collections.abc import Sequence
+from datetime import datetime
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from fieldcast.data.errors import InputError
+from fieldcast.data.maps import Estimates, Region, grid_places
+from fieldcast.io.observations import read_observations
+from fieldcast.io.read import Source, open_places
+from fieldcast.io.stamps import DateOrder, TimeOptions, read_time
+from fieldcast.online.variable import Model
+from fieldcast.tasks.forecast import ModelOptions, forecast_record, require_positions
+from fieldcast.tasks.map import Check, choose_steps, map_record
+from fieldcast.tasks.requests import Bounds, Progress, check_level, check_wide
+from fieldcast.tasks.tables import estimates_table, wide_estimates
+
+Time = str | datetime
+
+
+def forecast(
+    data: Source | Sequence[Source],
+    *,
+    horizon: int | str = 1,
+    stations: Source | None = None,
+    variables: str | Sequence[str] = (),
+    level: float = 0.9,
+    step: str | None = None,
+    wide: bool = False,
+    bounds: Bounds | None = None,
+    model: Model = "auto",
+    seed: int = 0,
+    timezone: str | None = None,
+    date_order: DateOrder | None = None,
+    progress: Progress | None = None,
+) -> pd.DataFrame:
+    """The next steps of every station: `horizon` of them, or a duration such as `24h`.
+
+    The result has `time`, `station`, `variable`, `value` (the median), `lower`, `upper`, `mean`
+    and `origin`, the last time seen. Its `attrs["summary"]` names the stations left empty.
+    """
+    check_level(level)
+    options, times = ModelOptions(model, bounds or {}, seed), TimeOptions(timezone, date_order)
+    observations = read_observations(
+        data, stations=stations, variables=variables, step=step, times=times
+    )
+    if wide:
+        check_wide(list(pd.unique(observations.rows.stations)), ("time", "variable", "origin"))
+    estimates, origin, summary = forecast_record(observations, options, horizon, level, progress)
+    table = (wide_estimates if wide else estimates_table)(estimates).assign(origin=origin)
+    table.attrs["summary"] = summary
+    return table
+
+
+def map(
+    data: Source | Sequence[Source],
+    *,
+    at: Source | None = None,
+    grid: str | None = None,
+    region: Region | None = None,
+    time: Time | Sequence[Time] = (),
+    horizon: int | str | None = None,
+    stations: Source | None = None,
+    variables: str | Sequence[str] = (),
+    level: float = 0.9,
+    step: str | None = None,
+    wide: bool = False,
+    bounds: Bounds | None = None,
+    model: Model = "auto",
+    seed: int = 0,
+    timezone: str | None = None,
+    date_order: DateOrder | None = None,
+    progress: Progress | None = None,
+) -> pd.DataFrame:
+    """Estimates at the places of the table `at`, or on a `grid` of cells such as `1km`.
+
+    They are for each `time`, and for the steps up to `horizon`. With neither, listed places get
+    every step of the record and a grid gets the last. The result has `time`, `station`,
+    `variable`, `value` (the median), `lower`, `upper`, `mean`, `lat` and `lon`.
+    """
+    estimates, summary = map_estimates(
+        data,
+        at=at,
+        grid=grid,
+        region=region,
+        time=time,
+        horizon=horizon,
+        stations=stations,
+        variables=variables,
+        level=level,
+        step=step,
+        options=ModelOptions(model, bounds or {}, seed),
+        times=TimeOptions(timezone, date_order),
+        progress=progress,
+    )
+    table = wide_estimates(estimates) if wide else estimates_table(estimates, with_positions=True)
+    table.attrs["summary"] = summary
+    return table
+
+
+def map_estimates(
+    data: Source | Sequence[Source],
+    *,
+    at: Source | None,
+    grid: str | None,
+    region: Region | None,
+    time: Time | Sequence[Time],
+    horizon: int | str | None,
+    stations: Source | None,
+    variables: str | Sequence[str],
+    level: float,
+    step: str | None,
+    options: ModelOptions,
+    times: TimeOptions,
+    progress: Progress | None,
+    check: Check | None = None,
+) -> tuple[Estimates, dict[str, Any]]:
+    """`map`, as arrays. `check` may refuse the number of times and variables before the work."""
+    check_level(level)
+    if (at is None) == (grid is None) or (region is not None and grid is None):
+        raise InputError("Give either --at places.csv, or --grid 1km with or without a --region.")
+    places = None if at is None else open_places(at)
+    observations = read_observations(
+        data, stations=stations, variables=variables, step=step, times=times
+    )
+    require_positions(observations, "A map")
+    positions = observations.rows.positions
+    places = places or grid_places(str(grid), positions[np.isfinite(positions[:, 0])], region)
+
+    in_record_zone = TimeOptions(observations.clock.zone, times.date_order)
+    wanted = [time] if isinstance(time, str) or not np.iterable(time) else list(time)
+    moments = [read_time(each, in_record_zone, "--time") for each in wanted]
+    steps = choose_steps(observations, moments, horizon, on_grid=grid is not None)
+    if check:
+        check(len(steps) * len(observations.rows.values))
+    return map_record(observations, options, places, steps, level, progress)

@@ -1,0 +1,146 @@
+"""The forecaster as an object that goes on learning."""
+
+import os
+from collections.abc import Sequence
+from dataclasses import replace
+from pathlib import Path
+from typing import Self
+
+import numpy as np
+import pandas as pd
+
+from fieldcast.data.errors import InputError
+from fieldcast.data.maps import Estimates
+from fieldcast.data.observations import Observations
+from fieldcast.data.places import unit_vectors
+from fieldcast.io.observations import read_observations
+from fieldcast.io.read import Source, open_places
+from fieldcast.io.stamps import DateOrder, TimeOptions
+from fieldcast.online.network import Network
+from fieldcast.online.state import load_network, save_network
+from fieldcast.online.variable import Model
+from fieldcast.store.archive import locked
+from fieldcast.tasks.forecast import (
+    ModelOptions,
+    check_record,
+    check_rows,
+    feed,
+    forecast_sensors,
+    horizon_steps,
+    rounded,
+    times_ahead,
+)
+from fieldcast.tasks.requests import Bounds, check_level
+from fieldcast.tasks.tables import estimates_table
+
+
+class Forecaster:
+    """Learns step by step, in bounded memory. Its saved file is a state of `fieldcast stream`."""
+
+    def __init__(
+        self,
+        horizon: int | str = 1,
+        *,
+        step: str | None = None,
+        bounds: Bounds | None = None,
+        model: Model = "auto",
+        seed: int = 0,
+    ) -> None:
+        self._horizon, self._step = horizon, step
+        self._options = ModelOptions(model, bounds or {}, seed)
+        self._network: Network | None = None
+
+    def fit(
+        self,
+        data: Source | Sequence[Source],
+        *,
+        stations: Source | None = None,
+        variables: str | Sequence[str] = (),
+        timezone: str | None = None,
+        date_order: DateOrder | None = None,
+    ) -> Self:
+        """Start afresh from a record."""
+        times = TimeOptions(timezone, date_order)
+        observations = read_observations(
+            data, stations=stations, variables=variables, step=self._step, times=times
+        )
+        check_record(observations, self._options)
+        clock = observations.clock
+        self._network = self._options.start(clock, horizon_steps(clock, self._horizon))
+        return self._learn(observations)
+
+    def update(
+        self,
+        data: Source | Sequence[Source],
+        *,
+        stations: Source | None = None,
+        variables: str | Sequence[str] = (),
+        timezone: str | None = None,
+        date_order: DateOrder | None = None,
+    ) -> Self:
+        """Learn from later steps. Rows of steps already seen are left out."""
+        if (network := self._network) is None:
+            return self.fit(
+                data,
+                stations=stations,
+                variables=variables,
+                timezone=timezone,
+                date_order=date_order,
+            )
+        times = TimeOptions(timezone, date_order)
+        new = read_observations(
+            data, stations=stations, variables=variables, step=network.clock, times=times
+        )
+        later = new.steps > (seen := network.step or 0)
+        if new.last_step <= seen:
+            return self
+        return self._learn(replace(new, steps=new.steps[later], rows=new.rows[later]))
+
+    def predict(self, *, at: Source | None = None, level: float = 0.9) -> pd.DataFrame:
+        """The steps up to the horizon, at the stations or else at the places of the table `at`."""
+        check_level(level)
+        network = self._fitted()
+        leads = np.arange(1, network.settings.horizon + 1)
+        if at is None:
+            estimates = forecast_sensors(network, len(leads), level)
+        else:
+            if np.isnan(network.positions).all() and not any(map(len, network.nameless.values())):
+                raise InputError("Other places need the stations' coordinates. Fit with stations=.")
+            places = open_places(at)
+            check_rows(len(leads) * len(places.names) * len(network.variables))
+            points = unit_vectors(places.positions)
+            values = {
+                variable.name: rounded(network.at_places(key, points, leads, level))
+                for key, variable in sorted(network.variables.items())
+            }
+            estimates = Estimates(times_ahead(network, leads), places, values, level)
+        table = estimates_table(estimates, with_positions=at is not None)
+        return table.assign(origin=times_ahead(network, np.zeros(1, int))[0])
+
+    def save(self, path: str | os.PathLike[str]) -> None:
+        with locked(Path(path)):
+            save_network(self._fitted(), Path(path))
+
+    @classmethod
+    def load(cls, path: str | os.PathLike[str]) -> Self:
+        network = load_network(Path(path))
+        settings, clock = network.settings, network.clock
+        loaded = cls(
+            settings.horizon,
+            step=str(clock.step) if clock.is_binned else None,
+            bounds={name: (each.lowest, each.highest) for name, each in network.bounds.items()},
+            model=settings.model,
+            seed=settings.seed,
+        )
+        loaded._network = network
+        return loaded
+
+    def _learn(self, observations: Observations) -> Self:
+        for _ in feed(self._fitted(), observations, None):
+            pass
+        return self
+
+    def _fitted(self) -> Network:
+        if self._network is None:
+            raise InputError("The forecaster has seen no readings. Call fit first.")
+        return self._network

@@ -1,0 +1,40 @@
+"""Options that several commands share."""
+
+import re
+from pathlib import Path
+from typing import Annotated, Literal
+
+import typer
+
+from fieldcast.data.errors import InputError
+
+Data = Annotated[list[Path], typer.Argument(help="Long or wide tables, as CSV or Parquet.")]
+Stations = Annotated[Path | None, typer.Option(help="A table of station, lat and lon.")]
+Variables = Annotated[
+    list[str] | None, typer.Option("--variable", help="Only this variable. Repeatable.")
+]
+Timezone = Annotated[str | None, typer.Option(help="The zone of the times, like Europe/Paris.")]
+DateOrder = Annotated[
+    Literal["day-first", "month-first"] | None, typer.Option(help="How to read 01/02/2024.")
+]
+Seed = Annotated[int, typer.Option(min=0, help="The same seed gives the same result.")]
+AsJson = Annotated[bool, typer.Option("--json", help="Print the summary as JSON.")]
+Output = Annotated[Path, typer.Option("--output", "-o", help="A .csv, .tsv or .parquet file.")]
+Level = Annotated[float, typer.Option(help="The share of readings that intervals cover.")]
+Wide = Annotated[bool, typer.Option("--wide", help="One column a station, values only.")]
+Bounds = Annotated[
+    list[str] | None,
+    typer.Option(help="Limits of the estimates, like rh=0:100 or level=:. Repeatable."),
+]
+
+
+def parse_bounds(texts: list[str] | None) -> dict[str, tuple[float | None, float | None]]:
+    return dict(map(_parse_bound, texts or ()))
+
+
+def _parse_bound(text: str) -> tuple[str, tuple[float | None, float | None]]:
+    number = r"([+-]?(?:\d+\.?\d*|\.\d+)(?:[eE][+-]?\d+)?)?"
+    if not (parts := re.fullmatch(f"(.+)={number}:{number}", text)):
+        raise InputError(f"--bounds '{text}' must be VARIABLE=LOW:HIGH, like rh=0:100 or pm25=0:.")
+    lowest, highest = (float(part) if part else None for part in parts.group(2, 3))
+    return parts[1], (lowest, highest)

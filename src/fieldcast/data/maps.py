@@ -1,0 +1,101 @@
+"""Places to estimate at, listed or on a grid, and the estimates there."""
+
+import re
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+
+import numpy as np
+import pandas as pd
+
+from fieldcast.data.arrays import Array
+from fieldcast.data.errors import InputError
+from fieldcast.data.places import EARTH_RADIUS_KM
+
+COLUMNS = ("value", "lower", "upper", "mean")
+MOST_PLACES = 1_000_000
+KM_IN_DEGREE = np.radians(EARTH_RADIUS_KM)
+MARGIN = 0.05
+REGION_FORM = "The region must be SOUTH,WEST,NORTH,EAST in degrees, like 48,11,49,12."
+
+Region = tuple[float, float, float, float]
+"""South, west, north and east, in degrees."""
+
+
+@dataclass(frozen=True)
+class Grid:
+    """Cell centres. Latitudes fall; longitudes rise, past 180 if the grid crosses it."""
+
+    latitudes: Array
+    longitudes: Array
+    cell_degrees: tuple[float, float]
+
+
+@dataclass(frozen=True)
+class Places:
+    names: tuple[str, ...]
+    positions: Array
+    grid: Grid | None = None
+    """If there is one, the places are its cells, row by row."""
+
+
+@dataclass(frozen=True)
+class Estimates:
+    times: pd.DatetimeIndex
+    places: Places
+    values: Mapping[str, Array]
+    """For each variable: `COLUMNS` by times by places."""
+    level: float
+    sensors: Array = field(default_factory=lambda: np.zeros((0, 2)))
+    """The positions of the readings behind a map."""
+
+
+def parse_region(text: str) -> Region:
+    try:
+        south, west, north, east = map(float, text.split(","))
+    except ValueError:
+        raise InputError(REGION_FORM) from None
+    return south, west, north, east
+
+
+def grid_places(size: str, sensors: Array, region: Region | None = None) -> Places:
+    """Cells of a size like `1km` or `0.5deg`, over the region or else around the sensors."""
+    parts = re.fullmatch(r"(\d+\.?\d*|\.\d+) *(km|m|deg|°)", str(size).strip().lower())
+    if not parts or not 0 < float(parts[1]) < 1e9:
+        raise InputError(f"'{size}' is not a cell size. Write it like 1km, 500m or 0.5deg.")
+    south, west, north, east = region or _around(sensors)
+    if not (-90 <= south <= north <= 90 and -360 <= west <= 360 and -360 <= east <= 720):
+        raise InputError(REGION_FORM)
+    east += 360 * (east < west)
+    tall = wide = float(parts[1])
+    if parts[2] in ("km", "m"):
+        tall /= KM_IN_DEGREE * (1000 if parts[2] == "m" else 1)
+        wide = tall / max(np.cos(np.radians((south + north) / 2)), 0.01)
+    rows, columns = (
+        max(min(np.ceil(span / cell - 1e-9), np.floor(whole / cell + 1e-9)), 1)
+        for span, cell, whole in ((north - south, tall, 180), (east - west, wide, 360))
+    )
+    if rows * columns > MOST_PLACES:
+        raise InputError(
+            f"A grid of {size} has {rows * columns:,.0f} cells here; the limit is "
+            f"{MOST_PLACES:,}. Use larger cells, or a --region."
+        )
+    middle = np.clip((south + north) / 2, *np.multiply([-1, 1], max(90 - rows * tall / 2, 0)))
+    latitudes = np.round(middle - tall * (np.arange(rows) - (rows - 1) / 2), 9)
+    longitudes = np.round((west + east) / 2 + wide * (np.arange(columns) - (columns - 1) / 2), 9)
+    lat, lon = (axis.ravel() for axis in np.meshgrid(latitudes, longitudes, indexing="ij"))
+    names = tuple(f"r{row}c{column}" for row, column in np.ndindex(int(rows), int(columns)))
+    positions = np.column_stack([lat, (lon + 180) % 360 - 180]).round(6)
+    return Places(names, positions, Grid(latitudes, longitudes, (tall, wide)))
+
+
+def _around(sensors: Array) -> Region:
+    """The box that leaves out the widest stretch of longitude with no sensor, and a margin."""
+    longitudes = np.unique(sensors[:, 1])
+    stretches = np.diff(longitudes, prepend=longitudes[-1] - 360)
+    west, width = longitudes[stretches.argmax()], 360 - stretches.max()
+    south, north = sensors[:, 0].min(), sensors[:, 0].max()
+    margin = max(MARGIN * max(north - south, width), 0.01)
+    west, east = (
+        (-180, 180) if width + 2 * margin >= 360 else (west - margin, west + width + margin)
+    )
+    return max(south - margin, -90), west, min(north + margin, 90), east

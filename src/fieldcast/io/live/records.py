@@ -1,0 +1,84 @@
+"""Lines of CSV or JSON as records: a text for each named column."""
+
+import csv
+import json
+
+from fieldcast.data.errors import InputError
+from fieldcast.io.columns import CLOCK, DATE, FULL_TIME
+from fieldcast.io.delimited import SEPARATORS, STARTS_WITH_DATE
+from fieldcast.io.live.lines import LONGEST_LINE
+from fieldcast.io.table import clean_text, plain_name
+
+TIME_NAMES = frozenset((*FULL_TIME, *DATE, *CLOCK, "year"))
+
+
+class BadLine(ValueError):
+    """The stream reports it and goes on."""
+
+
+class RecordReader:
+    def __init__(self) -> None:
+        self._header: list[str] | None = None
+        self._separator = ","
+        self._above = ""
+        self._has_json = False
+
+    def read(self, line: bytes) -> dict[str, str] | None:
+        """None for a line that holds no record: a header, a title, a comment or a blank."""
+        if len(line) > LONGEST_LINE:
+            raise BadLine(f"it is longer than {LONGEST_LINE:,} bytes")
+        try:
+            text = line.decode("utf-8-sig")
+        except UnicodeDecodeError:
+            raise BadLine("this is not UTF-8 text") from None
+        if text.lstrip().startswith("{") or (self._has_json and text.strip()):
+            self._has_json = self._header is None
+            return _json_record(text)
+        if not text.strip(" " + SEPARATORS) or text.startswith("# "):
+            return None
+        if self._header is None and not self._find_header(text):
+            return None
+        assert self._header
+        cells = _cells(text, self._separator)
+        if cells == self._header:
+            return None
+        named = len(self._header) - next(at for at, name in enumerate(self._header[::-1]) if name)
+        if len(cells) < named or any(cells[named:]):
+            raise BadLine(f"it has {len(cells)} cells, and the header has {named}")
+        return dict(zip(self._header[:named], cells, strict=False))
+
+    def _find_header(self, text: str) -> bool:
+        """The header is the line above the first that starts like data. True on that first one."""
+        above, self._above = self._above, text
+        separator = max(SEPARATORS, key=above.count)
+        header, cells = _cells(above, separator), _cells(text, max(SEPARATORS, key=text.count))
+        is_dated = any(STARTS_WITH_DATE.match(cell) for cell in cells)
+        names_time = len(header) > 1 and any(plain_name(name) in TIME_NAMES for name in header)
+        is_data = not any(plain_name(cell) in TIME_NAMES for cell in cells)
+        if not (is_data and (names_time or (is_dated and len(cells) > 1))):
+            return False
+        if len(header) < 2:
+            raise InputError("The input has no header. Its first line must name the columns.")
+        if repeated := [name for name in header if name and header.count(name) > 1]:
+            raise InputError(f"Two columns are named '{repeated[0]}'. Rename or remove one.")
+        self._header, self._separator = header, separator
+        return True
+
+
+def _cells(text: str, separator: str) -> list[str]:
+    try:
+        rows = csv.reader([text], delimiter=separator, skipinitialspace=separator != "\t")
+        return [clean_text(cell) for cell in next(rows, [])]
+    except csv.Error as error:
+        raise BadLine(str(error)) from None
+
+
+def _json_record(text: str) -> dict[str, str]:
+    try:
+        record = json.loads(text, parse_int=str, parse_float=str)
+        json.dumps(record, ensure_ascii=False).encode()
+    except (ValueError, RecursionError):
+        record = None
+    if not isinstance(record, dict) or not record:
+        raise BadLine("this is not a JSON object")
+    return {clean_text(name): clean_text(cell) for name, cell in record.items()}

@@ -1,0 +1,1 @@
+"""Models that learn one step at a time, in bounded memory."""

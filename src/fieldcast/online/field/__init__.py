@@ -1,0 +1,1 @@
+"""The default forecaster: a field of sites, with shared weights learned by least squares."""

@@ -1,0 +1,131 @@
+"""Each site's daily or tidal, weekly and yearly cycle, by harmonic regression with forgetting."""
+
+from dataclasses import dataclass
+from typing import Self
+
+import numpy as np
+
+from fieldcast.data.arrays import Array, Indices
+
+DAY, WEEK, YEAR = 24.0, 168.0, 8765.82
+TIDES = {
+    "M2": 12.4206012, "N2": 12.6583475, "K2": 11.9672361, "L2": 12.1916209, "K1": 23.9344721,
+    "O1": 25.8193387, "P1": 24.0658877, "Q1": 26.8683567, "M4": 6.2103006, "MS4": 6.1033393,
+    "M6": 4.1402004,
+}  # fmt: skip
+"""Periods in hours, as are all here."""
+GROUPS = 3
+LONGEST_TIDAL_STEP = 3.0
+
+
+@dataclass
+class Harmonics:
+    angles: Array
+    """Radians a step."""
+    memory: float
+    least_steps: float
+    """No cycle is reported until this many steps were seen."""
+    gram: Array
+    moments: Array
+    """A constant, then a cosine and a sine for each angle, by sites."""
+    energy: float = 0.0
+    steps: int = 0
+
+    @classmethod
+    def start(cls, periods: Array, memory: float, least: float, step_hours: float) -> Self:
+        angles = 2 * np.pi * step_hours / periods[periods > 2.01 * step_hours]
+        size = 1 + 2 * len(angles)
+        gram, moments = np.zeros((size, size)), np.zeros((size, 1))
+        return cls(angles, memory / step_hours, least / step_hours, gram, moments)
+
+    def learn(self, times: Indices, values: Array) -> None:
+        """`values` is times by sites."""
+        waves = np.exp(1j * times[:, None] * self.angles).view(float)
+        basis = np.column_stack([np.ones(len(times)), waves])
+        kept = np.exp(-len(times) / self.memory)
+        self.gram = kept * self.gram + basis.T @ basis
+        self.moments = kept * self.moments + basis.T @ values
+        self.energy = float(kept * self.energy + np.sum(values**2))
+        self.steps += len(times)
+
+    def solve(self, waves: int | None = None) -> tuple[Array, float]:
+        """Complex amplitudes, of the first `waves` if given, and the energy that they leave."""
+        size = len(self.gram) if waves is None else 1 + 2 * waves
+        # The ridge shares a cycle among periods that the record is too short to tell apart.
+        ridge = np.diag(np.r_[1e-9, np.full(size - 1, 0.2 + 1e-4 * self.gram[0, 0])])
+        fit = np.linalg.solve(self.gram[:size, :size] + ridge, self.moments[:size])
+        amplitudes = (fit[1::2] - 1j * fit[2::2]) * (self.steps >= self.least_steps)
+        return amplitudes, self.energy - float(np.sum(fit * self.moments[:size]))
+
+
+@dataclass
+class Cycles:
+    day: Harmonics
+    tide: Harmonics
+    """The day's periods and the tide's. It stands in for `day` where it explains far more."""
+    week: Harmonics
+    year: Harmonics
+    amplitudes: Array
+    """Of the waves of `tide`, `week` and `year`, by sites."""
+    is_tidal: bool = False
+
+    @classmethod
+    def start(cls, step_hours: float) -> Self:
+        daily = DAY / np.arange(1, 7)
+        tidal = np.r_[daily, list(TIDES.values()) if step_hours <= LONGEST_TIDAL_STEP else []]
+        weekly = WEEK / np.arange(1, 4 if step_hours > 12 else 7)
+        parts = (
+            Harmonics.start(daily, 20 * DAY, 1.5 * DAY, step_hours),
+            Harmonics.start(tidal, YEAR / 2, 2 * DAY, step_hours),
+            Harmonics.start(weekly, 2 * YEAR, 6 * WEEK, step_hours),
+            Harmonics.start(YEAR / np.arange(1, 3), 20 * YEAR, YEAR, step_hours),
+        )
+        return cls(*parts, np.zeros((sum(len(part.angles) for part in parts[1:]), 1), complex))
+
+    def take(self, sites: Indices) -> None:
+        for part in (self.day, self.tide, self.week, self.year):
+            part.energy *= len(sites) / part.moments.shape[1]
+            part.moments = part.moments.take(sites, axis=1)
+        self.amplitudes = self.amplitudes.take(sites, axis=1)
+
+    def learn(self, times: Indices, anomalies: Array, values: Array) -> None:
+        """A site's level absorbs part of the year, so that is fitted to the values."""
+        for part in (self.day, self.tide, self.week):
+            part.learn(times, anomalies)
+        self.year.learn(times, values)
+        short, left = self.tide.solve()
+        daily = len(self.day.angles)
+        ripe = self.tide.steps / self.tide.least_steps
+        share = 0.5 if ripe > 4 else 0.1  # a few days of any smooth series fit a tide
+        self.is_tidal = bool(ripe >= 1 and left < share * self.tide.solve(daily)[1])
+        if not self.is_tidal:
+            short[:daily], short[daily:] = self.day.solve()[0], 0
+        self.amplitudes = np.concatenate([short, self.week.solve()[0], self.year.solve()[0]])
+
+    def filters(self, leads: Indices, level_rate: float) -> Array:
+        """For `read`: the part outside the level, the last change, and the change to each lead."""
+        turn = np.exp(-1j * self._angles())
+        gains = np.vstack(
+            [1 - level_rate / (1 - (1 - level_rate) * turn), 1 - turn, turn ** -leads[:, None] - 1]
+        )
+        sizes = [len(part.angles) for part in (self.tide, self.week, self.year)]
+        in_group = np.repeat(np.eye(GROUPS), sizes, axis=1)
+        return (gains[:, None] * in_group).reshape(len(gains) * GROUPS, -1)
+
+    def read(self, filters: Array, time: int) -> Array:
+        """Filters by twice the groups by sites: each site's own cycles, then the network's."""
+        now = np.exp(1j * time * self._angles())[:, None] * self.amplitudes
+        sites = now.shape[1]
+        own = (filters @ now).real.reshape(-1, GROUPS, sites)
+        result = np.empty((len(own), 2 * GROUPS, sites))
+        result[:, :GROUPS] = own
+        result[:, GROUPS:] = own.sum(axis=2, keepdims=True) / sites
+        return result
+
+    def trust(self) -> Array:
+        """The weights that `read`'s rows have before any is learned."""
+        own, network = (1.0, 0.0) if self.is_tidal else (0.3, 0.4)
+        return np.array([own, 0.1, 0.8, network, 0.1, 0.0])
+
+    def _angles(self) -> Array:
+        return np.concatenate([self.tide.angles, self.week.angles, self.year.angles])

@@ -1,0 +1,134 @@
+"""From a step's readings to the whole field: set wild ones aside, and fill the silent sites."""
+
+from dataclasses import dataclass, field
+
+import numpy as np
+
+from fieldcast.data.arrays import Array, Mask
+from fieldcast.online.field.memory import Memory
+from fieldcast.online.field.sites import Sites
+
+MEMORY_STEPS = 2000
+PRIOR_SHARES = np.array([0.6, 0.9])
+"""Of the nearby and of the network's surprise that a silent site is taken to share."""
+
+
+@dataclass(frozen=True)
+class Verdict:
+    far_outside: Mask
+    set_aside: Mask
+    targets: Array
+    """The readings that forecasts are judged by; NaN for none."""
+
+
+@dataclass
+class Intake:
+    lowest: float
+    highest: float
+    """The range of the accepted readings."""
+    gram: Array = field(default_factory=lambda: np.eye(2))
+    moments: Array = field(default_factory=PRIOR_SHARES.copy)
+    shares: Array = field(default_factory=PRIOR_SHARES.copy)
+    age: int = 0
+    """Steps that had readings."""
+
+    def bounded(self, values: Array) -> Array:
+        margin = 0.25 * (self.highest - self.lowest)
+        return np.minimum(np.maximum(values, self.lowest - margin), self.highest + margin)
+
+    def absorb(
+        self,
+        memory: Memory,
+        sites: Sites,
+        readings: Array,
+        expected: Array,
+        tolerance: Array,
+        level_rate: float,
+    ) -> Verdict:
+        """`readings` has NaN at silent sites. A surprise beyond `tolerance` is far outside."""
+        heard = readings == readings
+        first = memory.readings == 0
+        surprises = np.where(heard, readings - expected, 0)
+        far = self._far_outside(readings, surprises, tolerance, first)
+        aside = jumps = far
+        if far.any():
+            lone = far & ~_corroborated(sites, surprises, heard, tolerance)
+            jumps = lone & (np.sign(surprises) == memory.suspicion)
+            aside = lone & ~jumps
+        memory.suspicion = np.where(heard, aside * np.sign(surprises), memory.suspicion)
+        heard &= ~aside
+        memory.silence = (memory.silence + 1) * ~heard
+        targets = np.where(heard & ~jumps, readings, np.nan)
+        if not heard.any():
+            memory.advance(expected, np.zeros(len(sites)), self.age + 2, level_rate)
+            return Verdict(far, aside, targets)
+
+        self.age += 1
+        accepted = readings[heard]
+        self.lowest = min(self.lowest, float(accepted.min()))
+        self.highest = max(self.highest, float(accepted.max()))
+        # A first reading's surprise is mostly its site's own level, and a lone jump's a fault.
+        reach = np.where(first | jumps, 0.3, 1) * tolerance
+        modest = np.minimum(np.maximum(surprises, -reach), reach) * heard
+        witnesses = sites.witnesses(heard)
+        support = witnesses @ np.ones(len(sites))
+        shared = self._shared_surprise(modest, heard, witnesses, support)
+
+        # A young site's level is a mean of few readings, and must move faster than the others'.
+        memory.readings += heard
+        youth = 1 / np.maximum(memory.readings, 1) - max(level_rate, 1 / self.age)
+        others = witnesses @ ((expected + modest - memory.level) * heard) / (support + 1e-300)
+        shifts = np.maximum(youth, 0) * (
+            expected + surprises - memory.level - others * (support > 0)
+        )
+        shifts = np.where(jumps, surprises - modest, shifts)
+        restarts = first | (jumps & (memory.readings < 4))
+        shifts = np.where(restarts, surprises - shared * (self.age > 1), shifts)
+        memory.shift(shifts * heard)
+
+        values = np.where(heard, readings, self.bounded(expected + shared))
+        anomalies = (values - memory.level) * heard
+        nearby = np.where(support > 0, others, anomalies.sum() / len(accepted))
+        memory.advance(
+            values, np.where(heard, anomalies, nearby * (self.age > 1)), self.age, level_rate
+        )
+        memory.note_errors(modest, heard & ~restarts, level_rate)
+        return Verdict(far, aside, targets)
+
+    def refit(self) -> None:
+        ridge = 1e-3 * self.gram.trace() + 1e-300
+        fitted = np.linalg.solve(self.gram + ridge * np.eye(2), self.moments + ridge * PRIOR_SHARES)
+        self.shares = fitted.clip(0, 1)
+
+    def _far_outside(
+        self, readings: Array, surprises: Array, tolerance: Array, first: Mask
+    ) -> Mask:
+        """A site's first reading has no interval, so the network's range judges it."""
+        far = np.abs(surprises) > tolerance
+        if first.any():
+            middle, width = (self.highest + self.lowest) / 2, self.highest - self.lowest
+            far = np.where(first, np.abs(readings - middle) > 2 * width, far)
+        return far
+
+    def _shared_surprise(
+        self, surprises: Array, heard: Mask, witnesses: Array, support: Array
+    ) -> Array:
+        """Each site's surprise as guessed from the other sites'."""
+        network = (surprises.sum() - surprises) / np.maximum(heard.sum() - heard, 1)
+        guesses = np.array(
+            [(witnesses @ surprises - network * support) / (support + 1e-300), network]
+        )
+        known = guesses * heard
+        self.gram = (1 - 1 / MEMORY_STEPS) * self.gram + known @ known.T
+        self.moments = (1 - 1 / MEMORY_STEPS) * self.moments + known @ surprises
+        return self.shares @ guesses
+
+
+def _corroborated(sites: Sites, surprises: Array, heard: Mask, tolerance: Array) -> Mask:
+    """Whether a good share of the sites around were surprised the same way."""
+    signs = np.sign(surprises) * (np.abs(surprises) > 0.25 * tolerance)
+    witnesses = sites.witnesses(heard)
+    support = witnesses @ np.ones(len(sites))
+    everywhere = (signs.sum() - signs) / max(heard.sum() - 1, 1)
+    around = np.where(support > 0, witnesses @ signs / (support + 1e-300), everywhere)
+    return around * signs > 0.3

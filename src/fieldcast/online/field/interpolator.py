@@ -1,0 +1,163 @@
+"""Forecasts at places with no sensor, learned by leaving each site out in turn."""
+
+from dataclasses import dataclass, field
+from typing import NamedTuple, Self
+
+import numpy as np
+from scipy import optimize
+
+from fieldcast.data.arrays import Array, Indices, Mask
+from fieldcast.online.calibration import Calibration, size_factor
+from fieldcast.online.engine import UNNAMED, at_leads
+from fieldcast.online.field.kriging import METHODS, SMOOTHEST, Stencil, make_stencil
+from fieldcast.online.field.memory import Memory
+from fieldcast.online.field.sites import Sites
+
+MEMORY_STEPS = 2000
+SHRINKAGE = 0.2
+RISK_WEIGHTS = (0.0, 0.3, 0.0)
+RISK_LIMITS = ((-12, 0.15, -1), (12, 0.7, 1))
+"""The second keeps the error growing with the kriging variance, whatever the trials say."""
+PATIENCE = 12
+"""A station silent for this many steps longer than the others lends a map only its level."""
+MOST_TRIALS = 400
+
+
+@dataclass(frozen=True)
+class Fields:
+    """Rows by sites."""
+
+    centre: Array
+    level: Array
+    size: Array
+    """Of the error at the sites themselves."""
+
+
+class Stencils(NamedTuple):
+    level: Stencil
+    rest: Stencil
+
+
+@dataclass
+class Interpolator:
+    calibration: Calibration
+    gram: Array
+    """Of the methods' departures from their mean, on the level and on the rest, and the error."""
+    mix: Array
+    """The methods' shares: a row for the sites' levels, a row for the rest."""
+    _last: tuple[Sites, list[Array], Stencils] | None = field(default=None, init=False)
+
+    @classmethod
+    def start(cls, leads: Indices) -> Self:
+        leads = np.r_[0, leads]
+        calibration = Calibration.start(leads, np.tile(RISK_WEIGHTS, (len(leads), 1)))
+        size = 2 * METHODS + 1
+        return cls(calibration, np.zeros((size, size)), np.full((2, METHODS), 1 / METHODS))
+
+    def stencils(self, sites: Sites, memory: Memory, targets: Array) -> Stencils | None:
+        known, live = _sources(sites, memory)
+        if not len(live):
+            return None
+        key = [known, live, targets, memory.oddness.copy()]
+        if not (
+            self._last and self._last[0] is sites and all(map(np.array_equal, key, self._last[1]))
+        ):
+            self._last = sites, key, _make_stencils(sites, memory, targets, None)
+        return self._last[2]
+
+    def quantiles(
+        self, stencils: Stencils, fields: Fields, leads: Indices, probabilities: Array
+    ) -> Array:
+        centre, guess, risks = self._interpolate(stencils, fields)
+        weights = at_leads(self.calibration.weights, self.calibration.leads, leads)
+        size = guess * size_factor(weights[:, None], risks.swapaxes(0, 1))[:, 0]
+        return centre + self.calibration.quantiles(leads, probabilities)[..., None] * size
+
+    def calibrate(self, row: int, trial: Stencils, fields: Fields, truth: Array) -> None:
+        """`truth` is steps by the trial's sites, with NaN where there was no reading."""
+        known = np.isfinite(truth)
+        if known.any():
+            centre, guess, risks = self._interpolate(trial, fields)
+            errors, steps = (truth - centre) / guess, int(known.any(axis=1).sum())
+            self.calibration.learn(row, errors[known], risks[:, known], steps)
+            self.calibration.weights[row] = self.calibration.weights[row].clip(*RISK_LIMITS)
+
+    def learn_mix(self, trial: Stencils, fields: Fields, truth: Array) -> None:
+        """Least squares over shares that are positive and sum to 1, so no mix can run wild."""
+        known = np.isfinite(truth)
+        if not known.any():
+            return
+        guesses = np.array(
+            [
+                np.vecdot(part[:, stencil.sites], stencil.weights[:, None])[:, known]
+                for part, stencil in zip(
+                    (fields.level, fields.centre - fields.level), trial, strict=True
+                )
+            ]
+        )
+        even = guesses.mean(axis=1, keepdims=True)
+        rows = np.vstack([*(guesses - even), truth[known] - even.sum(axis=0)[0]])
+        rows /= np.sqrt(np.maximum(1, np.abs(rows[-1]) / (4 * np.abs(rows[-1]).mean() + 1e-30)))
+        self.gram = np.exp(-len(truth) / MEMORY_STEPS) * self.gram + rows @ rows.T
+        # A level's error is one draw for each site, however many steps repeat it.
+        ridge = self.gram[-1, -1] * SHRINKAGE / truth.shape[1] + 1e-9 * self.gram.trace() + 1e-30
+        normal = self.gram[:-1, :-1] / ridge + np.eye(2 * METHODS)
+        moments = self.gram[:-1, -1] / ridge + 1 / METHODS
+        stiffness = 100 * normal.trace()
+        factor = np.linalg.cholesky(
+            normal + stiffness * np.kron(np.eye(2), np.ones((METHODS,) * 2))
+        )
+        shares = optimize.nnls(factor.T, np.linalg.solve(factor, moments + stiffness))[0]
+        self.mix = shares.reshape(2, -1) / shares.reshape(2, -1).sum(axis=1, keepdims=True)
+
+    def _interpolate(self, stencils: Stencils, fields: Fields) -> tuple[Array, Array, Array]:
+        """The centre, a first guess of the error's size, and the risks that correct it."""
+        level, rest = stencils
+        near = fields.centre[:, rest.sites]
+        centre = np.vecdot(
+            fields.level[:, level.sites], level.weights.transpose(1, 2, 0) @ self.mix[0]
+        )
+        centre += np.vecdot(
+            near - fields.level[:, rest.sites], rest.weights.transpose(1, 2, 0) @ self.mix[1]
+        )
+        # Broad weights: right beside one site, the neighbours' disagreement must not vanish.
+        broad = (rest.weights[-1] + np.abs(rest.weights[SMOOTHEST])) / 2
+        scatter = np.vecdot(np.abs(near - centre[..., None]), broad)
+        guess = np.hypot(np.vecdot(fields.size[:, rest.sites], broad), scatter)
+        risks = np.broadcast_arrays(1.0, np.log(rest.remoteness / 2), 2 * scatter / guess - 1)
+        return centre, guess, np.array(risks)
+
+
+def leave_out(
+    sites: Sites, memory: Memory, heard: Mask, turn: int
+) -> tuple[Indices, Stencils] | None:
+    """Some of the `heard` sites, each as a map would see it if it had no sensor."""
+    live = _sources(sites, memory)[1]
+    tried = live[heard[live]]
+    if len(live) < 2 or not len(tried):
+        return None
+    stride = len(tried) // MOST_TRIALS + 1
+    tried = tried[turn % stride :: stride]
+    return tried, _make_stencils(sites, memory, sites.points[tried], tried)
+
+
+def note_oddness(memory: Memory, tried: Indices, trial: Stencils) -> None:
+    """A site whose level its neighbours do not share, as on a summit, says little about them."""
+    around = np.vecdot(memory.level[trial.level.sites], trial.level.weights[SMOOTHEST])
+    squares = (memory.level[tried] - around) ** 2 + 1e-30
+    memory.oddness[tried] = 0.5 + 0.5 * squares / squares.mean()
+
+
+def _sources(sites: Sites, memory: Memory) -> tuple[Indices, Indices]:
+    """The sites whose level is known, and those of them whose present is."""
+    known = sites.placed & (memory.readings > 0)
+    recent = memory.silence <= PATIENCE + memory.silence[known].min(initial=np.inf)
+    return np.flatnonzero(known), np.flatnonzero(known & (recent | (sites.owners == UNNAMED)))
+
+
+def _make_stencils(sites: Sites, memory: Memory, targets: Array, own: Indices | None) -> Stencils:
+    known, live = _sources(sites, memory)
+    return Stencils(
+        make_stencil(sites, known, memory.oddness, targets, own),
+        make_stencil(sites, live, np.ones(len(sites)), targets, own),
+    )

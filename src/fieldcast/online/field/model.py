@@ -1,0 +1,226 @@
+"""The default forecaster's step: take the readings in, issue forecasts, and learn from old ones."""
+
+from dataclasses import dataclass, replace
+from functools import cached_property
+from typing import Self
+
+import numpy as np
+
+from fieldcast.data.arrays import Array, Indices, Mask
+from fieldcast.online.calibration import FAR_OUTSIDE, Calibration, size_factor
+from fieldcast.online.engine import UNNAMED, Batch, at_leads, ladder
+from fieldcast.online.field.cycles import GROUPS, Cycles
+from fieldcast.online.field.intake import Intake
+from fieldcast.online.field.interpolator import Fields, Interpolator, leave_out, note_oddness
+from fieldcast.online.field.journal import Journal, Page
+from fieldcast.online.field.memory import ANOMALY, CHANGES, RISK_WEIGHTS, STIFFNESS, Memory
+from fieldcast.online.field.regression import Regression
+from fieldcast.online.field.sites import SAME_PLACE, Sites
+
+LEVEL_STEPS, LEVEL_HOURS = 500, 480
+"""A site's level is its mean over the longer of these."""
+LONGEST_BLOCK, CELLS_IN_BLOCK = 64, 8000
+ANCHORS_PER_READING, FEWEST_ANCHORS, MOST_ANCHORS = 64, 100, 20_000
+
+
+@dataclass
+class FieldModel:
+    leads: Indices
+    level_rate: float
+    sites: Sites
+    memory: Memory
+    cycles: Cycles
+    intake: Intake
+    regression: Regression
+    calibration: Calibration
+    interpolator: Interpolator
+    journal: Journal
+    time: int = 0
+    tolerance: float = FAR_OUTSIDE
+    most_roaming: int = 0
+    """The most readings that anchors took in one step."""
+
+    @classmethod
+    def start(cls, horizon: int, step_hours: float, usual_range: tuple[float, float]) -> Self:
+        leads, memory, cycles = ladder(horizon), Memory.start(), Cycles.start(step_hours)
+        risk_weights = np.array(RISK_WEIGHTS) / leads[:, None] ** 0.3
+        return cls(
+            leads,
+            1 / max(LEVEL_STEPS, LEVEL_HOURS / step_hours),
+            Sites(np.zeros((0, 3)), np.zeros(0, int)),
+            memory,
+            cycles,
+            Intake(*usual_range),
+            Regression.start(leads, _prior_weights(leads, memory, cycles)),
+            Calibration.start(leads, risk_weights),
+            Interpolator.start(leads),
+            Journal(),
+        )
+
+    def update(self, batch: Batch) -> tuple[Mask, Mask]:
+        self.time += 1
+        at = self._admit(batch)
+        if not len(self.sites):
+            return np.zeros(0, bool), np.zeros(0, bool)
+        count = len(self.sites)
+        heard = np.bincount(at, minlength=count)
+        readings = np.bincount(at, batch.values, count) / np.where(heard, heard, np.nan)
+        expected, size = np.zeros(count), np.ones(count)
+        if self.journal.pages:
+            last = self.journal.pages[-1]
+            expected = last.centre[0]
+            size = last.guess[0] * size_factor(self.calibration.weights[0], last.risks)
+        verdict = self.intake.absorb(
+            self.memory, self.sites, readings, expected, self.tolerance * size, self.level_rate
+        )
+        self.journal.add(self.time, self._page(verdict.targets))
+        # Early on, each step teaches much; later, learning in blocks saves time.
+        if self.journal.unread >= min(self.time // 16, LONGEST_BLOCK, CELLS_IN_BLOCK // count):
+            self._learn()
+        return verdict.far_outside[at], verdict.set_aside[at]
+
+    def skip(self, steps: int) -> None:
+        self.time += steps
+        self.memory.silence += steps
+
+    def quantiles(
+        self, stations: Indices, points: Array, leads: Indices, probabilities: Array
+    ) -> Array:
+        result = np.full((len(probabilities), len(leads), len(stations)), np.nan)
+        if not self.memory.readings.any():
+            return result
+        ahead = self._ahead(leads)
+        at = self.sites.own_sites(stations, points)
+        placed = np.isfinite(points[:, 0])
+        if (settled := (at < 0) & placed & (stations != UNNAMED)).any():
+            anchors = self.sites.anchors_near(points[settled], SAME_PLACE)
+            at[settled] = np.where(self.memory.readings[anchors] >= 3, anchors, -1)
+        if (own := (at >= 0) & (self.memory.readings[at] > 0)).any():
+            errors = self.calibration.quantiles(leads, probabilities)[..., None]
+            result[..., own] = ahead.centre[:, at[own]] + errors * ahead.size[:, at[own]]
+        between = placed & ~own
+        if between.any() and (
+            stencils := self.interpolator.stencils(self.sites, self.memory, points[between])
+        ):
+            result[..., between] = self.interpolator.quantiles(
+                stencils, ahead, leads, probabilities
+            )
+        return result
+
+    def _admit(self, batch: Batch) -> Indices:
+        """Each reading's site. A new site starts from the past of the nearest old one."""
+        most = np.clip(ANCHORS_PER_READING * self.most_roaming, FEWEST_ANCHORS, MOST_ANCHORS)
+        if self.sites.anchor_count > most:
+            self.sites, kept = self.sites.thinned(3 * most // 4, self.memory.silence)
+            self._take(kept)
+        old = self.sites
+        self.sites, at = old.admit(batch)
+        if self.sites is not old:
+            self._take(np.r_[np.arange(len(old)), old.nearest_to(self.sites.points[len(old) :])])
+            self.memory.begin(len(old), self.time)
+        if self.sites.anchor_count:
+            roaming = int(np.sum(self.sites.owners[at] == UNNAMED))
+            self.most_roaming = max(self.most_roaming, roaming)
+        return at
+
+    def _take(self, sites: Indices) -> None:
+        for part in (self.memory, self.cycles, self.journal):
+            part.take(sites)
+
+    def _page(self, targets: Array) -> Page:
+        memory = self.memory
+        cycles = self.cycles.read(self._filters, self.time)
+        inputs = memory.inputs(self.sites, cycles[:2])
+        return Page(
+            targets,
+            np.array([memory.present, memory.level, memory.offset]),
+            inputs.features,
+            inputs.risks,
+            cycles[2:],
+            self._centre(self.regression.weights, inputs.features, cycles[2:]),
+            memory.first_guess_of_error(self.leads, self.intake.age),
+        )
+
+    def _centre(self, weights: Array, features: Array, cycles: Array) -> Array:
+        split = len(features)
+        change = weights[:, :split] @ features + np.vecmat(weights[:, split:], cycles)
+        return self.intake.bounded(self.memory.present + change)
+
+    def _ahead(self, leads: Indices) -> Fields:
+        page, ahead = self.journal.pages[-1], np.maximum(leads, 1)
+        cycles = self.cycles.read(self.cycles.filters(ahead, self.level_rate), self.time)[2:]
+        weights = at_leads(self.regression.weights, self.leads, ahead)
+        centre = self._centre(weights, page.features, cycles)
+        guess = self.memory.first_guess_of_error(ahead, self.intake.age)
+        size = guess * size_factor(
+            at_leads(self.calibration.weights, self.leads, ahead), page.risks
+        )
+        centre[leads == 0] = self.memory.present
+        return Fields(centre, np.broadcast_to(self.memory.level, centre.shape), size)
+
+    def _learn(self) -> None:
+        times, book, first = self.journal.read(self.leads)
+        heard = np.isfinite(book.targets[first:])
+        if not heard.any():
+            return
+        present, level, offset = book.state.swapaxes(0, 1)
+        busy = first + np.flatnonzero(heard.any(axis=1))
+        self.cycles.learn(times[busy], (present - level)[busy], (present - offset)[busy])
+
+        left_out = leave_out(self.sites, self.memory, heard.sum(axis=0) > 0, self.time)
+        for row, ends, origins in Journal.pairs(times, first, self.leads):
+            ahead = self._as_issued(book, row, origins)
+            # A site has no forecasts of its own from before its first reading.
+            truth = np.where(self.memory.born <= times[origins, None], book.targets[ends], np.nan)
+            self._learn_lead(book, row, origins, ahead, truth)
+            if left_out:
+                tried, trial = left_out
+                self.interpolator.calibrate(row + 1, trial, ahead, book.targets[ends][:, tried])
+                if row == 0:
+                    self.interpolator.learn_mix(trial, ahead, book.targets[ends][:, tried])
+        if left_out:
+            tried, trial = left_out
+            now = replace(self._as_issued(book, 0, busy), centre=present[busy])
+            self.interpolator.calibrate(0, trial, now, book.targets[busy][:, tried])
+            note_oddness(self.memory, tried, trial)
+
+        self.regression.solve(_prior_weights(self.leads, self.memory, self.cycles), STIFFNESS)
+        self.intake.refit()
+        self.tolerance = self.calibration.far_outside()
+
+    def _as_issued(self, book: Page, row: int, origins: Indices) -> Fields:
+        factor = size_factor(self.calibration.weights[row], book.risks[origins])
+        size = book.guess[origins, row] * factor
+        return Fields(book.centre[origins, row], book.state[origins, 1], size)
+
+    def _learn_lead(
+        self, book: Page, row: int, origins: Indices, ahead: Fields, truth: Array
+    ) -> None:
+        known = np.isfinite(truth)
+        if not (steps := int(known.any(axis=1).sum())):
+            return
+        rows, at = np.nonzero(known)
+        pages = origins[rows]
+        features = np.hstack([book.features[pages, :, at], book.cycles[pages, row, :, at]]).T
+        changes = truth[known] - book.state[pages, 0, at]
+        errors = (truth - ahead.centre)[known]
+        # A quiet or stuck site must not outweigh the others.
+        sizes = (ahead.size[known] + ahead.size[known].mean()) / 2
+        self.regression.learn(row, features, changes, errors, sizes, steps)
+        risks = book.risks[pages, :, at].T
+        self.calibration.learn(row, errors / book.guess[pages, row, at], risks, steps)
+
+    @cached_property
+    def _filters(self) -> Array:
+        return self.cycles.filters(self.leads, self.level_rate)
+
+
+def _prior_weights(leads: Indices, memory: Memory, cycles: Cycles) -> Array:
+    """The anomaly fades as a first-order process would, and the cycles go on."""
+    novelty = np.clip(np.median(memory.errors[0] / memory.spread) ** 2, 0.002, 0.5)
+    faded = 1 - (1 - novelty) ** (leads / 2)
+    weights = np.zeros((len(leads), len(STIFFNESS)))
+    weights[:, ANOMALY] = weights[:, CHANGES + ANOMALY] = -faded
+    weights[:, -6 * GROUPS : -4 * GROUPS] = faded[:, None] * cycles.trust()
+    weights[:, -2 * GROUPS :] = cycles.trust()
+    return weights

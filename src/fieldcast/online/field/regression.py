@@ -1,0 +1,53 @@
+"""Recursive least squares, a block of steps at a time, with its own weights for each lead."""
+
+from dataclasses import dataclass
+from typing import Self
+
+import numpy as np
+from scipy import linalg
+
+from fieldcast.data.arrays import Array, Indices
+
+MEMORY_STEPS = 4000
+HUBER = 3.0
+"""Errors of more than this many times their expected size count less."""
+
+
+@dataclass
+class Regression:
+    leads: Indices
+    gram: Array
+    moments: Array
+    squares: Array
+    """Each lead's weighted sum of squared errors."""
+    steps: Array
+    weights: Array
+
+    @classmethod
+    def start(cls, leads: Indices, prior: Array) -> Self:
+        rows, size = prior.shape
+        gram = np.zeros((rows, size, size))
+        return cls(leads, gram, np.zeros((rows, size)), np.zeros(rows), np.zeros(rows), prior)
+
+    def learn(
+        self, row: int, features: Array, targets: Array, errors: Array, sizes: Array, steps: int
+    ) -> None:
+        """`errors` are those of the forecasts as issued, and `sizes` what was expected of them."""
+        roots = 1 / np.sqrt(np.maximum(sizes, np.abs(errors) / HUBER))
+        weighted = features * roots
+        kept = np.exp(-steps / MEMORY_STEPS)
+        self.gram[row] = kept * self.gram[row] + weighted @ weighted.T
+        self.moments[row] = kept * self.moments[row] + weighted @ (targets * roots)
+        self.squares[row] = kept * self.squares[row] + np.sum((errors * roots) ** 2)
+        self.steps[row] = kept * self.steps[row] + steps
+
+    def solve(self, prior: Array, stiffness: Array) -> None:
+        """Shrink towards `prior`, counting a step as one piece of evidence: sites err together."""
+        self.weights = prior.copy()
+        for row in np.flatnonzero(self.steps):
+            gram = self.gram[row]
+            ridge = stiffness * self.leads[row] ** 0.5 * self.squares[row] / self.steps[row]
+            ridged = gram + np.diag(ridge + 1e-9 * gram.diagonal() + 1e-12)
+            factor = linalg.cho_factor(ridged, check_finite=False)
+            left = self.moments[row] - gram @ prior[row]
+            self.weights[row] += linalg.cho_solve(factor, left, check_finite=False)

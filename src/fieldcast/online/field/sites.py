@@ -1,0 +1,187 @@
+"""Where the field is held: at stations, and at anchors that grow where moving sensors go."""
+
+from dataclasses import dataclass, replace
+from functools import cached_property
+from typing import Any, Self
+
+import numpy as np
+from scipy import sparse
+from scipy.spatial import KDTree, distance
+
+from fieldcast.data.arrays import Array, Indices, Mask
+from fieldcast.data.places import EARTH_RADIUS_KM, SAME_PLACE_KM, cells_of
+from fieldcast.online.engine import UNNAMED, Batch
+
+SAME_PLACE = SAME_PLACE_KM / EARTH_RADIUS_KM
+FINEST_RADIUS = 0.02 / EARTH_RADIUS_KM
+SMOOTHED, SLOPED, WITNESSES = 12, 32, 8
+"""How many neighbours make the smoothed field, its slope, and the guess for a silent site."""
+MOST_DENSE = 200
+
+
+@dataclass(frozen=True)
+class Sites:
+    points: Array
+    owners: Indices
+    """The station at each site; `UNNAMED` for an anchor."""
+    radius: float = FINEST_RADIUS
+    """An anchor takes the readings within this chord of it."""
+
+    def __len__(self) -> int:
+        return len(self.owners)
+
+    def own_sites(self, stations: Indices, points: Array) -> Indices:
+        """Each station's site, or -1 if it has none or has left it."""
+        sites = self._site_of[np.minimum(stations, len(self._site_of) - 1)]
+        if not len(self):
+            return sites
+        return np.where(((self.points[sites] - points) ** 2).sum(axis=1) > SAME_PLACE**2, -1, sites)
+
+    def anchors_near(self, points: Array, reach: float) -> Indices:
+        """The nearest anchor to each point, or -1 if none is within reach."""
+        anchors, tree = self._anchors
+        return np.r_[anchors, -1][tree.query(points, distance_upper_bound=reach)[1]]
+
+    def admit(self, batch: Batch) -> tuple[Self, Indices]:
+        """These sites and the new ones that the readings need, and each reading's site."""
+        sites = self.own_sites(batch.stations, batch.points)
+        if sites.min(initial=0) >= 0:
+            return self, sites
+        founders = np.setdiff1d(batch.stations, np.r_[self.owners, UNNAMED])
+        if len(founders):
+            order = np.argsort(batch.stations, kind="stable")
+            firsts = order[np.searchsorted(batch.stations[order], founders)]
+            return self._with(batch.points[firsts], founders).admit(batch)
+        sites[sites < 0] = self.anchors_near(batch.points[sites < 0], self.radius)
+        if not (lost := sites < 0).any():
+            return self, sites
+        cells = cells_of(batch.points[lost], self.radius)
+        sites[lost] = len(self) + cells
+        anchors = batch.points[lost][np.unique(cells, return_index=True)[1]]
+        return self._with(anchors, np.full(len(anchors), UNNAMED)), sites
+
+    def nearest_to(self, points: Array) -> Indices:
+        """The site whose past a new one borrows. Any will do where positions are unknown."""
+        nearest = np.zeros(len(points), int)
+        known = np.isfinite(points[:, 0])
+        if self.placed.any():
+            found = KDTree(self.points[self.placed]).query(points[known])[1]
+            nearest[known] = np.flatnonzero(self.placed)[found]
+        return nearest
+
+    def thinned(self, most: int, silence: Array) -> tuple[Self, Indices]:
+        """Widen the anchors' reach until `most` will do, keeping the last heard of each cell."""
+        anchors = self._anchors[0]
+        anchors = anchors[np.argsort(silence[anchors], kind="stable")]
+        radius, firsts = self.radius, np.arange(len(anchors))
+        while len(firsts) > most:
+            radius *= 1.2
+            firsts = np.unique(cells_of(self.points[anchors], radius), return_index=True)[1]
+        kept = np.sort(np.r_[np.flatnonzero(self.owners != UNNAMED), anchors[firsts]])
+        return replace(
+            self, points=self.points[kept], owners=self.owners[kept], radius=radius
+        ), kept
+
+    @cached_property
+    def anchor_count(self) -> int:
+        return int(np.sum(self.owners == UNNAMED))
+
+    @cached_property
+    def placed(self) -> Mask:
+        return np.isfinite(self.points[:, 0])
+
+    @cached_property
+    def spacing(self) -> float:
+        """The usual chord from a site to the nearest other."""
+        chords = self._neighbours[1]
+        return max(float(np.median(chords[:, 0])), FINEST_RADIUS) if chords.size else SAME_PLACE
+
+    def surroundings(self, fields: Array, mean: Array) -> Array:
+        """For each row of `fields`: its mean around each site, then its slopes east and north.
+
+        A site with no neighbours is surrounded by `mean`.
+        """
+        operator, alone = self._operator
+        result = (fields @ operator).reshape(len(fields), 3, -1)
+        result[:, 0] += mean * alone
+        return result
+
+    def witnesses(self, heard: Mask) -> Any:
+        """Sites by sites: the weight of each other site that was `heard`, falling with distance."""
+        if len(self) <= MOST_DENSE:
+            return self._closeness * heard
+        sources, placed = np.flatnonzero(heard & self.placed), np.flatnonzero(self.placed)
+        if not (count := min(WITNESSES + 1, len(sources))):
+            return sparse.csr_array((len(self), len(self)))
+        chords, found = KDTree(self.points[sources]).query(
+            self.points[placed], [*range(1, count + 1)]
+        )
+        weights = (sources[found] != placed[:, None]) / (chords**2 + self.spacing**2)
+        return self._matrix(weights, sources[found])
+
+    def _with(self, points: Array, owners: Indices) -> Self:
+        return replace(self, points=np.r_[self.points, points], owners=np.r_[self.owners, owners])
+
+    @cached_property
+    def _site_of(self) -> Indices:
+        """By station number. The last entry, -1, serves the unnamed and the unknown."""
+        table = np.full(self.owners.max(initial=UNNAMED) + 2, -1)
+        table[self.owners] = np.arange(len(self))
+        table[-1] = -1
+        return table
+
+    @cached_property
+    def _anchors(self) -> tuple[Indices, KDTree]:
+        anchors = np.flatnonzero(self.owners == UNNAMED)
+        return anchors, KDTree(self.points[anchors])
+
+    @cached_property
+    def _closeness(self) -> Array:
+        weights = 1 / (distance.cdist(self.points, self.points, "sqeuclidean") + self.spacing**2)
+        np.fill_diagonal(weights, 0)
+        return np.nan_to_num(weights)
+
+    @cached_property
+    def _neighbours(self) -> tuple[Indices, Array]:
+        """For each placed site, the nearest others and the chords to them."""
+        placed = np.flatnonzero(self.placed)
+        points = self.points[placed]
+        found, chords = nearest_others(points, points, np.arange(len(points)), SLOPED)
+        return placed[found], chords
+
+    @cached_property
+    def _operator(self) -> tuple[Any, Array]:
+        found, chords = self._neighbours
+        if not found.size:
+            return sparse.csr_array((len(self), 3 * len(self))), np.ones(len(self))
+        points = self.points[self.placed]
+        weights = 1 / np.maximum(chords[:, :SMOOTHED], self.spacing)
+        blocks = [self._matrix(weights / weights.sum(axis=1, keepdims=True), found[:, :SMOOTHED])]
+        east = np.cross([0, 0, 1], points)
+        east /= np.linalg.norm(east, axis=1, keepdims=True) + 1e-12
+        for direction in (east, np.cross(points, east)):
+            cosines = np.matvec(self.points[found], direction) / (chords + FINEST_RADIUS)
+            slope = (cosines - cosines.mean(axis=1, keepdims=True)) * 2 / found.shape[1]
+            blocks.append(self._matrix(slope, found))
+        operator = sparse.vstack(blocks).T
+        return operator.toarray() if len(self) <= MOST_DENSE else operator, 1.0 - self.placed
+
+    def _matrix(self, weights: Array, columns: Indices) -> Any:
+        """Sites by sites, from a row of weights for each placed site."""
+        starts = np.r_[0, np.cumsum(self.placed * columns.shape[1])]
+        return sparse.csr_array((weights.ravel(), columns.ravel(), starts), (len(self), len(self)))
+
+
+def nearest_others(
+    sources: Array, targets: Array, left_out: Indices | None, most: int
+) -> tuple[Indices, Array]:
+    """Each target's nearest sources, other than its `left_out` one, and the chords to them."""
+    extra = left_out is not None
+    count = min(most, len(sources) - extra)
+    if count < 1:
+        return np.zeros((len(targets), 0), int), np.zeros((len(targets), 0))
+    chords, found = KDTree(sources).query(targets, [*range(1, count + extra + 1)])
+    if left_out is None:
+        return found, chords
+    kept = np.argsort(found == left_out[:, None], axis=1, kind="stable")[:, :count]
+    return np.take_along_axis(found, kept, 1), np.take_along_axis(chords, kept, 1)

@@ -1,0 +1,1 @@
+"""The versioned, atomic file that holds a state."""
