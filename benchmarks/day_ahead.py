@@ -9,7 +9,7 @@ import numpy as np
 from common import load_grid, print_header, print_row
 from replay import coverage, last_readings, replay
 
-SETS = (("aqi36", "pm25"), *(("beijing12", name) for name in ("pm25", "no2", "o3", "temp")))
+SETS = (("aqi36", "pm25"), *(("beijing12", name) for name in ("pm25", "o3", "temp")))
 HORIZON = 24
 PEER_ORIGINS = 48
 PEER_HISTORY = 28 * 24

@@ -2,7 +2,6 @@
 
 import os
 from collections.abc import Sequence
-from dataclasses import replace
 from pathlib import Path
 from typing import Self
 
@@ -91,10 +90,8 @@ class Forecaster:
         new = read_observations(
             data, stations=stations, variables=variables, step=network.clock, times=times
         )
-        later = new.steps > (seen := network.step or 0)
-        if new.last_step <= seen:
-            return self
-        return self._learn(replace(new, steps=new.steps[later], rows=new.rows[later]))
+        seen = network.step or 0
+        return self._learn(new.since(seen + 1)) if new.last_step > seen else self
 
     def predict(self, *, at: Source | None = None, level: float = 0.9) -> pd.DataFrame:
         """The steps up to the horizon, at the stations or else at the places of the table `at`."""

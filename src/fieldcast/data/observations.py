@@ -36,6 +36,8 @@ class Observations:
     notes: tuple[str, ...] = ()
     unusable: Mapping[str, Mapping[str, str]] = field(default_factory=dict)
     """For each variable, the stations that get no forecast, and why."""
+    is_fixed: bool = False
+    """Whether every reading is from a named station that never moves."""
 
     @classmethod
     def of_grid(cls, readings: Readings) -> Self:
@@ -47,7 +49,7 @@ class Observations:
             {name: grid[stations, steps].astype(float) for name, grid in readings.values.items()},
         )
         clock = Clock.through(readings.times, readings.step)
-        return cls(clock, steps, rows, len(readings.times) - 1, readings.notes)
+        return cls(clock, steps, rows, len(readings.times) - 1, readings.notes, is_fixed=True)
 
     def by_step(self, stops: Sequence[int] = ()) -> Iterator[tuple[int, Rows]]:
         """Each step that has rows, each of `stops`, and the last step."""
@@ -56,6 +58,10 @@ class Observations:
             steps.tolist(), *np.searchsorted(self.steps, [steps, steps + 1]), strict=True
         ):
             yield step, self.rows[start:end]
+
+    def since(self, step: int) -> Self:
+        later = self.steps >= step
+        return replace(self, steps=self.steps[later], rows=self.rows[later])
 
     def without(self, variable: str, reason: str) -> Self:
         values = {name: column for name, column in self.rows.values.items() if name != variable}

@@ -16,6 +16,7 @@ MEMORY_STEPS = 500
 MEMORY_LEADS = 60
 PRIOR_STEPS = 3.0
 SYMMETRY_STEPS = 50.0
+STEERING = 0.01
 LARGEST_RATIO = 6.0
 FAR_OUTSIDE = 10.0
 
@@ -31,48 +32,64 @@ class Calibration:
     counts: Array
     steps: Array
     """How many steps each histogram holds, after forgetting."""
+    ages: Array
+    stretch: Array
+    """The logarithm of a factor on the width, steered by how often 90% intervals miss."""
 
     @classmethod
     def start(cls, leads: Indices, weights: Array) -> Self:
         rows, risks = weights.shape
         counts = np.zeros((rows, len(EDGES) - 1))
-        return cls(leads, weights, np.zeros((rows, risks, risks)), counts, np.zeros(rows))
+        steps, ages, stretch = np.zeros((3, rows))
+        return cls(leads, weights, np.zeros((rows, risks, risks)), counts, steps, ages, stretch)
 
     def learn(self, row: int, errors: Array, risks: Array, steps: int) -> None:
         """`errors` are in units of their first guess of size; `risks` is risks by errors."""
         ratios = errors / size_factor(self.weights[row], risks)
-        kept = np.exp(-steps / (MEMORY_STEPS + MEMORY_LEADS * min(self.leads[row], 48)))
+        lower, upper = self._table(slice(row, row + 1), np.array([0.05, 0.95]))[0]
+        excess = np.count_nonzero((ratios < lower) | (ratios > upper)) / len(ratios) - 0.1
+        self.stretch[row] = min(max(self.stretch[row] + STEERING * steps * excess, -0.7), 0.7)
+
+        self.ages[row] += steps
+        # The first errors were sized by unlearned weights, and must fade sooner than later ones.
+        longest = MEMORY_STEPS + MEMORY_LEADS * min(self.leads[row], 48)
+        kept = np.exp(-steps / min(longest, self.ages[row] / 2 + self.leads[row]))
         bins = np.searchsorted(EDGES[1:-1], ratios)
         self.counts[row] = kept * self.counts[row] + np.bincount(bins, minlength=len(EDGES) - 1)
         self.steps[row] = kept * self.steps[row] + steps
         # One Newton step of a gamma regression.
         self.curvature[row] = kept * self.curvature[row] + risks @ risks.T
-        prior = self._prior_mass()[row] * np.eye(len(risks))
+        prior = self._prior_mass(slice(row, row + 1)) * np.eye(len(risks))
         gradient = risks @ (np.minimum(np.abs(ratios), LARGEST_RATIO) - 1)
         self.weights[row] += np.linalg.solve(self.curvature[row] + prior, gradient)
 
     def quantiles(self, leads: Indices, probabilities: Array) -> Array:
         """Probabilities by leads, in units of the error's predicted size."""
-        # A bias or a skew takes more evidence than a width does.
-        doubt = SYMMETRY_STEPS * np.maximum(self.leads, 1) ** 0.5
-        mirrored = (doubt / (doubt + self.steps) / 2)[:, None] * (
-            self.counts[:, ::-1] - self.counts
-        )
-        counts = self.counts + mirrored + self._prior_mass()[:, None] * _prior_shares()
-        below = np.zeros((len(counts), len(EDGES)))
-        np.cumsum(counts / counts.sum(axis=1, keepdims=True), axis=1, out=below[:, 1:])
-        table = np.array([np.interp(probabilities, each, EDGES) for each in below])
+        table = self._table(slice(None), probabilities)
         return at_leads(table, self.leads, leads).T
 
     def far_outside(self) -> float:
         """The size, in the same units, past which a reading one step ahead is suspect."""
-        tails = self.quantiles(np.array([1]), np.array([0.01, 0.99]))
+        row = int(np.searchsorted(self.leads, 1))
+        tails = self._table(slice(row, row + 1), np.array([0.01, 0.99]))
         return max(FAR_OUTSIDE, 3 * float(np.abs(tails).max()))
 
-    def _prior_mass(self) -> Array:
+    def _table(self, rows: slice, probabilities: Array) -> Array:
+        counts = self.counts[rows]
+        # A bias or a skew takes more evidence than a width does.
+        doubt = SYMMETRY_STEPS * np.maximum(self.leads[rows, None], 1) ** 0.5
+        mirrored = doubt / (doubt + self.steps[rows, None]) / 2 * (counts[:, ::-1] - counts)
+        counts = counts + mirrored + self._prior_mass(rows)[:, None] * _prior_shares()
+        below = np.zeros((len(counts), len(EDGES)))
+        np.cumsum(counts / counts.sum(axis=1, keepdims=True), axis=1, out=below[:, 1:])
+        asked = np.append(probabilities, 0.5)
+        table = np.array([np.interp(asked, each, EDGES) for each in below])
+        return table[:, -1:] + np.exp(self.stretch[rows, None]) * (table[:, :-1] - table[:, -1:])
+
+    def _prior_mass(self, rows: slice) -> Array:
         """Errors of one step, and of overlapping forecasts, are not independent evidence."""
-        in_a_step = (self.counts.sum(axis=1) + 1) / (self.steps + 1)
-        return PRIOR_STEPS * np.maximum(self.leads, 1) ** 0.5 * in_a_step
+        in_a_step = (self.counts[rows].sum(axis=1) + 1) / (self.steps[rows] + 1)
+        return PRIOR_STEPS * np.maximum(self.leads[rows], 1) ** 0.5 * in_a_step
 
 
 def size_factor(weights: Array, risks: Array) -> Array:

@@ -112,7 +112,8 @@ class Network:
 def _distinct(stations: Indices, positions: Array, values: Array) -> Indices:
     """The rows with a reading, each repeat once, in an order that does not depend on theirs."""
     rows = np.flatnonzero(values == values)
-    if np.all(stations[rows[1:]] > stations[rows[:-1]]):
+    rows = rows[stations[rows].argsort(kind="stable")]
+    if (stations[rows[1:]] > stations[rows[:-1]]).all():
         return rows
     keys = np.vstack([values, positions.T, stations])[:, rows]
     order = np.lexsort(keys)

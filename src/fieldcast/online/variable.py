@@ -31,6 +31,7 @@ class Settings:
     horizon: int
     step_hours: float
     seed: int
+    learns_maps: bool = True
 
 
 @dataclass
@@ -143,7 +144,9 @@ class VariableForecaster:
     def _started(self, scale: Scale) -> FieldModel | PaperEngine:
         settings = self.settings
         if settings.model == "auto":
-            return FieldModel.start(settings.horizon, settings.step_hours, scale.usual_range)
+            return FieldModel.start(
+                settings.horizon, settings.step_hours, scale.usual_range, settings.learns_maps
+            )
         chosen_from = (
             self.record
             if self.is_warm

@@ -1,7 +1,7 @@
 """Run a record through the forecaster, and forecast at its stations."""
 
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import Any, get_args
 
 import numpy as np
@@ -20,6 +20,7 @@ from fieldcast.online.variable import Model, Settings
 from fieldcast.tasks.requests import Bounds, Progress, bounded_quantities, check_bounds_names
 
 LONGEST_HORIZON = 100_000
+LOOK_BACK_STEPS, LOOK_BACK_HORIZONS = 10_000, 50
 MOST_ROWS = 20_000_000
 MOST_NAMES = 4 * MOST_STATIONS
 
@@ -37,9 +38,9 @@ class ModelOptions:
             raise InputError("The seed cannot be negative.")
         bounded_quantities(self.bounds)
 
-    def start(self, clock: Clock, horizon: int) -> Network:
+    def start(self, clock: Clock, horizon: int, learns_maps: bool = True) -> Network:
         hours = clock.step.duration / pd.Timedelta(hours=1)
-        settings = Settings(self.model, horizon, hours, self.seed)
+        settings = Settings(self.model, horizon, hours, self.seed, learns_maps)
         return Network(clock, settings, bounded_quantities(self.bounds))
 
 
@@ -86,6 +87,22 @@ def require_positions(observations: Observations, user: str) -> None:
             f"{user} needs the stations' coordinates. Give them with --stations, or as 'lat' and "
             "'lon' columns."
         )
+
+
+def recent(observations: Observations, step: int, horizon: int) -> Observations:
+    """Without the steps so long before `step` that the model would have all but forgotten them."""
+    length = max(LOOK_BACK_STEPS, LOOK_BACK_HORIZONS * horizon)
+    # Counted from each variable's last reading, so that none is lost for having stopped early.
+    earlier = observations.steps <= step
+    ends = [
+        observations.steps[earlier & np.isfinite(column)].max(initial=-1)
+        for column in observations.rows.values.values()
+    ]
+    start = int(min([end for end in ends if end >= 0], default=0)) + 1 - length
+    if start <= 0:
+        return observations
+    note = f"The readings before {observations.clock.times(np.array([start]))[0]} were not needed."
+    return replace(observations.since(start), notes=(*observations.notes, note))
 
 
 def feed(
@@ -169,7 +186,8 @@ def forecast_record(
     check_record(observations, options)
     steps, rows = horizon_steps(observations.clock, horizon), observations.rows
     check_rows(steps * len(pd.unique(rows.stations)) * len(rows.values))
-    network = options.start(observations.clock, steps)
+    observations = recent(observations, observations.last_step, steps)
+    network = options.start(observations.clock, steps, learns_maps=not observations.is_fixed)
     for _ in feed(network, observations, progress):
         pass
     estimates = forecast_sensors(network, steps, level)

@@ -21,6 +21,7 @@ from fieldcast.tasks.forecast import (
     describe_run,
     feed,
     horizon_steps,
+    recent,
     rounded,
 )
 from fieldcast.tasks.requests import Progress
@@ -73,7 +74,9 @@ def map_record(
             result[:, chosen] = rounded(network.at_places(name.casefold(), points, leads, level))
 
     last = observations.last_step
-    network = options.start(observations.clock, max(int(steps[-1]) - last, 1))
+    horizon = max(int(steps[-1]) - last, 1)
+    observations = recent(observations, int(steps[0]), horizon)
+    network = options.start(observations.clock, horizon)
     if past := {int(step): at for at, step in enumerate(steps) if step < last}:
         # The first steps come before any trial, so a rehearsal teaches how to map them.
         rehearsal = options.start(observations.clock, 1)

@@ -1,5 +1,6 @@
 """Each site's daily or tidal, weekly and yearly cycle, by harmonic regression with forgetting."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Self
 
@@ -11,7 +12,7 @@ DAY, WEEK, YEAR = 24.0, 168.0, 8765.82
 TIDES = {
     "M2": 12.4206012, "N2": 12.6583475, "K2": 11.9672361, "L2": 12.1916209, "K1": 23.9344721,
     "O1": 25.8193387, "P1": 24.0658877, "Q1": 26.8683567, "M4": 6.2103006, "MS4": 6.1033393,
-    "M6": 4.1402004,
+    "M6": 4.1402004, "MU2": 12.8717576, "MN4": 6.2691739, "2MS6": 4.0923875, "2MN6": 4.1662841,
 }  # fmt: skip
 """Periods in hours, as are all here."""
 GROUPS = 3
@@ -102,12 +103,11 @@ class Cycles:
             short[:daily], short[daily:] = self.day.solve()[0], 0
         self.amplitudes = np.concatenate([short, self.week.solve()[0], self.year.solve()[0]])
 
-    def filters(self, leads: Indices, level_rate: float) -> Array:
-        """For `read`: the part outside the level, the last change, and the change to each lead."""
+    def filters(self, leads: Indices, lags: int, rates: Sequence[float]) -> Array:
+        """For `read`: the present less each older lag and each trace, then each lead less it."""
         turn = np.exp(-1j * self._angles())
-        gains = np.vstack(
-            [1 - level_rate / (1 - (1 - level_rate) * turn), 1 - turn, turn ** -leads[:, None] - 1]
-        )
+        past = [*(turn**lag for lag in range(1, lags)), *(r / (1 - (1 - r) * turn) for r in rates)]
+        gains = np.vstack([1 - np.array(past), turn ** -leads[:, None] - 1])
         sizes = [len(part.angles) for part in (self.tide, self.week, self.year)]
         in_group = np.repeat(np.eye(GROUPS), sizes, axis=1)
         return (gains[:, None] * in_group).reshape(len(gains) * GROUPS, -1)
@@ -124,7 +124,8 @@ class Cycles:
 
     def trust(self) -> Array:
         """The weights that `read`'s rows have before any is learned."""
-        own, network = (1.0, 0.0) if self.is_tidal else (0.3, 0.4)
+        ripeness = self.day.steps / (self.day.steps + 2 * self.day.least_steps)
+        own, network = (1.0, 0.0) if self.is_tidal else (0.5 * ripeness,) * 2
         return np.array([own, 0.1, 0.8, network, 0.1, 0.0])
 
     def _angles(self) -> Array:

@@ -9,8 +9,10 @@ from fieldcast.online.field.memory import Memory
 from fieldcast.online.field.sites import Sites
 
 MEMORY_STEPS = 2000
-PRIOR_SHARES = np.array([0.6, 0.9])
-"""Of the nearby and of the network's surprise that a silent site is taken to share."""
+PRIOR_SHARES = np.array([0.7, 0.5, 0.2, 0.8])
+"""What a silent site shares of the surprise of near, middling and far witnesses, and of all."""
+REACHES = np.array([[2], [8], [np.inf]])
+"""The outer edges of near, middling and far, in spacings of the sites."""
 
 
 @dataclass(frozen=True)
@@ -26,7 +28,7 @@ class Intake:
     lowest: float
     highest: float
     """The range of the accepted readings."""
-    gram: Array = field(default_factory=lambda: np.eye(2))
+    gram: Array = field(default_factory=lambda: np.eye(len(PRIOR_SHARES)))
     moments: Array = field(default_factory=PRIOR_SHARES.copy)
     shares: Array = field(default_factory=PRIOR_SHARES.copy)
     age: int = 0
@@ -72,7 +74,7 @@ class Intake:
         modest = np.minimum(np.maximum(surprises, -reach), reach) * heard
         witnesses = sites.witnesses(heard)
         support = witnesses @ np.ones(len(sites))
-        shared = self._shared_surprise(modest, heard, witnesses, support)
+        shared = self._shared_surprise(modest, heard, witnesses, support, sites.spacing)
 
         # A young site's level is a mean of few readings, and must move faster than the others'.
         memory.readings += heard
@@ -97,7 +99,9 @@ class Intake:
 
     def refit(self) -> None:
         ridge = 1e-3 * self.gram.trace() + 1e-300
-        fitted = np.linalg.solve(self.gram + ridge * np.eye(2), self.moments + ridge * PRIOR_SHARES)
+        fitted = np.linalg.solve(
+            self.gram + ridge * np.eye(len(PRIOR_SHARES)), self.moments + ridge * PRIOR_SHARES
+        )
         self.shares = fitted.clip(0, 1)
 
     def _far_outside(
@@ -111,13 +115,14 @@ class Intake:
         return far
 
     def _shared_surprise(
-        self, surprises: Array, heard: Mask, witnesses: Array, support: Array
+        self, surprises: Array, heard: Mask, witnesses: Array, support: Array, spacing: float
     ) -> Array:
         """Each site's surprise as guessed from the other sites'."""
         network = (surprises.sum() - surprises) / np.maximum(heard.sum() - heard, 1)
-        guesses = np.array(
-            [(witnesses @ surprises - network * support) / (support + 1e-300), network]
-        )
+        local = (witnesses @ surprises - network * support) / (support + 1e-300)
+        within = support / (support + (REACHES * spacing) ** -2.0 + 1e-300)
+        within[1:] -= within[:-1]
+        guesses = np.concatenate([within * local, network[None]])
         known = guesses * heard
         self.gram = (1 - 1 / MEMORY_STEPS) * self.gram + known @ known.T
         self.moments = (1 - 1 / MEMORY_STEPS) * self.moments + known @ surprises

@@ -38,6 +38,12 @@ class Stencils(NamedTuple):
     rest: Stencil
 
 
+class Trial(NamedTuple):
+    sites: Indices
+    stencils: Stencils
+    """Each as if its site had no sensor."""
+
+
 @dataclass
 class Interpolator:
     calibration: Calibration
@@ -62,7 +68,7 @@ class Interpolator:
         if not (
             self._last and self._last[0] is sites and all(map(np.array_equal, key, self._last[1]))
         ):
-            self._last = sites, key, _make_stencils(sites, memory, targets, None)
+            self._last = sites, key, _make_stencils(sites, memory, known, live, targets, None)
         return self._last[2]
 
     def quantiles(
@@ -73,17 +79,19 @@ class Interpolator:
         size = guess * size_factor(weights[:, None], risks.swapaxes(0, 1))[:, 0]
         return centre + self.calibration.quantiles(leads, probabilities)[..., None] * size
 
-    def calibrate(self, row: int, trial: Stencils, fields: Fields, truth: Array) -> None:
-        """`truth` is steps by the trial's sites, with NaN where there was no reading."""
+    def calibrate(self, row: int, trial: Trial, fields: Fields, truth: Array, weight: int) -> None:
+        """`truth` is steps by sites, with NaN where there was no reading."""
+        truth = truth[:, trial.sites]
         known = np.isfinite(truth)
         if known.any():
-            centre, guess, risks = self._interpolate(trial, fields)
-            errors, steps = (truth - centre) / guess, int(known.any(axis=1).sum())
+            centre, guess, risks = self._interpolate(trial.stencils, fields)
+            errors, steps = (truth - centre) / guess, weight * int(known.any(axis=1).sum())
             self.calibration.learn(row, errors[known], risks[:, known], steps)
             self.calibration.weights[row] = self.calibration.weights[row].clip(*RISK_LIMITS)
 
-    def learn_mix(self, trial: Stencils, fields: Fields, truth: Array) -> None:
+    def learn_mix(self, trial: Trial, fields: Fields, truth: Array) -> None:
         """Least squares over shares that are positive and sum to 1, so no mix can run wild."""
+        truth = truth[:, trial.sites]
         known = np.isfinite(truth)
         if not known.any():
             return
@@ -91,7 +99,7 @@ class Interpolator:
             [
                 np.vecdot(part[:, stencil.sites], stencil.weights[:, None])[:, known]
                 for part, stencil in zip(
-                    (fields.level, fields.centre - fields.level), trial, strict=True
+                    (fields.level, fields.centre - fields.level), trial.stencils, strict=True
                 )
             ]
         )
@@ -128,22 +136,21 @@ class Interpolator:
         return centre, guess, np.array(risks)
 
 
-def leave_out(
-    sites: Sites, memory: Memory, heard: Mask, turn: int
-) -> tuple[Indices, Stencils] | None:
-    """Some of the `heard` sites, each as a map would see it if it had no sensor."""
-    live = _sources(sites, memory)[1]
-    tried = live[heard[live]]
+def leave_out(sites: Sites, memory: Memory, heard: Mask, since: int) -> Trial | None:
+    """Some of the sites `heard` from step `since`, as the other sites of before it saw them."""
+    tried = np.flatnonzero(heard & sites.placed)
+    known, live = (each[memory.born[each] < since] for each in _sources(sites, memory))
     if len(live) < 2 or not len(tried):
         return None
     stride = len(tried) // MOST_TRIALS + 1
-    tried = tried[turn % stride :: stride]
-    return tried, _make_stencils(sites, memory, sites.points[tried], tried)
+    tried = tried[since % stride :: stride]
+    return Trial(tried, _make_stencils(sites, memory, known, live, sites.points[tried], tried))
 
 
-def note_oddness(memory: Memory, tried: Indices, trial: Stencils) -> None:
+def note_oddness(memory: Memory, trial: Trial) -> None:
     """A site whose level its neighbours do not share, as on a summit, says little about them."""
-    around = np.vecdot(memory.level[trial.level.sites], trial.level.weights[SMOOTHEST])
+    tried, stencil = trial.sites, trial.stencils.level
+    around = np.vecdot(memory.level[stencil.sites], stencil.weights[SMOOTHEST])
     squares = (memory.level[tried] - around) ** 2 + 1e-30
     memory.oddness[tried] = 0.5 + 0.5 * squares / squares.mean()
 
@@ -155,8 +162,9 @@ def _sources(sites: Sites, memory: Memory) -> tuple[Indices, Indices]:
     return np.flatnonzero(known), np.flatnonzero(known & (recent | (sites.owners == UNNAMED)))
 
 
-def _make_stencils(sites: Sites, memory: Memory, targets: Array, own: Indices | None) -> Stencils:
-    known, live = _sources(sites, memory)
+def _make_stencils(
+    sites: Sites, memory: Memory, known: Indices, live: Indices, targets: Array, own: Indices | None
+) -> Stencils:
     return Stencils(
         make_stencil(sites, known, memory.oddness, targets, own),
         make_stencil(sites, live, np.ones(len(sites)), targets, own),

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator
 from dataclasses import dataclass, field
+from typing import NamedTuple
 
 import numpy as np
 
@@ -9,12 +10,13 @@ from fieldcast.data.arrays import Array, Indices
 
 EVERY_ORIGIN_UP_TO = 48
 THINNING = 5
-"""Longer leads learn from every 5th origin, or 25th, and so on, which meets all hours of a day."""
+"""Longer leads keep every 5th origin, or 25th, and so on, which meets all hours of a day."""
+GOLDEN_RATIO = (1 + 5**0.5) / 2
 
 
 @dataclass(frozen=True)
 class Page:
-    """One step. Every array ends in an axis of sites."""
+    """One step, or several stacked. Every array ends in an axis of sites."""
 
     targets: Array
     state: Array
@@ -25,6 +27,17 @@ class Page:
     """This and the next two have a row for each lead."""
     centre: Array
     guess: Array
+
+
+class Lesson(NamedTuple):
+    """Forecasts at one lead, and the readings that came."""
+
+    row: int
+    origins: Indices
+    issued: Page
+    truth: Array
+    weight: int
+    """How many origins each of these stands for."""
 
 
 @dataclass
@@ -44,25 +57,40 @@ class Journal:
             for page in self.pages
         ]
 
-    def read(self, leads: Indices) -> tuple[Indices, Page, int]:
-        """The times, the pages stacked, and the first unread. Pages no longer needed then go."""
-        times, first = np.array(self.times), len(self.times) - self.unread
-        columns = zip(*(vars(page).values() for page in self.pages), strict=True)
-        book = Page(*map(np.array, columns))
-        awaited = (times[:, None] + leads > times[-1]) & (times[:, None] % _strides(leads) == 0)
-        kept = np.flatnonzero(awaited.any(axis=1))
-        self.times, self.pages = times[kept].tolist(), [self.pages[at] for at in kept]
-        self.unread = 0
-        return times, book, first
+    def news(self) -> tuple[Indices, Page]:
+        """The unread steps, at the first lead."""
+        return np.array(self.times[-self.unread :]), _stacked(self.pages[-self.unread :], 0)
 
-    @staticmethod
-    def pairs(times: Indices, first: int, leads: Indices) -> Iterator[tuple[int, Indices, Indices]]:
-        """For each lead's row: the unread pages, and the pages of their origins."""
-        wanted = times[first:] - leads[:, None]
+    def lessons(self, leads: Indices) -> Iterator[Lesson]:
+        times = np.array(self.times)
+        targets = np.array([page.targets for page in self.pages[-self.unread :]])
+        wanted = times[-self.unread :] - leads[:, None]
         origins = np.searchsorted(times, wanted)
         found = (times[origins] == wanted) & (wanted % _strides(leads)[:, None] == 0)
-        for row in np.flatnonzero(found.any(axis=1)):
-            yield int(row), first + np.flatnonzero(found[row]), origins[row, found[row]]
+        # Forecasts that overlap err alike, so a long record needs only a sample of them.
+        # Multiples of the golden ratio spread it evenly over every cycle.
+        weights = 1 + np.minimum(leads // 3, times[-1] // 1000) * (leads <= EVERY_ORIGIN_UP_TO)
+        found &= wanted * GOLDEN_RATIO % 1 * weights[:, None] < 1
+        for row in np.flatnonzero(found.any(axis=1)).tolist():
+            chosen = found[row]
+            issued = _stacked([self.pages[at] for at in origins[row, chosen]], row)
+            yield Lesson(row, wanted[row, chosen], issued, targets[chosen], int(weights[row]))
+
+    def close(self, leads: Indices) -> None:
+        """Mark all as read, and drop the pages that no lead waits on."""
+        times = np.array(self.times)[:, None]
+        awaited = (times + leads > times[-1]) & (times % _strides(leads) == 0)
+        kept = np.flatnonzero(awaited.any(axis=1))
+        self.times, self.pages = [self.times[at] for at in kept], [self.pages[at] for at in kept]
+        self.unread = 0
+
+
+def _stacked(pages: list[Page], row: int) -> Page:
+    parts = (
+        (p.targets, p.state, p.features, p.risks, p.cycles[row], p.centre[row], p.guess[row])
+        for p in pages
+    )
+    return Page(*map(np.array, zip(*parts, strict=True)))
 
 
 def _strides(leads: Indices) -> Indices:

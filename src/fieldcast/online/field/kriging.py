@@ -29,7 +29,9 @@ def make_stencil(
 ) -> Stencil:
     """From the `usable` sites, less each target's `own`. `noise` multiplies a site's nugget."""
     sources, spacing = sites.points[usable], sites.spacing
-    left_out = None if own is None else np.searchsorted(usable, own)
+    left_out = (
+        None if own is None else np.where(np.isin(own, usable), np.searchsorted(usable, own), -1)
+    )
     found, chords = nearest_others(sources, targets, left_out, NEIGHBOURS)
     near, noise = (sources[found] - targets[:, None]) / spacing, noise[usable[found]]
     products = near @ near.swapaxes(1, 2)

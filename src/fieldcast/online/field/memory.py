@@ -109,10 +109,13 @@ class Memory:
         ceiling = (2 + 2 * leads / (age + 1))[:, None] * (self.spread**2 + self.errors[0] ** 2)
         return np.sqrt(walk * ceiling / (walk + ceiling))
 
-    def inputs(self, sites: Sites, cycles: Array) -> Inputs:
+    def inputs(self, sites: Sites, cycles: Array, trust: Array) -> Inputs:
+        """`cycles` has each cycle's part in each change, which is taken out as far as trusted."""
         count = len(sites)
         usual, lately = self.errors
-        rows = np.concatenate([self.past[0] - self.past[1:], (lately / usual)[None]])
+        rows = np.concatenate(
+            [self.past[0] - self.past[1:] - trust @ cycles, (lately / usual)[None]]
+        )
         means = rows.sum(axis=1, keepdims=True) / count
         around = sites.surroundings(rows, means)
         own, smooth, unrest = rows[:CHANGES], around[:CHANGES, 0], around[CHANGES, 0]
@@ -151,7 +154,7 @@ class Memory:
                 2 * usual * np.tanh(np.concatenate([own[:1], local]) / (2 * usual)),
                 np.abs(np.concatenate([local[::2], smooth[::ANOMALY]])),
                 usual[None],
-                cycles.reshape(-1, count),
+                cycles[::ANOMALY].reshape(-1, count),
             ]
         )
         return Inputs(features, risks)

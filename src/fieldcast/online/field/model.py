@@ -12,15 +12,23 @@ from fieldcast.online.engine import UNNAMED, Batch, at_leads, ladder
 from fieldcast.online.field.cycles import GROUPS, Cycles
 from fieldcast.online.field.intake import Intake
 from fieldcast.online.field.interpolator import Fields, Interpolator, leave_out, note_oddness
-from fieldcast.online.field.journal import Journal, Page
-from fieldcast.online.field.memory import ANOMALY, CHANGES, RISK_WEIGHTS, STIFFNESS, Memory
+from fieldcast.online.field.journal import Journal, Lesson, Page
+from fieldcast.online.field.memory import (
+    ANOMALY,
+    CHANGES,
+    LAGS,
+    RISK_WEIGHTS,
+    STIFFNESS,
+    TRACE_RATES,
+    Memory,
+)
 from fieldcast.online.field.regression import Regression
 from fieldcast.online.field.sites import SAME_PLACE, Sites
 
 LEVEL_STEPS, LEVEL_HOURS = 500, 480
 """A site's level is its mean over the longer of these."""
 LONGEST_BLOCK, CELLS_IN_BLOCK = 64, 8000
-ANCHORS_PER_READING, FEWEST_ANCHORS, MOST_ANCHORS = 64, 100, 20_000
+ANCHORS_PER_READING, FEWEST_ANCHORS, MOST_ANCHORS = 16, 200, 20_000
 
 
 @dataclass
@@ -35,13 +43,21 @@ class FieldModel:
     calibration: Calibration
     interpolator: Interpolator
     journal: Journal
+    learns_maps: bool
+    """Without it, only the stations will be asked for, and a third of the work is saved."""
     time: int = 0
     tolerance: float = FAR_OUTSIDE
     most_roaming: int = 0
     """The most readings that anchors took in one step."""
 
     @classmethod
-    def start(cls, horizon: int, step_hours: float, usual_range: tuple[float, float]) -> Self:
+    def start(
+        cls,
+        horizon: int,
+        step_hours: float,
+        usual_range: tuple[float, float],
+        learns_maps: bool = True,
+    ) -> Self:
         leads, memory, cycles = ladder(horizon), Memory.start(), Cycles.start(step_hours)
         risk_weights = np.array(RISK_WEIGHTS) / leads[:, None] ** 0.3
         return cls(
@@ -55,6 +71,7 @@ class FieldModel:
             Calibration.start(leads, risk_weights),
             Interpolator.start(leads),
             Journal(),
+            learns_maps,
         )
 
     def update(self, batch: Batch) -> tuple[Mask, Mask]:
@@ -77,6 +94,7 @@ class FieldModel:
         # Early on, each step teaches much; later, learning in blocks saves time.
         if self.journal.unread >= min(self.time // 16, LONGEST_BLOCK, CELLS_IN_BLOCK // count):
             self._learn()
+            self.journal.close(self.leads)
         return verdict.far_outside[at], verdict.set_aside[at]
 
     def skip(self, steps: int) -> None:
@@ -109,7 +127,7 @@ class FieldModel:
 
     def _admit(self, batch: Batch) -> Indices:
         """Each reading's site. A new site starts from the past of the nearest old one."""
-        most = np.clip(ANCHORS_PER_READING * self.most_roaming, FEWEST_ANCHORS, MOST_ANCHORS)
+        most = min(max(ANCHORS_PER_READING * self.most_roaming, FEWEST_ANCHORS), MOST_ANCHORS)
         if self.sites.anchor_count > most:
             self.sites, kept = self.sites.thinned(3 * most // 4, self.memory.silence)
             self._take(kept)
@@ -130,14 +148,14 @@ class FieldModel:
     def _page(self, targets: Array) -> Page:
         memory = self.memory
         cycles = self.cycles.read(self._filters, self.time)
-        inputs = memory.inputs(self.sites, cycles[:2])
+        inputs = memory.inputs(self.sites, cycles[:CHANGES], self.cycles.trust())
         return Page(
             targets,
             np.array([memory.present, memory.level, memory.offset]),
             inputs.features,
             inputs.risks,
-            cycles[2:],
-            self._centre(self.regression.weights, inputs.features, cycles[2:]),
+            cycles[CHANGES:],
+            self._centre(self.regression.weights, inputs.features, cycles[CHANGES:]),
             memory.first_guess_of_error(self.leads, self.intake.age),
         )
 
@@ -148,7 +166,9 @@ class FieldModel:
 
     def _ahead(self, leads: Indices) -> Fields:
         page, ahead = self.journal.pages[-1], np.maximum(leads, 1)
-        cycles = self.cycles.read(self.cycles.filters(ahead, self.level_rate), self.time)[2:]
+        cycles = self.cycles.read(
+            self.cycles.filters(ahead, LAGS, (*TRACE_RATES, self.level_rate)), self.time
+        )[CHANGES:]
         weights = at_leads(self.regression.weights, self.leads, ahead)
         centre = self._centre(weights, page.features, cycles)
         guess = self.memory.first_guess_of_error(ahead, self.intake.age)
@@ -159,60 +179,57 @@ class FieldModel:
         return Fields(centre, np.broadcast_to(self.memory.level, centre.shape), size)
 
     def _learn(self) -> None:
-        times, book, first = self.journal.read(self.leads)
-        heard = np.isfinite(book.targets[first:])
-        if not heard.any():
+        times, news = self.journal.news()
+        heard = np.isfinite(news.targets)
+        if not (busy := heard.sum(axis=1) > 0).any():
             return
-        present, level, offset = book.state.swapaxes(0, 1)
-        busy = first + np.flatnonzero(heard.any(axis=1))
+        present, level, offset = news.state.swapaxes(0, 1)
         self.cycles.learn(times[busy], (present - level)[busy], (present - offset)[busy])
 
-        left_out = leave_out(self.sites, self.memory, heard.sum(axis=0) > 0, self.time)
-        for row, ends, origins in Journal.pairs(times, first, self.leads):
-            ahead = self._as_issued(book, row, origins)
-            # A site has no forecasts of its own from before its first reading.
-            truth = np.where(self.memory.born <= times[origins, None], book.targets[ends], np.nan)
-            self._learn_lead(book, row, origins, ahead, truth)
-            if left_out:
-                tried, trial = left_out
-                self.interpolator.calibrate(row + 1, trial, ahead, book.targets[ends][:, tried])
-                if row == 0:
-                    self.interpolator.learn_mix(trial, ahead, book.targets[ends][:, tried])
-        if left_out:
-            tried, trial = left_out
-            now = replace(self._as_issued(book, 0, busy), centre=present[busy])
-            self.interpolator.calibrate(0, trial, now, book.targets[busy][:, tried])
-            note_oddness(self.memory, tried, trial)
+        trial = None
+        if self.learns_maps:
+            trial = leave_out(self.sites, self.memory, heard.sum(axis=0) > 0, times[0])
+        for lesson in self.journal.lessons(self.leads):
+            ahead = self._fields(lesson.issued, lesson.row)
+            self._learn_lead(lesson, ahead.size)
+            if trial:
+                self.interpolator.calibrate(
+                    lesson.row + 1, trial, ahead, lesson.truth, lesson.weight
+                )
+            if trial and lesson.row == 0:
+                self.interpolator.learn_mix(trial, ahead, lesson.truth)
+        if trial:
+            now = replace(self._fields(news, 0), centre=present)
+            self.interpolator.calibrate(0, trial, now, news.targets, 1)
+            note_oddness(self.memory, trial)
 
         self.regression.solve(_prior_weights(self.leads, self.memory, self.cycles), STIFFNESS)
         self.intake.refit()
         self.tolerance = self.calibration.far_outside()
 
-    def _as_issued(self, book: Page, row: int, origins: Indices) -> Fields:
-        factor = size_factor(self.calibration.weights[row], book.risks[origins])
-        size = book.guess[origins, row] * factor
-        return Fields(book.centre[origins, row], book.state[origins, 1], size)
+    def _fields(self, pages: Page, row: int) -> Fields:
+        size = pages.guess * size_factor(self.calibration.weights[row], pages.risks)
+        return Fields(pages.centre, pages.state[:, 1], size)
 
-    def _learn_lead(
-        self, book: Page, row: int, origins: Indices, ahead: Fields, truth: Array
-    ) -> None:
-        known = np.isfinite(truth)
-        if not (steps := int(known.any(axis=1).sum())):
+    def _learn_lead(self, lesson: Lesson, sizes: Array) -> None:
+        # A site has no forecasts of its own from before its first reading.
+        known = np.isfinite(lesson.truth) & (self.memory.born <= lesson.origins[:, None])
+        if not (steps := lesson.weight * int(known.any(axis=1).sum())):
             return
-        rows, at = np.nonzero(known)
-        pages = origins[rows]
-        features = np.hstack([book.features[pages, :, at], book.cycles[pages, row, :, at]]).T
-        changes = truth[known] - book.state[pages, 0, at]
-        errors = (truth - ahead.centre)[known]
+        pages, truth = lesson.issued, lesson.truth[known]
+        features = np.concatenate([pages.features, pages.cycles], axis=1).swapaxes(1, 2)[known].T
+        changes, errors = truth - pages.state[:, 0][known], truth - pages.centre[known]
         # A quiet or stuck site must not outweigh the others.
-        sizes = (ahead.size[known] + ahead.size[known].mean()) / 2
-        self.regression.learn(row, features, changes, errors, sizes, steps)
-        risks = book.risks[pages, :, at].T
-        self.calibration.learn(row, errors / book.guess[pages, row, at], risks, steps)
+        sizes = (sizes[known] + sizes[known].mean()) / 2
+        # A tide is pinned down only as the record grows, so its early lessons mislead.
+        memory = self.intake.age * (0.25 if self.cycles.is_tidal else 2)
+        self.regression.learn(lesson.row, features, changes, errors, sizes, steps, memory)
+        risks = pages.risks.swapaxes(1, 2)[known].T
+        self.calibration.learn(lesson.row, errors / pages.guess[known], risks, steps)
 
     @cached_property
     def _filters(self) -> Array:
-        return self.cycles.filters(self.leads, self.level_rate)
+        return self.cycles.filters(self.leads, LAGS, (*TRACE_RATES, self.level_rate))
 
 
 def _prior_weights(leads: Indices, memory: Memory, cycles: Cycles) -> Array:
@@ -221,6 +238,5 @@ def _prior_weights(leads: Indices, memory: Memory, cycles: Cycles) -> Array:
     faded = 1 - (1 - novelty) ** (leads / 2)
     weights = np.zeros((len(leads), len(STIFFNESS)))
     weights[:, ANOMALY] = weights[:, CHANGES + ANOMALY] = -faded
-    weights[:, -6 * GROUPS : -4 * GROUPS] = faded[:, None] * cycles.trust()
     weights[:, -2 * GROUPS :] = cycles.trust()
     return weights

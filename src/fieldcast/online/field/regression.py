@@ -30,12 +30,19 @@ class Regression:
         return cls(leads, gram, np.zeros((rows, size)), np.zeros(rows), np.zeros(rows), prior)
 
     def learn(
-        self, row: int, features: Array, targets: Array, errors: Array, sizes: Array, steps: int
+        self,
+        row: int,
+        features: Array,
+        targets: Array,
+        errors: Array,
+        sizes: Array,
+        steps: int,
+        memory: float,
     ) -> None:
         """`errors` are those of the forecasts as issued, and `sizes` what was expected of them."""
         roots = 1 / np.sqrt(np.maximum(sizes, np.abs(errors) / HUBER))
         weighted = features * roots
-        kept = np.exp(-steps / MEMORY_STEPS)
+        kept = np.exp(-steps / min(MEMORY_STEPS, memory + self.leads[row]))
         self.gram[row] = kept * self.gram[row] + weighted @ weighted.T
         self.moments[row] = kept * self.moments[row] + weighted @ (targets * roots)
         self.squares[row] = kept * self.squares[row] + np.sum((errors * roots) ** 2)
