@@ -5,7 +5,7 @@ import pandas as pd
 
 import fieldcast
 from fieldcast.data.simulate import simulate_network
-from fieldcast.tasks.tables import column_as_grid
+from fieldcast.tasks.tables import column_as_grid, readings_table, stations_table
 
 
 def wide(values, freq="h"):
@@ -38,3 +38,30 @@ def filled_values(values, **options):
 
 def gap_mae(estimate, truth, seen):
     return np.abs(estimate - truth)[np.isnan(seen)].mean()
+
+
+def network(stations=6, steps=200, seed=0):
+    """A simulated long table with gaps, and its stations."""
+    readings = simulate_network(stations, steps, seed)[0]
+    return readings_table(readings).dropna(), stations_table(readings)
+
+
+def roaming(sensors=15, steps=120, seed=0):
+    """Nameless sensors at new places every hour, over a drifting field."""
+    rng = np.random.default_rng(seed)
+    hours = np.repeat(np.arange(steps), sensors)
+    lat, lon = rng.random((2, len(hours)))
+    field = np.sin(4 * lat + hours / 20) + np.cos(3 * lon)
+    return pd.DataFrame(
+        {
+            "time": pd.Timestamp("2024-01-01") + pd.to_timedelta(hours, "h"),
+            "lat": (48 + lat).round(5),
+            "lon": (11 + lon).round(5),
+            "temp": (field + rng.normal(0, 0.05, len(hours))).round(3),
+        }
+    )
+
+
+def sphere_points(count, seed=0):
+    points = np.random.default_rng(seed).normal(size=(count, 3))
+    return points / np.linalg.norm(points, axis=1, keepdims=True)

@@ -89,7 +89,7 @@ def read_number(text: str, decimal_mark: str | None) -> tuple[float, str | None]
         return np.nan, decimal_mark
     bare = text.replace("\N{MINUS SIGN}", "-").lstrip("< ")
     readings = {}
-    for mark in ".,":
+    for mark in ".," if "," in bare or decimal_mark == "," else ".":
         grouped, valid, marks = _patterns(mark)
         ungrouped = re.sub(marks, "", bare) if re.fullmatch(grouped, bare) else bare
         if re.fullmatch(valid, ungrouped):

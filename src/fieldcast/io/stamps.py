@@ -171,8 +171,8 @@ def _offset(text: str) -> timedelta:
 
 
 def find_zone(name: str) -> tzinfo:
-    if re.fullmatch(r"[+-](0\d|1[0-4]):[0-5]\d", name):
-        return timezone(_offset(name))
+    if re.fullmatch(r"(UTC)?[+-](0\d|1[0-4]):[0-5]\d", name):
+        return timezone(_offset(name.removeprefix("UTC")))
     try:
         return zoneinfo.ZoneInfo(name)
     except (KeyError, ValueError, OSError):

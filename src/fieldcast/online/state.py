@@ -47,4 +47,4 @@ def save_network(network: Network, path: Path) -> None:
 
 
 def load_network(path: Path) -> Network:
-    return read_archive(path, STORED_CLASSES)
+    return read_archive(path, Network, STORED_CLASSES)

@@ -51,16 +51,19 @@ def write_archive(path: Path, root: object) -> None:
         np.savez(file, allow_pickle=False, header=np.frombuffer(header, np.uint8), **arrays)
 
 
-def read_archive(path: Path, classes: Iterable[type]) -> Any:
+def read_archive(path: Path, root_class: type, classes: Iterable[type]) -> Any:
     try:
         with path.open("rb") as file, np.lib.npyio.NpzFile(file) as archive:
             header = json.loads(archive["header"].tobytes())
             if header["format"] != FORMAT:
                 raise ValueError("another format")
             if header["version"] <= VERSION:
-                return decode(
+                root = decode(
                     header["tree"], {kind: archive[kind] for kind in KINDS.values()}, classes
                 )
+                if not isinstance(root, root_class):
+                    raise TypeError("another kind of state")
+                return root
     except _UNREADABLE:
         raise InputError(
             f"{path}: this is not a whole fieldcast state. It is damaged, cut short or another "

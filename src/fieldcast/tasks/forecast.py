@@ -1,6 +1,6 @@
 """Run a record through the forecaster, and forecast at its stations."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, field, replace
 from typing import Any, get_args
 
@@ -123,13 +123,18 @@ def feed(
             yield step
 
 
-def forecast_sensors(network: Network, horizon: int, level: float) -> Estimates:
-    """Every sensor by every variable, with NaN where a sensor has not reported the variable."""
+def forecast_sensors(
+    network: Network, horizon: int, level: float, others: Iterable[str] = ()
+) -> Estimates:
+    """Every sensor by every variable, with NaN where a sensor has not reported the variable.
+
+    `others` are stations to list even if the network has not heard of them.
+    """
     sensors = len(network.names) + sum(map(len, network.nameless.values()))
     check_rows(horizon * sensors * len(network.variables))
     leads = np.arange(1, horizon + 1)
     found = {key: network.at_sensors(key, leads, level) for key in sorted(network.variables)}
-    where = {
+    where = {name: np.full(2, np.nan) for name in others} | {
         name: position
         for places, _ in found.values()
         for name, position in zip(places.names, places.positions, strict=True)
@@ -190,7 +195,9 @@ def forecast_record(
     network = options.start(observations.clock, steps, learns_maps=not observations.is_fixed)
     for _ in feed(network, observations, progress):
         pass
-    estimates = forecast_sensors(network, steps, level)
+    estimates = forecast_sensors(
+        network, steps, level, {name for each in observations.unusable.values() for name in each}
+    )
     summary = describe_run(network, observations, level)
     summary["horizon"] = steps
     for name, values in estimates.values.items():

@@ -77,17 +77,19 @@ class Stream:
         self._left_out: set[str] = set()
 
     def follow(self, lines: Iterable[bytes | Pause]) -> None:
-        number = taken = 0
+        gatherer, number, taken = self._gatherer, 0, 0
         with threadpool_limits(1, "blas"):
             try:
                 for line in lines:
                     if isinstance(line, Pause):
-                        self._take_all(self._gatherer.close() if line is Pause.WAITED else iter(()))
+                        self._take_all(
+                            gatherer.close() if line is Pause.WAITED else gatherer.pause()
+                        )
                         self._save()
                     else:
                         number += 1
                         taken += self._read(line, number)
-                self._take_all(self._gatherer.finish())
+                self._take_all(gatherer.finish())
             except InputError:
                 self._save()
                 raise
@@ -109,7 +111,7 @@ class Stream:
             return 0
         except InputError as error:
             raise InputError(f"line {number}: {error}") from None
-        self._take_all(self._gatherer.add(when, number, readings))
+        self._take_all(self._gatherer.add(Gathered(when, number, readings)))
         return len(readings)
 
     def _take_all(self, steps: Iterator[Gathered]) -> None:

@@ -29,7 +29,7 @@ class Harmonics:
     gram: Array
     moments: Array
     """A constant, then a cosine and a sine for each angle, by sites."""
-    energy: float = 0.0
+    energy: Array
     steps: int = 0
 
     @classmethod
@@ -37,7 +37,7 @@ class Harmonics:
         angles = 2 * np.pi * step_hours / periods[periods > 2.01 * step_hours]
         size = 1 + 2 * len(angles)
         gram, moments = np.zeros((size, size)), np.zeros((size, 1))
-        return cls(angles, memory / step_hours, least / step_hours, gram, moments)
+        return cls(angles, memory / step_hours, least / step_hours, gram, moments, np.zeros(1))
 
     def learn(self, times: Indices, values: Array) -> None:
         """`values` is times by sites."""
@@ -46,17 +46,23 @@ class Harmonics:
         kept = np.exp(-len(times) / self.memory)
         self.gram = kept * self.gram + basis.T @ basis
         self.moments = kept * self.moments + basis.T @ values
-        self.energy = float(kept * self.energy + np.sum(values**2))
+        self.energy = kept * self.energy + np.sum(values**2, axis=0)
         self.steps += len(times)
 
     def solve(self, waves: int | None = None) -> tuple[Array, float]:
-        """Complex amplitudes, of the first `waves` if given, and the energy that they leave."""
+        """Complex amplitudes, of the first `waves` if given, and the share of variance left."""
         size = len(self.gram) if waves is None else 1 + 2 * waves
+        if self.steps < self.least_steps:
+            return np.zeros((size // 2, self.moments.shape[1]), complex), 1.0
         # The ridge shares a cycle among periods that the record is too short to tell apart.
         ridge = np.diag(np.r_[1e-9, np.full(size - 1, 0.2 + 1e-4 * self.gram[0, 0])])
         fit = np.linalg.solve(self.gram[:size, :size] + ridge, self.moments[:size])
-        amplitudes = (fit[1::2] - 1j * fit[2::2]) * (self.steps >= self.least_steps)
-        return amplitudes, self.energy - float(np.sum(fit * self.moments[:size]))
+        left = self.energy.sum() - np.sum(fit * self.moments[:size])
+        variance = self.energy.sum() - np.sum(self.moments[0] ** 2) / self.gram[0, 0]
+        return fit[1::2] - 1j * fit[2::2], float(min(abs(left) / (abs(variance) + 1e-30), 1))
+
+    def ripeness(self) -> float:
+        return self.steps / (self.steps + self.least_steps)
 
 
 @dataclass
@@ -68,7 +74,8 @@ class Cycles:
     year: Harmonics
     amplitudes: Array
     """Of the waves of `tide`, `week` and `year`, by sites."""
-    is_tidal: bool = False
+    strengths: Array
+    """Near 1 for a group that explains nearly all; 0 for one that might be noise."""
 
     @classmethod
     def start(cls, step_hours: float) -> Self:
@@ -81,11 +88,15 @@ class Cycles:
             Harmonics.start(weekly, 2 * YEAR, 6 * WEEK, step_hours),
             Harmonics.start(YEAR / np.arange(1, 3), 20 * YEAR, YEAR, step_hours),
         )
-        return cls(*parts, np.zeros((sum(len(part.angles) for part in parts[1:]), 1), complex))
+        return cls(
+            *parts,
+            np.zeros((sum(len(part.angles) for part in parts[1:]), 1), complex),
+            np.zeros(GROUPS),
+        )
 
     def take(self, sites: Indices) -> None:
         for part in (self.day, self.tide, self.week, self.year):
-            part.energy *= len(sites) / part.moments.shape[1]
+            part.energy = part.energy.take(sites)
             part.moments = part.moments.take(sites, axis=1)
         self.amplitudes = self.amplitudes.take(sites, axis=1)
 
@@ -94,14 +105,19 @@ class Cycles:
         for part in (self.day, self.tide, self.week):
             part.learn(times, anomalies)
         self.year.learn(times, values)
-        short, left = self.tide.solve()
-        daily = len(self.day.angles)
-        ripe = self.tide.steps / self.tide.least_steps
-        share = 0.5 if ripe > 4 else 0.1  # a few days of any smooth series fit a tide
-        self.is_tidal = bool(ripe >= 1 and left < share * self.tide.solve(daily)[1])
-        if not self.is_tidal:
-            short[:daily], short[daily:] = self.day.solve()[0], 0
-        self.amplitudes = np.concatenate([short, self.week.solve()[0], self.year.solve()[0]])
+        fits, daily = (
+            [part.solve() for part in (self.tide, self.week, self.year)],
+            len(self.day.angles),
+        )
+        # A few days of any smooth series fit a tide.
+        share = 0.5 if self.tide.ripeness() > 0.8 else 0.1
+        is_tidal = fits[0][1] < share * self.tide.solve(daily)[1]
+        if not is_tidal:
+            amplitudes, left = self.day.solve()
+            fits[0] = np.r_[amplitudes, 0 * fits[0][0][daily:]], left
+        self.amplitudes = np.concatenate([amplitudes for amplitudes, _ in fits])
+        self.strengths = np.array([1 - left for _, left in fits])
+        self.strengths[0] = 1 if is_tidal else self.strengths[0] * self.day.ripeness()
 
     def filters(self, leads: Indices, lags: int, rates: Sequence[float]) -> Array:
         """For `read`: the present less each older lag and each trace, then each lead less it."""
@@ -124,9 +140,9 @@ class Cycles:
 
     def trust(self) -> Array:
         """The weights that `read`'s rows have before any is learned."""
-        ripeness = self.day.steps / (self.day.steps + 2 * self.day.least_steps)
-        own, network = (1.0, 0.0) if self.is_tidal else (0.5 * ripeness,) * 2
-        return np.array([own, 0.1, 0.8, network, 0.1, 0.0])
+        short = 0.5 * self.day.ripeness() ** 2
+        own, network = np.array([[short, 0.1, 0.8], [short, 0.1, 0.0]]) * (1 - self.strengths)
+        return np.concatenate([own + self.strengths, network])
 
     def _angles(self) -> Array:
         return np.concatenate([self.tide.angles, self.week.angles, self.year.angles])

@@ -94,7 +94,7 @@ class Intake:
         memory.advance(
             values, np.where(heard, anomalies, nearby * (self.age > 1)), self.age, level_rate
         )
-        memory.note_errors(modest, heard & ~restarts, level_rate)
+        memory.note_errors(modest, heard & ~restarts)
         return Verdict(far, aside, targets)
 
     def refit(self) -> None:

@@ -15,7 +15,7 @@ CHANGES = LAGS + len(TRACE_RATES)
 ANOMALY = CHANGES - 1
 ERROR_RATES = np.array([[0.005], [0.2]])
 LEAST_ERROR = 1e-6
-RISK_WEIGHTS = (0.0, 0.2, 0.3, 0.0, 0.3, 0.0, 0.0, 0.0)
+RISK_WEIGHTS = (0.0, 0.2, 0.3, 0.0, -0.2, 0.0, 0.0, 0.0)
 """Of the rows of `Inputs.risks`, before any is learned."""
 STIFFNESS = np.r_[
     np.repeat([3, 20, 40], CHANGES),  # the local, the smoothed and the network's changes
@@ -50,7 +50,7 @@ class Memory:
     errors: Array
     """The mean size of a one-step error: over the long run, and lately."""
     spread: Array
-    """The mean size of the anomaly."""
+    """The mean size of the anomaly, cycles aside."""
     readings: Array
     silence: Array
     suspicion: Array
@@ -96,16 +96,19 @@ class Memory:
         past[LAGS:-1] += rates * (values - past[LAGS:-1])
         past[-1] += max(level_rate, 1 / age) * anomalies
 
-    def note_errors(self, errors: Array, judged: Mask, level_rate: float) -> None:
+    def note_errors(self, errors: Array, judged: Mask) -> None:
         early = 1 / (self.readings + 2)
         sizes = np.abs(errors) + LEAST_ERROR
         self.errors += judged * np.maximum(ERROR_RATES, early) * (sizes - self.errors)
-        away = np.abs(self.present - self.level) + LEAST_ERROR
-        self.spread += judged * np.maximum(level_rate, early) * (away - self.spread)
+
+    def note_spread(self, inputs: Inputs, judged: Mask, level_rate: float) -> None:
+        away = np.abs(inputs.features[ANOMALY] + inputs.features[CHANGES + ANOMALY]) + LEAST_ERROR
+        rates = np.maximum(level_rate, 1 / (self.readings + 2)) * (self.readings > 1)
+        self.spread += judged * rates * (away - self.spread)
 
     def first_guess_of_error(self, leads: Indices, age: int) -> Array:
         """Leads by sites: a random walk's error, levelling off at what the anomalies allow."""
-        walk = leads[:, None] * self.errors[0] ** 2
+        walk = (leads[:, None] + self.silence) * self.errors[0] ** 2
         ceiling = (2 + 2 * leads / (age + 1))[:, None] * (self.spread**2 + self.errors[0] ** 2)
         return np.sqrt(walk * ceiling / (walk + ceiling))
 
@@ -128,7 +131,7 @@ class Memory:
                 np.log(0.3 + 0.7 * rows[CHANGES]),
                 np.log(0.2 + 0.8 * unrest),
                 np.log((usual + 1e-3 * self.spread) * count / (usual + 1e-3 * self.spread).sum()),
-                np.log1p(np.minimum(self.silence, 48)),
+                self.silence / (self.silence + 2),
                 height,
                 np.tanh(np.abs(local[1]) / (2 * usual)),
                 1 / (1 + self.readings / 4),

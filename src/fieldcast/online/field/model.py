@@ -149,6 +149,7 @@ class FieldModel:
         memory = self.memory
         cycles = self.cycles.read(self._filters, self.time)
         inputs = memory.inputs(self.sites, cycles[:CHANGES], self.cycles.trust())
+        memory.note_spread(inputs, targets == targets, self.level_rate)
         return Page(
             targets,
             np.array([memory.present, memory.level, memory.offset]),
@@ -221,8 +222,8 @@ class FieldModel:
         changes, errors = truth - pages.state[:, 0][known], truth - pages.centre[known]
         # A quiet or stuck site must not outweigh the others.
         sizes = (sizes[known] + sizes[known].mean()) / 2
-        # A tide is pinned down only as the record grows, so its early lessons mislead.
-        memory = self.intake.age * (0.25 if self.cycles.is_tidal else 2)
+        # Lessons from before a strong cycle was pinned down mislead, and must fade sooner.
+        memory = self.intake.age * 2 / (1 + 7 * self.cycles.strengths.max() ** 4)
         self.regression.learn(lesson.row, features, changes, errors, sizes, steps, memory)
         risks = pages.risks.swapaxes(1, 2)[known].T
         self.calibration.learn(lesson.row, errors / pages.guess[known], risks, steps)

@@ -1,0 +1,77 @@
+"""A million steps: python benchmarks/endurance.py [--steps N] [--model NAME]"""
+
+import argparse
+import resource
+import tempfile
+import time
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+from common import print_header, print_row
+from threadpoolctl import threadpool_limits
+
+from fieldcast.data.clock import Clock
+from fieldcast.data.observations import Rows
+from fieldcast.data.timegrid import Step
+from fieldcast.online.state import save_network
+from fieldcast.tasks.forecast import ModelOptions
+
+STATIONS, REPORTS, SCORED_EVERY = 8, 5, 50
+
+
+def hours(count):
+    """Episodes over a daily cycle, with gaps, rare wild readings, and long silences of a station."""
+    rng = np.random.default_rng(0)
+    names, positions = np.array(list("abcdefgh"), object), rng.uniform(48, 49, (STATIONS, 2))
+    regional, local = 0.0, np.zeros(STATIONS)
+    for hour in range(count):
+        regional = 0.97 * regional + rng.normal(0, 0.12)
+        local = 0.8 * local + rng.normal(0, 0.1, STATIONS)
+        truth = np.exp(3 + regional + local + 0.3 * np.sin(2 * np.pi * hour / 24))
+        values = np.where(rng.random(STATIONS) < 0.05, np.nan, truth)
+        values[rng.random(STATIONS) < 1e-4] = 1e5
+        if hour // 20_000 % 2:
+            values[0] = np.nan
+        yield hour, Rows(names, positions, {"pm25": values}), truth
+
+
+def main():
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--steps", type=int, default=1_000_000)
+    parser.add_argument("--model", default="auto")
+    arguments = parser.parse_args()
+    clock = Clock.binning(pd.Timestamp("2000-01-01"), Step.parse("1h"))
+    network = ModelOptions(arguments.model).start(clock, 1)
+    print_header(
+        "steps", "MAE against persistence", "90% cover", "peak MB", "state kB", "ms a step"
+    )
+    scores, issued, started = [], None, time.perf_counter()
+    for hour, rows, truth in hours(arguments.steps):
+        if issued:
+            (value, lower, upper, _), last = issued
+            now = truth[1:]
+            scores.append([abs(value - now), abs(last - now), (lower <= now) & (now <= upper)])
+        network.observe(hour, rows)
+        issued = None
+        if hour % SCORED_EVERY == SCORED_EVERY - 1:
+            issued = network.at_sensors("pm25", np.array([1]), 0.9)[1][:, 0, 1:], truth[1:]
+        if (hour + 1) % (stretch := arguments.steps // REPORTS) == 0:
+            with tempfile.TemporaryDirectory() as folder:
+                save_network(network, state := Path(folder, "state.npz"))
+                size = state.stat().st_size
+            ours, persistence, covered = np.mean(scores, axis=(0, 2))
+            print_row(
+                f"{hour + 1:,}",
+                f"{ours / persistence:.3f}",
+                f"{covered:.1%}",
+                f"{resource.getrusage(resource.RUSAGE_SELF).ru_maxrss / 1024:.0f}",
+                f"{size / 1000:.0f}",
+                f"{1000 * (time.perf_counter() - started) / stretch:.2f}",
+            )
+            scores, started = [], time.perf_counter()
+
+
+if __name__ == "__main__":
+    with threadpool_limits(1):
+        main()
