@@ -21,7 +21,7 @@ STATIONS, REPORTS, SCORED_EVERY = 8, 5, 50
 
 
 def hours(count):
-    """Episodes over a daily cycle, with gaps, rare wild readings, and long silences of a station."""
+    """Episodes over a daily cycle, with gaps, wild readings, and one often silent station."""
     rng = np.random.default_rng(0)
     names, positions = np.array(list("abcdefgh"), object), rng.uniform(48, 49, (STATIONS, 2))
     regional, local = 0.0, np.zeros(STATIONS)

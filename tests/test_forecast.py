@@ -236,7 +236,10 @@ def test_a_long_silence_is_crossed_quickly():
 def test_only_the_recent_record_is_run(monkeypatch):
     monkeypatch.setattr(forecast_task, "LOOK_BACK_STEPS", 60)
     readings = long(simulate_network(3, 200)[1].values["pm25"], "pm25")
-    found = fieldcast.forecast(readings)
+    closed = readings[:50].assign(station="z")
+    found = fieldcast.forecast(pd.concat([readings, closed]))
+    assert "no readings since" in found.attrs["summary"]["variables"]["pm25"]["unusable"]["z"]
+    found = found.dropna()
     recent = readings[readings["time"] > readings["time"].max() - pd.Timedelta(hours=60)]
     np.testing.assert_allclose(found[NUMBERS], fieldcast.forecast(recent)[NUMBERS], rtol=1e-4)
     assert "before 2024-01-06 20:00:00" in found.attrs["summary"]["notes"][0]
@@ -288,3 +291,14 @@ def test_fixed_sensors_need_no_names():
 def test_bad_requests_are_refused(options, message):
     with pytest.raises(InputError, match=message):
         fieldcast.forecast(network(2, 30)[0], **options)
+
+
+def test_rain_after_a_long_dry_spell_is_followed_with_sane_intervals():
+    rain = np.maximum(simulate_network(4, 1000)[1].values["pm25"] - 15, 0)
+    rain[:, 100:900] = 0
+    dry, wet = (fieldcast.forecast(long(rain[:, :end], "rain")) for end in (900, 940))
+    assert dry["lower"].max() == 0
+    assert dry["upper"].max() < 0.02 * rain.max()
+    assert rain[:, 940].min() > 0
+    assert ((wet["lower"] < rain[:, 940]) & (rain[:, 940] < wet["upper"])).all()
+    assert wet["upper"].max() < 2 * rain.max()

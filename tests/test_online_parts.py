@@ -45,7 +45,7 @@ def test_calibration_takes_a_newton_step_of_the_gamma_likelihood():
     rng = np.random.default_rng(0)
     risks, errors, start = (
         rng.normal(size=(3, 50)),
-        rng.uniform(-2, 2, 50),
+        rng.uniform(0.1, 2, 50),
         np.array([0.1, -0.1, 0.2]),
     )
     calibration = Calibration.start(np.array([1]), start[None].copy())
@@ -61,7 +61,7 @@ def test_calibration_takes_a_newton_step_of_the_gamma_likelihood():
     np.testing.assert_allclose(curvature @ (calibration.weights[0] - start), slope, rtol=1e-5)
 
 
-@pytest.mark.parametrize("size", [0.02, 30])
+@pytest.mark.parametrize("size", [0.2, 30])
 def test_calibration_finds_the_size_and_shape_of_errors(size):
     rng, calibration = np.random.default_rng(0), Calibration.start(np.array([1]), np.zeros((1, 2)))
     for _ in range(600):

@@ -231,6 +231,7 @@ def test_irregular_times_need_a_step():
         (["time,station,x", *hourly(0)], "Give --step"),
         (["a,b", "1,2"], "no readings"),
         (hourly(0, 1), "no header"),
+        (["a,b"] * 300, "line 201: No header names a time column"),
         (["time,x,x", *hourly(0)], "Two columns"),
     ],
 )

@@ -30,6 +30,7 @@ def write_netcdf(estimates: Estimates, path: Path) -> None:
         "time": ("time", times.tz_convert(None) if times.tz else times, time)
     }
     attributes = {"Conventions": "CF-1.8", "source": "fieldcast", "title": "Estimated field"}
+    attributes["history"] = "Made by fieldcast map."
     variables: dict[str, Any] = {"crs": ((), np.int32(0), WGS84)}
     if grid:
         coordinates["lat"] = "lat", grid.latitudes, LATITUDE | {"axis": "Y"}

@@ -10,14 +10,15 @@ from scipy import special
 from fieldcast.data.arrays import Array, Indices
 from fieldcast.online.engine import at_leads
 
-EDGES = 0.2 * np.sinh(np.linspace(-7, 7, 141))
-"""Of the histogram of errors, in units of their predicted mean size."""
+EDGES = 0.2 * np.sinh(np.linspace(-7, 7, 140))
+"""Of the histogram of errors, in units of their predicted mean size. One bin straddles 0."""
 MEMORY_STEPS = 500
 MEMORY_LEADS = 60
 PRIOR_STEPS = 3.0
 SYMMETRY_STEPS = 50.0
 STEERING = 0.01
-LARGEST_RATIO = 6.0
+LEAST_ERROR, LARGEST_RATIO = 0.05, 6.0
+"""Errors of nothing must not shrink the size for ever, nor one wild error blow it up."""
 FAR_OUTSIDE = 10.0
 
 
@@ -45,7 +46,8 @@ class Calibration:
 
     def learn(self, row: int, errors: Array, risks: Array, steps: int) -> None:
         """`errors` are in units of their first guess of size; `risks` is risks by errors."""
-        ratios = errors / size_factor(self.weights[row], risks)
+        factors = size_factor(self.weights[row], risks)
+        ratios = errors / factors
         lower, upper = self._table(slice(row, row + 1), np.array([0.05, 0.95]))[0]
         excess = np.count_nonzero((ratios < lower) | (ratios > upper)) / len(ratios) - 0.1
         self.stretch[row] = min(max(self.stretch[row] + STEERING * steps * excess, -0.7), 0.7)
@@ -60,7 +62,8 @@ class Calibration:
         # One Newton step of a gamma regression.
         self.curvature[row] = kept * self.curvature[row] + risks @ risks.T
         prior = self._prior_mass(slice(row, row + 1)) * np.eye(len(risks))
-        gradient = risks @ (np.minimum(np.abs(ratios), LARGEST_RATIO) - 1)
+        sizes = np.maximum(np.abs(errors), LEAST_ERROR) / factors
+        gradient = risks @ (np.minimum(sizes, LARGEST_RATIO) - 1)
         self.weights[row] += np.linalg.solve(self.curvature[row] + prior, gradient)
 
     def quantiles(self, leads: Indices, probabilities: Array) -> Array:

@@ -101,8 +101,17 @@ def recent(observations: Observations, step: int, horizon: int) -> Observations:
     start = int(min([end for end in ends if end >= 0], default=0)) + 1 - length
     if start <= 0:
         return observations
-    note = f"The readings before {observations.clock.times(np.array([start]))[0]} were not needed."
-    return replace(observations.since(start), notes=(*observations.notes, note))
+    kept, first = observations.since(start), observations.clock.times(np.array([start]))[0]
+    unusable = {}
+    for name in observations.rows.values:
+        ever, lately = (
+            set(each.rows.stations[np.isfinite(each.rows.values[name])])
+            for each in (observations, kept)
+        )
+        closed = dict.fromkeys(sorted(ever - lately - {""}), f"no readings since {first}")
+        unusable[name] = closed | dict(observations.unusable.get(name, {}))
+    note = f"The readings before {first} were not needed."
+    return replace(kept, notes=(*kept.notes, note), unusable=unusable)
 
 
 def feed(

@@ -122,6 +122,10 @@ class Stream:
                 self._replayed += gathered.rows
                 continue
             self._report_replay()
+            if network.step is None and not gathered.readings:
+                self._report(
+                    f"line {gathered.line}: the first step has no readings. Check any --variable."
+                )
             self._learn(network, gathered)
             # Forecasts go out before the state moves on: after a crash some repeat, none is lost.
             self._write(self._forecasts(network))

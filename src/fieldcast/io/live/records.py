@@ -5,7 +5,7 @@ import json
 
 from fieldcast.data.errors import InputError
 from fieldcast.io.columns import CLOCK, DATE, FULL_TIME
-from fieldcast.io.delimited import SEPARATORS, STARTS_WITH_DATE
+from fieldcast.io.delimited import SAMPLE_LINES, SEPARATORS, STARTS_WITH_DATE
 from fieldcast.io.live.lines import LONGEST_LINE
 from fieldcast.io.table import clean_text, plain_name
 
@@ -21,6 +21,7 @@ class RecordReader:
         self._header: list[str] | None = None
         self._separator = ","
         self._above = ""
+        self._lines_above = 0
         self._has_json = False
 
     def read(self, line: bytes) -> dict[str, str] | None:
@@ -50,6 +51,9 @@ class RecordReader:
     def _find_header(self, text: str) -> bool:
         """The header is the line above the first that starts like data. True on that first one."""
         above, self._above = self._above, text
+        self._lines_above += 1
+        if self._lines_above > SAMPLE_LINES:
+            raise InputError("No header names a time column. Add one, named 'time'.")
         separator = max(SEPARATORS, key=above.count)
         header, cells = _cells(above, separator), _cells(text, max(SEPARATORS, key=text.count))
         is_dated = any(STARTS_WITH_DATE.match(cell) for cell in cells)

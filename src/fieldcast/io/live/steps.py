@@ -147,8 +147,9 @@ def _find_clock(times: Sequence[pd.Timestamp], step: Step | None) -> Clock:
     times = [time for time in dict.fromkeys(times) if (time.tzinfo is not None) == is_zoned]
     stamps = pd.DatetimeIndex(sorted(t.tz_convert(times[0].tz) if is_zoned else t for t in times))
     if len(stamps) > 2:
-        reach = max(100 * pd.Series(stamps).diff().quantile(0.5, "lower"), 2 * DAY)
-        stamps = stamps[abs(stamps - stamps[len(stamps) // 2]) <= reach]
+        days = np.array((stamps - stamps[len(stamps) // 2]) / DAY)
+        reach = max(100 * np.quantile(np.diff(days), 0.5, method="lower"), 2)
+        stamps = stamps[np.abs(days) <= reach]
     if step:
         return Clock.binning(stamps[0], step)
     if len(stamps) < 2:

@@ -34,8 +34,9 @@ class Intake:
     age: int = 0
     """Steps that had readings."""
 
-    def bounded(self, values: Array) -> Array:
-        margin = 0.25 * (self.highest - self.lowest)
+    def bounded(self, values: Array, ranges: float = 0.25) -> Array:
+        """No further outside the readings' range than so many times that range."""
+        margin = ranges * (self.highest - self.lowest)
         return np.minimum(np.maximum(values, self.lowest - margin), self.highest + margin)
 
     def absorb(
@@ -56,7 +57,9 @@ class Intake:
         if far.any():
             lone = far & ~_corroborated(sites, surprises, heard, tolerance)
             jumps = lone & (np.sign(surprises) == memory.suspicion)
-            aside = lone & ~jumps
+            aside, again = lone & ~jumps, far & ~first & (memory.suspicion != 0)
+            # Far readings in a row may mean that the errors have grown.
+            memory.errors *= 1 + again
         memory.suspicion = np.where(heard, aside * np.sign(surprises), memory.suspicion)
         heard &= ~aside
         memory.silence = (memory.silence + 1) * ~heard

@@ -9,7 +9,7 @@ from scipy import optimize
 from fieldcast.data.arrays import Array, Indices, Mask
 from fieldcast.online.calibration import Calibration, size_factor
 from fieldcast.online.engine import UNNAMED, at_leads
-from fieldcast.online.field.kriging import METHODS, SMOOTHEST, Stencil, make_stencil
+from fieldcast.online.field.kriging import METHODS, MOST_REMOTE, SMOOTHEST, Stencil, make_stencil
 from fieldcast.online.field.memory import Memory
 from fieldcast.online.field.sites import Sites
 
@@ -131,6 +131,9 @@ class Interpolator:
         # Broad weights: right beside one site, the neighbours' disagreement must not vanish.
         broad = (rest.weights[-1] + np.abs(rest.weights[SMOOTHEST])) / 2
         scatter = np.vecdot(np.abs(near - centre[..., None]), broad)
+        # Far from all sites, the nearest say no more of the field's spread than the rest do.
+        overall = np.abs(fields.centre - fields.centre.mean(axis=1, keepdims=True)).mean(axis=1)
+        scatter += (rest.remoteness / MOST_REMOTE) ** 3 * (overall[:, None] - scatter)
         guess = np.hypot(np.vecdot(fields.size[:, rest.sites], broad), scatter)
         risks = np.broadcast_arrays(1.0, np.log(rest.remoteness / 2), 2 * scatter / guess - 1)
         return centre, guess, np.array(risks)

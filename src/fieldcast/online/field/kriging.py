@@ -12,6 +12,7 @@ NUGGETS = (0.03, 0.7, 8.0)
 """Of a variogram that rises by 1 over the usual spacing of the sites."""
 METHODS = len(NUGGETS) + 2
 SMOOTHEST = len(NUGGETS) - 1
+MOST_REMOTE = 30.0
 
 
 @dataclass(frozen=True)
@@ -21,7 +22,7 @@ class Stencil:
     weights: Array
     """Methods by targets by neighbours: kriging at each nugget, inverse distance, the mean."""
     remoteness: Array
-    """The kriging variance of each target, which grows away from the sites."""
+    """The kriging variance of each target, which grows away from the sites towards `MOST_REMOTE`."""
 
 
 def make_stencil(
@@ -47,10 +48,8 @@ def make_stencil(
         np.einsum("tii->ti", system)[:, :-1] = nugget * noise
         solutions.append(np.linalg.solve(system, right[..., None])[..., 0])
     variance = NUGGETS[1] - np.vecdot(solutions[1], right)
-    # Far outside the network a field cannot differ much more than it does across it.
-    across = 8 * (np.linalg.norm(np.ptp(sources, axis=0)) / spacing + 1)
 
     weights = [solution[:, :-1] for solution in solutions]
     for each in (1 / (chords**2 + FINEST_RADIUS**2) / noise, 1 / noise):
         weights.append(each / each.sum(axis=1, keepdims=True))
-    return Stencil(usable[found], np.array(weights), variance / (1 + variance / across))
+    return Stencil(usable[found], np.array(weights), variance / (1 + variance / MOST_REMOTE))

@@ -97,14 +97,22 @@ class Memory:
         past[-1] += max(level_rate, 1 / age) * anomalies
 
     def note_errors(self, errors: Array, judged: Mask) -> None:
-        early = 1 / (self.readings + 2)
-        sizes = np.abs(errors) + LEAST_ERROR
-        self.errors += judged * np.maximum(ERROR_RATES, early) * (sizes - self.errors)
+        rates = judged * np.maximum(ERROR_RATES, 1 / (self.readings + 2))
+        rates[0] *= self._has_moved()
+        self.errors += rates * (np.abs(errors) + LEAST_ERROR - self.errors)
 
     def note_spread(self, inputs: Inputs, judged: Mask, level_rate: float) -> None:
         away = np.abs(inputs.features[ANOMALY] + inputs.features[CHANGES + ANOMALY]) + LEAST_ERROR
-        rates = np.maximum(level_rate, 1 / (self.readings + 2)) * (self.readings > 1)
+        rates = (
+            np.maximum(level_rate, 1 / (self.readings + 2))
+            * (self.readings > 1)
+            * self._has_moved()
+        )
         self.spread += judged * rates * (away - self.spread)
+
+    def _has_moved(self) -> Mask:
+        """A dry spell or a stuck sensor says nothing of how large the changes are when they come."""
+        return self.past[0] != self.past[1]
 
     def first_guess_of_error(self, leads: Indices, age: int) -> Array:
         """Leads by sites: a random walk's error, levelling off at what the anomalies allow."""

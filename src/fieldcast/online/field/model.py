@@ -86,7 +86,9 @@ class FieldModel:
         if self.journal.pages:
             last = self.journal.pages[-1]
             expected = last.centre[0]
-            size = last.guess[0] * size_factor(self.calibration.weights[0], last.risks)
+            size = last.guess[0] * np.maximum(
+                size_factor(self.calibration.weights[0], last.risks), 0.7
+            )
         verdict = self.intake.absorb(
             self.memory, self.sites, readings, expected, self.tolerance * size, self.level_rate
         )
@@ -123,7 +125,7 @@ class FieldModel:
             result[..., between] = self.interpolator.quantiles(
                 stencils, ahead, leads, probabilities
             )
-        return result
+        return self.intake.bounded(result, ranges=0.5)
 
     def _admit(self, batch: Batch) -> Indices:
         """Each reading's site. A new site starts from the past of the nearest old one."""
