@@ -13,7 +13,7 @@ from fieldcast.io.observations import read_observations
 from fieldcast.io.read import Source, open_places
 from fieldcast.io.stamps import DateOrder, TimeOptions, read_time
 from fieldcast.online.variable import Model
-from fieldcast.tasks.forecast import ModelOptions, forecast_record, require_positions
+from fieldcast.tasks.forecast import ModelOptions, check_record, forecast_record, require_positions
 from fieldcast.tasks.map import Check, choose_steps, map_record
 from fieldcast.tasks.requests import Bounds, Progress, check_level, check_wide
 from fieldcast.tasks.tables import estimates_table, wide_estimates
@@ -126,6 +126,7 @@ def map_estimates(
     observations = read_observations(
         data, stations=stations, variables=variables, step=step, times=times
     )
+    check_record(observations, options)
     require_positions(observations, "A map")
     positions = observations.rows.positions
     places = places or grid_places(str(grid), positions[np.isfinite(positions[:, 0])], region)

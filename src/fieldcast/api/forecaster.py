@@ -20,6 +20,7 @@ from fieldcast.online.state import load_network, save_network
 from fieldcast.online.variable import Model
 from fieldcast.store.archive import locked
 from fieldcast.tasks.forecast import (
+    LONGEST_HORIZON,
     ModelOptions,
     check_record,
     check_rows,
@@ -31,6 +32,8 @@ from fieldcast.tasks.forecast import (
 )
 from fieldcast.tasks.requests import Bounds, check_level
 from fieldcast.tasks.tables import estimates_table
+
+LONGEST_PAUSE = pd.Timedelta(days=25 * 365)
 
 
 class Forecaster:
@@ -91,7 +94,14 @@ class Forecaster:
             data, stations=stations, variables=variables, step=network.clock, times=times
         )
         seen = network.step or 0
-        return self._learn(new.since(seen + 1)) if new.last_step > seen else self
+        if not len((new := new.since(seen + 1)).steps):
+            return self
+        longest = min(LONGEST_HORIZON, LONGEST_PAUSE / network.clock.step.duration)
+        # Every later update would count as seen, after one mistyped year.
+        if (leaps := np.diff(new.steps, prepend=seen) > longest).any():
+            time = network.clock.times(new.steps[leaps])[0]
+            raise InputError(f"{time} is far after the times before it. Correct it, or fit afresh.")
+        return self._learn(new)
 
     def predict(self, *, at: Source | None = None, level: float = 0.9) -> pd.DataFrame:
         """The steps up to the horizon, at the stations or else at the places of the table `at`."""

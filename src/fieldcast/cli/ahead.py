@@ -29,7 +29,9 @@ from fieldcast.cli.progress import progress_bar
 from fieldcast.data.errors import InputError
 
 ModelName = Literal["auto", "fdybm", "far", "gdybm", "var"]
-Model = Annotated[ModelName, typer.Option(help="The default, or a model of the DyBM paper.")]
+Model = Annotated[
+    ModelName, typer.Option(case_sensitive=False, help="The default, or a model of the DyBM paper.")
+]
 Horizon = Annotated[str | None, typer.Option(help="How far ahead: steps, or like 24h or 7d.")]
 Step = Annotated[str | None, typer.Option(help="Gather the readings into steps like 1h or 1d.")]
 At = Annotated[Path | None, typer.Option(help="A table of places: station, lat and lon.")]
@@ -143,7 +145,9 @@ def stream(
     level: Level = 0.9,
     step: Step = None,
     bounds: Bounds = None,
-    model: Annotated[ModelName | None, typer.Option(help="As for forecast.")] = None,
+    model: Annotated[
+        ModelName | None, typer.Option(case_sensitive=False, help="As for forecast.")
+    ] = None,
     seed: Seed = 0,
     timezone: Timezone = None,
     date_order: DateOrder = None,

@@ -62,6 +62,8 @@ def grid_places(size: str, sensors: Array, region: Region | None = None) -> Plac
     parts = re.fullmatch(r"(\d+\.?\d*|\.\d+) *(km|m|deg|°)", str(size).strip().lower())
     if not parts or not 0 < float(parts[1]) < 1e9:
         raise InputError(f"'{size}' is not a cell size. Write it like 1km, 500m or 0.5deg.")
+    if region is not None and len(region) != 4:
+        raise InputError(REGION_FORM)
     south, west, north, east = region or _around(sensors)
     if not (-90 <= south <= north <= 90 and -360 <= west <= 360 and -360 <= east <= 720):
         raise InputError(REGION_FORM)

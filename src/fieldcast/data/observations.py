@@ -31,8 +31,8 @@ class Observations:
     steps: Indices
     """Of each row, in order."""
     rows: Rows
-    last_step: int
-    """The record's end, which may have no readings."""
+    end: int
+    """The record's last step, which may have no readings."""
     notes: tuple[str, ...] = ()
     unusable: Mapping[str, Mapping[str, str]] = field(default_factory=dict)
     """For each variable, the stations that get no forecast, and why."""
@@ -51,9 +51,14 @@ class Observations:
         clock = Clock.through(readings.times, readings.step)
         return cls(clock, steps, rows, len(readings.times) - 1, readings.notes, is_fixed=True)
 
+    @property
+    def last_step(self) -> int:
+        """The last with a reading: trailing rows of empty cells count as absent rows do."""
+        return int(self.steps[-1])
+
     def by_step(self, stops: Sequence[int] = ()) -> Iterator[tuple[int, Rows]]:
-        """Each step that has rows, each of `stops`, and the last step."""
-        steps = np.union1d(self.steps, [*stops, self.last_step])
+        """Each step that has rows, and each of `stops`."""
+        steps = np.union1d(self.steps, np.array(stops, int))
         for step, start, end in zip(
             steps.tolist(), *np.searchsorted(self.steps, [steps, steps + 1]), strict=True
         ):

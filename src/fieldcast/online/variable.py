@@ -51,6 +51,8 @@ class VariableForecaster:
     """None until it is needed, which spares a file's forecast the reruns."""
     chosen_at: int = 0
     """The age at which the scale was chosen."""
+    reviewed: tuple[float, float] = (0.0, 0.0)
+    """The range of readings that the bounds were last checked against."""
 
     def observe(self, batch: Batch, judge: bool = False) -> tuple[Mask, Mask]:
         """Take the next step; with `judge`, be sure to return what `Engine.update` does."""
@@ -123,8 +125,10 @@ class VariableForecaster:
     def _review_bounds(self, scale: Scale, accepted: Array) -> None:
         """Bounds that were guessed in summer must go with the first frost."""
         old = scale.quantity
-        if self.bounds or not np.any((accepted < old.lowest) | (accepted > old.highest)):
+        lowest, highest = min(old.lowest, self.reviewed[0]), max(old.highest, self.reviewed[1])
+        if self.bounds or not ((accepted < lowest) | (accepted > highest)).any():
             return
+        self.reviewed = min(self.reviewed[0], accepted.min()), max(self.reviewed[1], accepted.max())
         new = choose_scale(self.name, self.record, None).quantity
         if new.lowest < old.lowest and is_amount(self.name):
             return
@@ -147,12 +151,8 @@ class VariableForecaster:
             return FieldModel.start(
                 settings.horizon, settings.step_hours, scale.usual_range, settings.learns_maps
             )
-        chosen_from = (
-            self.record
-            if self.is_warm
-            else self.record[: len(self.record) - self.age + self.chosen_at]
-        )
-        record = [scale.applied(batch) for batch in chosen_from]
+        since_choice = 0 if self.is_warm else self.age - self.chosen_at
+        record = [scale.applied(batch) for batch in self.record[: len(self.record) - since_choice]]
         return PaperEngine.start(settings.model, settings.horizon, record, settings.seed)
 
 

@@ -66,11 +66,9 @@ def check_rows(rows: int) -> None:
 def check_record(observations: Observations, options: ModelOptions) -> None:
     rows = observations.rows
     if not any(np.isfinite(column).any() for column in rows.values.values()):
-        stuck = {why for each in observations.unusable.values() for why in each.values()}
-        causes = " ".join(
-            [*([f"({listed(sorted(stuck))})."] if stuck else []), *observations.notes]
-        )
-        raise InputError(f"There are no readings to learn from. {causes}".strip())
+        reasons = {why for each in observations.unusable.values() for why in each.values()}
+        cause = f" ({listed(sorted(reasons))})" if reasons else ""
+        raise InputError(" ".join([f"There is nothing to learn from{cause}.", *observations.notes]))
     check_bounds_names(options.bounds, list(rows.values))
     if len(pd.unique(rows.stations)) > MOST_NAMES:
         raise InputError(
@@ -122,7 +120,7 @@ def feed(
 ) -> Iterator[int]:
     """Take the record's steps, stopping after each that has rows or is one of `stops`."""
     names = ", ".join(observations.rows.values)
-    first = int(observations.steps.min(initial=observations.last_step))
+    first = int(observations.steps[0])
     # The matrices are small, and threads would only get in each other's way.
     with threadpool_limits(1, "blas"):
         for step, rows in observations.by_step(stops):

@@ -16,7 +16,6 @@ from fieldcast.online.variable import WARM_UP_STEPS
 from fieldcast.tasks.forecast import (
     LONGEST_HORIZON,
     ModelOptions,
-    check_record,
     check_rows,
     describe_run,
     feed,
@@ -27,6 +26,8 @@ from fieldcast.tasks.forecast import (
 from fieldcast.tasks.requests import Progress
 
 Check = Callable[[int], None]
+
+FEWEST_TO_CALIBRATE = 3
 
 
 def choose_steps(
@@ -50,7 +51,13 @@ def choose_steps(
                 f"{LONGEST_HORIZON:,} steps after it."
             )
         steps.append(int(step))
-    return np.unique(steps) if steps else np.arange(last if on_grid else 0, last + 1)
+    return (
+        np.unique(steps)
+        if steps
+        else np.array([last])
+        if on_grid
+        else np.arange(observations.end + 1)
+    )
 
 
 def map_record(
@@ -62,7 +69,6 @@ def map_record(
     progress: Progress | None = None,
 ) -> tuple[Estimates, dict[str, Any]]:
     """Each step is mapped from the readings up to it."""
-    check_record(observations, options)
     names = list(observations.rows.values)
     check_rows(len(steps) * len(places.names) * len(names))
     points = unit_vectors(places.positions)
@@ -98,4 +104,7 @@ def map_record(
     times = observations.clock.times(steps)
     sensors = pd.DataFrame(observations.rows.positions).drop_duplicates().dropna().to_numpy()
     estimates = Estimates(times, places, dict(zip(names, values, strict=True)), level, sensors)
-    return estimates, describe_run(network, observations, level)
+    summary = describe_run(network, observations, level)
+    if len(sensors) < FEWEST_TO_CALIBRATE:
+        summary["notes"].append("Too few places have readings to calibrate the intervals.")
+    return estimates, summary

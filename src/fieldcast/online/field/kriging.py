@@ -22,7 +22,7 @@ class Stencil:
     weights: Array
     """Methods by targets by neighbours: kriging at each nugget, inverse distance, the mean."""
     remoteness: Array
-    """The kriging variance of each target, which grows away from the sites towards `MOST_REMOTE`."""
+    """Each target's kriging variance, which grows away from the sites towards `MOST_REMOTE`."""
 
 
 def make_stencil(

@@ -111,7 +111,7 @@ class Memory:
         self.spread += judged * rates * (away - self.spread)
 
     def _has_moved(self) -> Mask:
-        """A dry spell or a stuck sensor says nothing of how large the changes are when they come."""
+        """A dry spell or a stuck sensor says nothing of the size of changes when they come."""
         return self.past[0] != self.past[1]
 
     def first_guess_of_error(self, leads: Indices, age: int) -> Array:

@@ -86,9 +86,8 @@ class FieldModel:
         if self.journal.pages:
             last = self.journal.pages[-1]
             expected = last.centre[0]
-            size = last.guess[0] * np.maximum(
-                size_factor(self.calibration.weights[0], last.risks), 0.7
-            )
+            # A calm spell narrows the interval, but must not make an ordinary change look wild.
+            size = last.guess[0] * size_factor(self.calibration.weights[0], last.risks).clip(0.7)
         verdict = self.intake.absorb(
             self.memory, self.sites, readings, expected, self.tolerance * size, self.level_rate
         )
