@@ -44,7 +44,7 @@ class Calibration:
         steps, ages, stretch = np.zeros((3, rows))
         return cls(leads, weights, np.zeros((rows, risks, risks)), counts, steps, ages, stretch)
 
-    def learn(self, row: int, errors: Array, risks: Array, steps: int) -> None:
+    def learn(self, row: int, errors: Array, risks: Array, steps: float) -> None:
         """`errors` are in units of their first guess of size; `risks` is risks by errors."""
         factors = size_factor(self.weights[row], risks)
         ratios = errors / factors

@@ -20,7 +20,7 @@ class Page:
 
     targets: Array
     state: Array
-    """The present value, the level and the offset."""
+    """The present value, the level, the offset, and 1 where the site is still."""
     features: Array
     risks: Array
     cycles: Array

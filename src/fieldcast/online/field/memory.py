@@ -74,6 +74,11 @@ class Memory:
     def level(self) -> Array:
         return self.past[-1]
 
+    @property
+    def is_still(self) -> Mask:
+        """Three equal readings in a row, as in a dry spell."""
+        return (self.past[0] == self.past[1]) & (self.past[1] == self.past[2])
+
     def take(self, sites: Indices) -> None:
         for each in fields(self):
             setattr(self, each.name, getattr(self, each.name).take(sites, axis=-1))

@@ -41,6 +41,8 @@ class FieldModel:
     intake: Intake
     regression: Regression
     calibration: Calibration
+    still_calibration: Calibration
+    """For still sites, whose errors are mostly nothing and would distort the others' shape."""
     interpolator: Interpolator
     journal: Journal
     learns_maps: bool
@@ -69,6 +71,7 @@ class FieldModel:
             Intake(*usual_range),
             Regression.start(leads, _prior_weights(leads, memory, cycles)),
             Calibration.start(leads, risk_weights),
+            Calibration.start(leads, risk_weights.copy()),
             Interpolator.start(leads),
             Journal(),
             learns_maps,
@@ -114,9 +117,11 @@ class FieldModel:
         if (settled := (at < 0) & placed & (stations != UNNAMED)).any():
             anchors = self.sites.anchors_near(points[settled], SAME_PLACE)
             at[settled] = np.where(self.memory.readings[anchors] >= 3, anchors, -1)
-        if (own := (at >= 0) & (self.memory.readings[at] > 0)).any():
-            errors = self.calibration.quantiles(leads, probabilities)[..., None]
-            result[..., own] = ahead.centre[:, at[own]] + errors * ahead.size[:, at[own]]
+        own, still = (at >= 0) & (self.memory.readings[at] > 0), self.memory.is_still[at]
+        for calibration, chosen in self._regimes(own, still):
+            errors = calibration.quantiles(leads, probabilities)[..., None]
+            size = self._size_ahead(calibration, leads)[:, at[chosen]]
+            result[..., chosen] = ahead.centre[:, at[chosen]] + errors * size
         between = placed & ~own
         if between.any() and (
             stencils := self.interpolator.stencils(self.sites, self.memory, points[between])
@@ -153,7 +158,7 @@ class FieldModel:
         memory.note_spread(inputs, targets == targets, self.level_rate)
         return Page(
             targets,
-            np.array([memory.present, memory.level, memory.offset]),
+            np.array([memory.present, memory.level, memory.offset, memory.is_still]),
             inputs.features,
             inputs.risks,
             cycles[CHANGES:],
@@ -173,19 +178,25 @@ class FieldModel:
         )[CHANGES:]
         weights = at_leads(self.regression.weights, self.leads, ahead)
         centre = self._centre(weights, page.features, cycles)
-        guess = self.memory.first_guess_of_error(ahead, self.intake.age)
-        size = guess * size_factor(
-            at_leads(self.calibration.weights, self.leads, ahead), page.risks
-        )
         centre[leads == 0] = self.memory.present
-        return Fields(centre, np.broadcast_to(self.memory.level, centre.shape), size)
+        level = np.broadcast_to(self.memory.level, centre.shape)
+        return Fields(centre, level, self._size_ahead(self.calibration, ahead))
+
+    def _size_ahead(self, calibration: Calibration, leads: Indices) -> Array:
+        weights = at_leads(calibration.weights, self.leads, leads)
+        guess = self.memory.first_guess_of_error(leads, self.intake.age)
+        return guess * size_factor(weights, self.journal.pages[-1].risks)
+
+    def _regimes(self, wanted: Mask, still: Mask) -> list[tuple[Calibration, Mask]]:
+        both = (self.calibration, wanted & ~still), (self.still_calibration, wanted & still)
+        return [(calibration, chosen) for calibration, chosen in both if chosen.any()]
 
     def _learn(self) -> None:
         times, news = self.journal.news()
         heard = np.isfinite(news.targets)
         if not (busy := heard.sum(axis=1) > 0).any():
             return
-        present, level, offset = news.state.swapaxes(0, 1)
+        present, level, offset, _ = news.state.swapaxes(0, 1)
         self.cycles.learn(times[busy], (present - level)[busy], (present - offset)[busy])
 
         trial = None
@@ -226,8 +237,11 @@ class FieldModel:
         # Lessons from before a strong cycle was pinned down mislead, and must fade sooner.
         memory = self.intake.age * 2 / (1 + 7 * self.cycles.strengths.max() ** 4)
         self.regression.learn(lesson.row, features, changes, errors, sizes, steps, memory)
-        risks = pages.risks.swapaxes(1, 2)[known].T
-        self.calibration.learn(lesson.row, errors / pages.guess[known], risks, steps)
+        for calibration, chosen in self._regimes(known, pages.state[:, 3] > 0):
+            relative = (lesson.truth - pages.centre)[chosen] / pages.guess[chosen]
+            # A rare regime must neither forget nor steer by whole steps on a reading or two.
+            share = steps * len(relative) / len(truth)
+            calibration.learn(lesson.row, relative, pages.risks.swapaxes(1, 2)[chosen].T, share)
 
     @cached_property
     def _filters(self) -> Array:
