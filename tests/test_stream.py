@@ -231,6 +231,10 @@ def test_irregular_times_need_a_step():
         (["time,station,x", *hourly(0)], "Give --step"),
         (["a,b", "1,2"], "no readings"),
         (hourly(0, 1), "no header"),
+        (
+            ["time,city,x", "2024-01-01,a,1", "2024-01-01,b,2", "2024-01-02,a,1"],
+            "name it 'station'",
+        ),
         (["a,b"] * 300, "line 201: No header names a time column"),
         (["time,x,x", *hourly(0)], "Two columns"),
     ],

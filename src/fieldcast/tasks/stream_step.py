@@ -4,6 +4,7 @@ from collections.abc import Iterator
 
 import numpy as np
 
+from fieldcast.data.errors import InputError
 from fieldcast.data.maps import Places
 from fieldcast.data.observations import Rows
 from fieldcast.data.places import unit_vectors
@@ -20,6 +21,8 @@ def learn_step(network: Network, gathered: Gathered, left_out: set[str], report:
     """`left_out` collects the variables that cannot be forecast, so each is reported once."""
     if network.step is None and not gathered.readings:
         report(f"line {gathered.line}: the first step has no readings. Check any --variable.")
+    if network.step is None and not network.clock.is_binned:
+        _refuse_mixed_stations(gathered)
     variables = {reading.variable for reading in gathered.readings}
     for name in sorted(variables - left_out):
         if (recognise(name) or ("",))[0] == "direction":
@@ -70,6 +73,17 @@ def forecast_rows(
                 if numbers[0] == numbers[0]
             ]
     return [row for rows in by_lead for row in sorted(rows, key=lambda row: row[1:3])]
+
+
+def _refuse_mixed_stations(gathered: Gathered) -> None:
+    """Many values for each station in the very first step mean a misread table."""
+    named = {(r.station, r.variable, r.value) for r in gathered.readings if r.station}
+    cells = {(station, variable) for station, variable, _ in named}
+    if len(named) >= 2 * len(cells) > 0:
+        raise InputError(
+            f"{gathered.time} has several values for each station. If a column tells the "
+            "stations apart, name it 'station'."
+        )
 
 
 def _admitted(network: Network, readings: list[Reading], report: Report) -> Iterator[Reading]:

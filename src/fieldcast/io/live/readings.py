@@ -40,7 +40,9 @@ class ReadingsReader:
     ) -> None:
         rows = listed_stations(stations).groupby("station").median() if stations else pd.DataFrame()
         listed = {str(name): (lat, lon) for name, lat, lon in rows.itertuples() if lat or lon}
-        self._listed = {loose_name(name): where for name, where in listed.items()} | listed
+        self._listed = {
+            loose_name(name): where for name, where in listed.items() if loose_name(name)
+        } | listed
         self._wanted = {name.casefold() for name in variables}
         self._times = TimeReader(times)
         self._report = report
