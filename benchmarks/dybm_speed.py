@@ -11,7 +11,7 @@ from fieldcast.online.paper.dybm import Dybm, View, draw_anchors
 from fieldcast.online.paper.gain import Rbf
 
 READINGS, ANCHORS, STEPS, NOISE = 800, 25, 400, 0.5
-RATE = np.array([2.0**-9])
+RATES = 2.0 ** -np.arange(6, 18)
 
 
 def drifting_field(readings, steps, gamma, moving):
@@ -41,10 +41,23 @@ def textbook_step(machine, points, values):
     )
 
 
-def measure(step, gamma, record):
-    """The median seconds of a step, and the forecast's mean RMSE over the second half."""
+def start(gamma, rates):
     anchors = draw_anchors(ANCHORS, np.random.default_rng(0))
-    machine = Dybm.start("fdybm", anchors, Rbf(gamma, NOISE), RATE)
+    return Dybm.start("fdybm", anchors, Rbf(gamma, NOISE), rates)
+
+
+def best_rate(gamma, record):
+    """On the first half of the record: a model that learns nothing would hide any error."""
+    machine = start(gamma, RATES)
+    errors = [
+        ((machine.observe(*step) - step[1]) ** 2).mean(axis=1)
+        for step in record[: len(record) // 2]
+    ]
+    return RATES[[np.sum(errors, axis=0).argmin()]]
+
+
+def measure(step, machine, record):
+    """The median seconds of a step, and the forecast's mean RMSE over the second half."""
     seconds, errors = [], []
     for points, values in record:
         started = time.perf_counter()
@@ -56,13 +69,21 @@ def measure(step, gamma, record):
 
 def main():
     print_header(
-        "stations", "gamma", "textbook ms", "ms", "times faster", "RMSE", "against textbook"
+        "stations",
+        "gamma",
+        "textbook ms",
+        "ms",
+        "times faster",
+        "RMSE",
+        "against textbook",
+        "RMSE of zero",
     )
     for moving in (False, True):
         for gamma in (1, 8, 32):
             record = list(drifting_field(READINGS, STEPS, gamma, moving))
-            slow, reference = measure(textbook_step, gamma, record)
-            quick, error = measure(Dybm.observe, gamma, record)
+            rate = best_rate(gamma, record)
+            slow, reference = measure(textbook_step, start(gamma, rate), record)
+            quick, error = measure(Dybm.observe, start(gamma, rate), record)
             print_row(
                 "moving" if moving else "fixed",
                 gamma,
@@ -71,6 +92,7 @@ def main():
                 f"{slow / quick:.1f}",
                 f"{error:.4f}",
                 f"{error / reference - 1:+.3%}",
+                f"{np.mean([np.sqrt(np.mean(values**2)) for _, values in record[STEPS // 2 :]]):.4f}",
             )
     print()
     sizes = (1000, 3000, 10_000, 30_000, 100_000)
@@ -78,7 +100,10 @@ def main():
     for moving in (False, True):
         for gamma in (1, 32):
             costs = [
-                measure(Dybm.observe, gamma, drifting_field(size, 7, gamma, moving))[0] / size
+                measure(
+                    Dybm.observe, start(gamma, RATES[-1:]), drifting_field(size, 7, gamma, moving)
+                )[0]
+                / size
                 for size in sizes
             ]
             name = f"{'moving' if moving else 'fixed'}, gamma {gamma}"

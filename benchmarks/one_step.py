@@ -80,7 +80,14 @@ def main():
     parser.add_argument("--only", nargs="+", help="Names of networks.")
     arguments = parser.parse_args()
     print_header(
-        "data (scale)", "stations", "persistence", "tuned F-DyBM", "fieldcast", "gain", "90% cover"
+        "data (scale)",
+        "stations",
+        "persistence",
+        "tuned F-DyBM",
+        "`value`",
+        "`mean`",
+        "gain",
+        "90% cover",
     )
     for network, variable, scale in SETS:
         if arguments.only and network not in arguments.only:
@@ -97,7 +104,9 @@ def main():
         # A station's very first reading has no persistence to compare with.
         truth = np.where(np.isnan(baseline), np.nan, values[:, origins + 1])
         for name, rows in (("seen", seen), ("held out", ~seen)):
-            errors = [step_rmse(each[rows], truth[rows]) for each in (baseline, paper, ours[0])]
+            errors = [
+                step_rmse(each[rows], truth[rows]) for each in (baseline, paper, ours[0], ours[3])
+            ]
             print_row(
                 f"{network} {variable} ({scale})",
                 name,

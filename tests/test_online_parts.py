@@ -82,16 +82,19 @@ def test_stencil_equals_ordinary_kriging(seed, leave_out):
     sites, values = Sites(points, np.arange(12)), points[:, 0] ** 2
     target = points[3] if leave_out else sphere_points(1, seed + 1)[0]
     own = np.array([3]) if leave_out else None
-    stencil = make_stencil(sites, np.arange(12), noise, target[None], own)
+    stencil = make_stencil(sites, np.arange(12), noise, np.zeros(12), target[None], own)
     used = np.arange(12) != 3 if leave_out else np.ones(12, bool)
     chords = np.linalg.norm(points[used, None] - np.r_[points[used], [target]], axis=2)
+    found = stencil.apply(values[None])[:, 0, 0]
     for method, nugget in enumerate(NUGGETS):
         covariance = 1e6 - chords / sites.spacing
         expected = covariance[:, -1] @ np.linalg.solve(
             covariance[:, :-1] + np.diag(nugget * noise[used]), values[used]
         )
-        found = stencil.weights[method, 0] @ values[stencil.sites[0]]
-        assert found == pytest.approx(expected, abs=1e-4)
+        assert found[method] == pytest.approx(expected, abs=1e-4)
+    assert found[-1] == pytest.approx(values[used].mean())
+    shares = np.random.default_rng(seed).random(len(found))
+    assert stencil.blend(values[None], shares)[0, 0] == pytest.approx(shares @ found)
 
 
 def test_sparse_neighbourhoods_equal_dense_ones(monkeypatch):

@@ -14,12 +14,15 @@ from fieldcast.online.field.memory import Memory
 from fieldcast.online.field.sites import Sites
 
 MEMORY_STEPS = 2000
+PRIOR_MIX = np.r_[np.full(METHODS - 1, 1 / (METHODS - 1)), 0]
 SHRINKAGE = 0.2
 RISK_WEIGHTS = (0.0, 0.3, 0.0)
 RISK_LIMITS = ((-12, 0.15, -1), (12, 0.7, 1))
 """The second keeps the error growing with the kriging variance, whatever the trials say."""
 PATIENCE = 12
 """A station silent for this many steps longer than the others lends a map only its level."""
+AGEING = 2.0
+"""In spacings, for an anchor that has been silent as long as the average one."""
 MOST_TRIALS = 400
 
 
@@ -48,7 +51,7 @@ class Trial(NamedTuple):
 class Interpolator:
     calibration: Calibration
     gram: Array
-    """Of the methods' departures from their mean, on the level and on the rest, and the error."""
+    """Of the methods' departures from the prior mix, on the level and the rest, and the error."""
     mix: Array
     """The methods' shares: a row for the sites' levels, a row for the rest."""
     _last: tuple[Sites, list[Array], Stencils] | None = field(default=None, init=False)
@@ -58,13 +61,13 @@ class Interpolator:
         leads = np.r_[0, leads]
         calibration = Calibration.start(leads, np.tile(RISK_WEIGHTS, (len(leads), 1)))
         size = 2 * METHODS + 1
-        return cls(calibration, np.zeros((size, size)), np.full((2, METHODS), 1 / METHODS))
+        return cls(calibration, np.zeros((size, size)), np.tile(PRIOR_MIX, (2, 1)))
 
     def stencils(self, sites: Sites, memory: Memory, targets: Array) -> Stencils | None:
         known, live = _sources(sites, memory)
         if not len(live):
             return None
-        key = [known, live, targets, memory.oddness.copy()]
+        key = [known, live, targets, memory.oddness.copy(), _ages(sites, memory)]
         if not (
             self._last and self._last[0] is sites and all(map(np.array_equal, key, self._last[1]))
         ):
@@ -95,22 +98,17 @@ class Interpolator:
         known = np.isfinite(truth)
         if not known.any():
             return
-        guesses = np.array(
-            [
-                np.vecdot(part[:, stencil.sites], stencil.weights[:, None])[:, known]
-                for part, stencil in zip(
-                    (fields.level, fields.centre - fields.level), trial.stencils, strict=True
-                )
-            ]
-        )
-        even = guesses.mean(axis=1, keepdims=True)
+        level, rest = trial.stencils
+        guesses = np.array([level.apply(fields.level), rest.apply(fields.centre - fields.level)])
+        guesses = guesses[:, :, known]
+        even = (PRIOR_MIX @ guesses)[:, None]
         rows = np.vstack([*(guesses - even), truth[known] - even.sum(axis=0)[0]])
         rows /= np.sqrt(np.maximum(1, np.abs(rows[-1]) / (4 * np.abs(rows[-1]).mean() + 1e-30)))
         self.gram = np.exp(-len(truth) / MEMORY_STEPS) * self.gram + rows @ rows.T
         # A level's error is one draw for each site, however many steps repeat it.
         ridge = self.gram[-1, -1] * SHRINKAGE / truth.shape[1] + 1e-9 * self.gram.trace() + 1e-30
         normal = self.gram[:-1, :-1] / ridge + np.eye(2 * METHODS)
-        moments = self.gram[:-1, -1] / ridge + 1 / METHODS
+        moments = self.gram[:-1, -1] / ridge + np.tile(PRIOR_MIX, 2)
         stiffness = 100 * normal.trace()
         factor = np.linalg.cholesky(
             normal + stiffness * np.kron(np.eye(2), np.ones((METHODS,) * 2))
@@ -122,12 +120,8 @@ class Interpolator:
         """The centre, a first guess of the error's size, and the risks that correct it."""
         level, rest = stencils
         near = fields.centre[:, rest.sites]
-        centre = np.vecdot(
-            fields.level[:, level.sites], level.weights.transpose(1, 2, 0) @ self.mix[0]
-        )
-        centre += np.vecdot(
-            near - fields.level[:, rest.sites], rest.weights.transpose(1, 2, 0) @ self.mix[1]
-        )
+        centre = level.blend(fields.level, self.mix[0])
+        centre += rest.blend(fields.centre - fields.level, self.mix[1])
         # Broad weights: right beside one site, the neighbours' disagreement must not vanish.
         broad = (rest.weights[-1] + np.abs(rest.weights[SMOOTHEST])) / 2
         scatter = np.vecdot(np.abs(near - centre[..., None]), broad)
@@ -165,10 +159,17 @@ def _sources(sites: Sites, memory: Memory) -> tuple[Indices, Indices]:
     return np.flatnonzero(known), np.flatnonzero(known & (recent | (sites.owners == UNNAMED)))
 
 
+def _ages(sites: Sites, memory: Memory) -> Array:
+    """An anchor that was last read long ago counts as further away."""
+    silence = memory.silence * (sites.owners == UNNAMED)
+    return AGEING * silence / (silence.mean() + 1)
+
+
 def _make_stencils(
     sites: Sites, memory: Memory, known: Indices, live: Indices, targets: Array, own: Indices | None
 ) -> Stencils:
+    ages = _ages(sites, memory)
     return Stencils(
-        make_stencil(sites, known, memory.oddness, targets, own),
-        make_stencil(sites, live, np.ones(len(sites)), targets, own),
+        make_stencil(sites, known, memory.oddness, ages, targets, own),
+        make_stencil(sites, live, np.ones(len(sites)), ages, targets, own),
     )

@@ -28,7 +28,7 @@ from fieldcast.online.field.sites import SAME_PLACE, Sites
 LEVEL_STEPS, LEVEL_HOURS = 500, 480
 """A site's level is its mean over the longer of these."""
 LONGEST_BLOCK, CELLS_IN_BLOCK = 64, 8000
-ANCHORS_PER_READING, FEWEST_ANCHORS, MOST_ANCHORS = 16, 200, 20_000
+ANCHORS_PER_READING, FEWEST_ANCHORS, MOST_ANCHORS = 24, 200, 20_000
 
 
 @dataclass
