@@ -83,6 +83,7 @@ def main():
             record = list(drifting_field(READINGS, STEPS, gamma, moving))
             rate = best_rate(gamma, record)
             slow, reference = measure(textbook_step, start(gamma, rate), record)
+            zero = np.mean([np.sqrt(np.mean(values**2)) for _, values in record[STEPS // 2 :]])
             quick, error = measure(Dybm.observe, start(gamma, rate), record)
             print_row(
                 "moving" if moving else "fixed",
@@ -92,7 +93,7 @@ def main():
                 f"{slow / quick:.1f}",
                 f"{error:.4f}",
                 f"{error / reference - 1:+.3%}",
-                f"{np.mean([np.sqrt(np.mean(values**2)) for _, values in record[STEPS // 2 :]]):.4f}",
+                f"{zero:.4f}",
             )
     print()
     sizes = (1000, 3000, 10_000, 30_000, 100_000)

@@ -15,7 +15,7 @@ from fieldcast.data.clock import Clock
 from fieldcast.data.observations import Rows
 from fieldcast.data.timegrid import Step
 from fieldcast.online.state import save_network
-from fieldcast.tasks.forecast import ModelOptions
+from fieldcast.tasks.online_run import ModelOptions
 
 STATIONS, REPORTS, SCORED_EVERY = 8, 5, 50
 

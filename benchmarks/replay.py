@@ -7,7 +7,7 @@ import pandas as pd
 
 from fieldcast.data.observations import Observations
 from fieldcast.data.places import unit_vectors
-from fieldcast.tasks.forecast import ModelOptions, feed
+from fieldcast.tasks.online_run import ModelOptions, feed
 
 
 def replay(readings, values, horizon, origins, seen=None):

@@ -9,7 +9,7 @@ import fieldcast
 from fieldcast import Forecaster, InputError
 from fieldcast.data.simulate import simulate_network
 from fieldcast.io.observations import read_observations
-from fieldcast.tasks import forecast as forecast_task
+from fieldcast.tasks import online_run
 from fieldcast.tasks.tables import column_as_grid
 
 NUMBERS = ["value", "lower", "upper", "mean"]
@@ -23,8 +23,8 @@ def assert_sane(table):
 def replay(values, horizon, origins):
     """The forecasts as issued: `NUMBERS` by leads by stations by origins."""
     observations, leads = read_observations(long(values, "pm25")), np.arange(horizon) + 1
-    model = forecast_task.ModelOptions().start(observations.clock, horizon)
-    steps = forecast_task.feed(model, observations, None, list(origins))
+    model = online_run.ModelOptions().start(observations.clock, horizon)
+    steps = online_run.feed(model, observations, None, list(origins))
     return np.stack([model.at_sensors("pm25", leads, 0.9)[1] for at in steps if at in origins], -1)
 
 
@@ -234,7 +234,7 @@ def test_a_long_silence_is_crossed_quickly():
 
 
 def test_only_the_recent_record_is_run(monkeypatch):
-    monkeypatch.setattr(forecast_task, "LOOK_BACK_STEPS", 60)
+    monkeypatch.setattr(online_run, "LOOK_BACK_STEPS", 60)
     readings = long(simulate_network(3, 200)[1].values["pm25"], "pm25")
     closed = readings[:50].assign(station="z")
     found = fieldcast.forecast(pd.concat([readings, closed]))

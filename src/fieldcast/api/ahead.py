@@ -13,8 +13,9 @@ from fieldcast.io.observations import read_observations
 from fieldcast.io.read import Source, open_places
 from fieldcast.io.stamps import DateOrder, TimeOptions, read_time
 from fieldcast.online.variable import Model
-from fieldcast.tasks.forecast import ModelOptions, check_record, forecast_record, require_positions
+from fieldcast.tasks.forecast import forecast_record
 from fieldcast.tasks.map import Check, choose_steps, map_record
+from fieldcast.tasks.online_run import ModelOptions, check_record, require_positions
 from fieldcast.tasks.requests import Bounds, Progress, check_level, check_wide
 from fieldcast.tasks.tables import estimates_table, wide_estimates
 

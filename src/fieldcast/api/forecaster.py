@@ -19,13 +19,13 @@ from fieldcast.online.network import Network
 from fieldcast.online.state import load_network, save_network
 from fieldcast.online.variable import Model
 from fieldcast.store.archive import locked
-from fieldcast.tasks.forecast import (
+from fieldcast.tasks.forecast import forecast_sensors
+from fieldcast.tasks.online_run import (
     LONGEST_HORIZON,
     ModelOptions,
     check_record,
     check_rows,
     feed,
-    forecast_sensors,
     horizon_steps,
     rounded,
     times_ahead,

@@ -108,7 +108,7 @@ def map_field(
     from fieldcast.cli.map_files import check_layers, check_map_output, write_map
     from fieldcast.data.maps import parse_region
     from fieldcast.io.stamps import TimeOptions
-    from fieldcast.tasks.forecast import ModelOptions
+    from fieldcast.tasks.online_run import ModelOptions
 
     check_map_output(output, filter(None, [*data, stations, at]), grid is not None, wide)
     with progress_bar("Learning") as progress:

@@ -6,6 +6,7 @@ from scipy import ndimage
 from fieldcast.data.arrays import Array, Mask
 
 FEWEST_READINGS = 3
+TOO_FEW = f"fewer than {FEWEST_READINGS} readings"
 FEWEST_STUCK_READINGS = 10
 SPIKE_RATIO = 10.0
 
@@ -18,7 +19,7 @@ def unusable_stations(values: Array) -> dict[int, str]:
         if not readings.size:
             reasons[row] = "no readings"
         elif readings.size < FEWEST_READINGS:
-            reasons[row] = f"fewer than {FEWEST_READINGS} readings"
+            reasons[row] = TOO_FEW
         elif readings.size >= FEWEST_STUCK_READINGS and np.ptp(readings) == 0:
             reasons[row] = f"stuck at {readings[0]:g}"
     return reasons

@@ -11,9 +11,10 @@ from fieldcast.data.errors import InputError
 from fieldcast.data.maps import COLUMNS, Estimates, Places
 from fieldcast.data.observations import Observations
 from fieldcast.data.places import unit_vectors
+from fieldcast.data.screening import TOO_FEW
 from fieldcast.online.network import Network
 from fieldcast.online.variable import WARM_UP_STEPS
-from fieldcast.tasks.forecast import (
+from fieldcast.tasks.online_run import (
     LONGEST_HORIZON,
     ModelOptions,
     check_rows,
@@ -51,13 +52,9 @@ def choose_steps(
                 f"{LONGEST_HORIZON:,} steps after it."
             )
         steps.append(int(step))
-    return (
-        np.unique(steps)
-        if steps
-        else np.array([last])
-        if on_grid
-        else np.arange(observations.end + 1)
-    )
+    if steps:
+        return np.unique(steps)
+    return np.array([last]) if on_grid else np.arange(observations.end + 1)
 
 
 def map_record(
@@ -105,6 +102,10 @@ def map_record(
     sensors = pd.DataFrame(observations.rows.positions).drop_duplicates().dropna().to_numpy()
     estimates = Estimates(times, places, dict(zip(names, values, strict=True)), level, sensors)
     summary = describe_run(network, observations, level)
+    for variable in summary["variables"].values():  # even one reading helps a map
+        variable["unusable"] = {
+            who: why for who, why in variable["unusable"].items() if why != TOO_FEW
+        }
     if len(sensors) < FEWEST_TO_CALIBRATE:
         summary["notes"].append("Too few places have readings to calibrate the intervals.")
     return estimates, summary

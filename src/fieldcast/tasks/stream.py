@@ -22,7 +22,7 @@ from fieldcast.io.table import Table
 from fieldcast.online.network import Network
 from fieldcast.online.state import load_network, save_network
 from fieldcast.online.variable import Model
-from fieldcast.tasks.forecast import ModelOptions, horizon_steps
+from fieldcast.tasks.online_run import ModelOptions, horizon_steps
 from fieldcast.tasks.requests import Bounds, bounded_quantities, check_level
 from fieldcast.tasks.stream_step import forecast_rows, learn_step
 

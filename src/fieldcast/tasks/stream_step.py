@@ -14,7 +14,7 @@ from fieldcast.io.live.readings import Reading, Report
 from fieldcast.io.live.steps import Gathered
 from fieldcast.io.observations import IS_DIRECTION
 from fieldcast.online.network import Network
-from fieldcast.tasks.forecast import MOST_NAMES, check_rows, horizon_steps, rounded
+from fieldcast.tasks.online_run import MOST_NAMES, check_rows, horizon_steps, rounded
 
 
 def learn_step(network: Network, gathered: Gathered, left_out: set[str], report: Report) -> None:
