@@ -9,9 +9,14 @@ import numpy as np
 from common import load_grid, print_header, print_row
 from replay import coverage, last_readings, replay
 
-SETS = (("aqi36", "pm25"), *(("beijing12", name) for name in ("pm25", "o3", "temp")))
+SETS = (
+    ("aqi36", "pm25", (48,)),
+    ("beijing12", "pm25", (48, 240)),
+    ("beijing12", "o3", (48,)),
+    ("beijing12", "temp", (48,)),
+)
+"""With the numbers of origins at which the peers, which are slow, are run."""
 HORIZON = 24
-PEER_ORIGINS = 48
 PEER_HISTORY = 28 * 24
 
 
@@ -37,29 +42,40 @@ def main():
     parser.add_argument("data", type=Path)
     parser.add_argument("--peer-python", help="A Python that has statsforecast.")
     arguments = parser.parse_args()
-    peers = ["AutoETS", "MSTL"] if arguments.peer_python else []
-    print_header("data", "persistence", "yesterday", *peers, "fieldcast", "90% cover, by lead")
-    for network, variable in SETS:
+    print_header(
+        "data",
+        "origins",
+        "persistence",
+        "yesterday",
+        "AutoETS",
+        "MSTL",
+        "fieldcast",
+        "90% cover, by lead",
+    )
+    for network, variable, samples in SETS:
         readings, values = load_grid(arguments.data / network, variable)
         steps, leads = values.shape[1], np.arange(1, HORIZON + 1)[:, None]
         origins = np.arange(int(0.6 * steps), steps - HORIZON)
-        ours = replay(readings, values, HORIZON, origins)
+        ours, filled = replay(readings, values, HORIZON, origins), last_readings(values)
         truth = values[:, origins + leads].swapaxes(0, 1)
+        trivial = filled[:, origins][None], filled[:, origins + leads - 24].swapaxes(0, 1)
         covered = [coverage(ours[:, lead], truth[lead]) for lead in range(HORIZON)]
-
-        # The peers are slow, so all are scored at origins that fall on each hour of the day twice.
-        days = np.linspace(0, len(origins) // 24 - 1, PEER_ORIGINS).astype(int)
-        some = 24 * days + np.arange(PEER_ORIGINS) * 7 % 24
-        filled, at = last_readings(values), origins[some]
-        forecasts = [filled[:, at][None], filled[:, at + leads - 24].swapaxes(0, 1)]
-        if peers:
-            histories = filled[:, at[:, None] + np.arange(1 - PEER_HISTORY, 1)]
-            forecasts += list(peer_forecasts(arguments.peer_python, histories))
         print_row(
             f"{network} {variable}",
-            *(scores(each, truth[..., some]) for each in (*forecasts, ours[0][..., some])),
+            f"all {len(origins):,}",
+            *(scores(each, truth) for each in trivial),
+            *("", ""),
+            scores(ours[0], truth),
             f"{min(covered):.1%} to {max(covered):.1%}",
         )
+        for count in samples if arguments.peer_python else ():
+            # Spread evenly over the days, and over the hours of the day.
+            days = np.linspace(0, len(origins) // 24 - 1, count).astype(int)
+            some = 24 * days + np.arange(count) * 7 % 24
+            histories = filled[:, origins[some, None] + np.arange(1 - PEER_HISTORY, 1)]
+            peers = peer_forecasts(arguments.peer_python, histories)
+            forecasts = *(each[..., some] for each in trivial), *peers, ours[0][..., some]
+            print_row("", count, *(scores(each, truth[..., some]) for each in forecasts), "")
 
 
 if __name__ == "__main__":
