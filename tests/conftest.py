@@ -1,10 +1,18 @@
 import pytest
 from hypothesis import settings
+from threadpoolctl import threadpool_limits
 
 from fieldcast.cli.main import main
 
 settings.register_profile("seeded", derandomize=True, deadline=None, max_examples=30, database=None)
 settings.load_profile("seeded")
+
+
+@pytest.fixture(autouse=True, scope="session")
+def one_blas_thread():
+    """The tests run side by side, and more threads would only get in their way."""
+    with threadpool_limits(1, "blas"):
+        yield
 
 
 @pytest.fixture
