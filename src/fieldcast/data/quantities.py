@@ -37,11 +37,15 @@ def recognise(name: str) -> tuple[str, str] | None:
     return None
 
 
+def kind_of(name: str) -> str | None:
+    return found[0] if (found := recognise(name)) else None
+
+
 def judge_quantity(name: str, values: Array) -> Quantity:
     readings = values[np.isfinite(values)]
     if not readings.size:
         return Quantity()
-    kind, _ = recognise(name) or (None, None)
+    kind = kind_of(name)
     least, low, median, high, most = np.quantile(readings, [0, 0.01, 0.5, 0.99, 1])
     could_be_degrees = least >= 0 and 2 * np.pi < most <= 360
     if could_be_degrees and (kind == "direction" or (kind is None and _wraps_round(values))):

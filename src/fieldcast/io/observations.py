@@ -1,6 +1,6 @@
 """Files and frames to `Observations`: fixed stations on a step, or moving and irregular sensors."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import replace
 
 import numpy as np
@@ -49,8 +49,14 @@ def read_observations(
         except InputError as error:
             raise _offering_step(error) from None
     observations = _row_by_row(sheets, table, wanted, step)
-    for name, column in observations.rows.values.items():
-        if judge_quantity(name, column[:, None]).is_direction:
+    series = {name: column[:, None] for name, column in observations.rows.values.items()}
+    return _without_directions(observations, series)
+
+
+def _without_directions(observations: Observations, series: Mapping[str, Array]) -> Observations:
+    """`series` has each variable's readings, with any order in time running along the rows."""
+    for name, values in series.items():
+        if judge_quantity(name, values).is_direction:
             observations = observations.without(name, IS_DIRECTION)
     return observations
 
@@ -82,10 +88,7 @@ def _screened(readings: Readings) -> Observations:
     observations = replace(
         Observations.of_grid(replace(readings, values=values)), unusable=unusable
     )
-    for name, grid in values.items():
-        if judge_quantity(name, grid).is_direction:
-            observations = observations.without(name, IS_DIRECTION)
-    return observations
+    return _without_directions(observations, values)
 
 
 def _row_by_row(

@@ -8,7 +8,7 @@ import numpy as np
 from scipy.spatial import KDTree
 
 from fieldcast.data.arrays import Array
-from fieldcast.data.quantities import Quantity, judge_quantity, recognise
+from fieldcast.data.quantities import Quantity, judge_quantity, kind_of
 from fieldcast.data.transforms import Power, Transform, candidate_transforms
 from fieldcast.online.engine import UNNAMED, Batch
 
@@ -62,7 +62,7 @@ def choose_scale(name: str, record: Sequence[Batch], bounds: Quantity | None) ->
     if is_informed and curved:
         best = max(curved, key=lambda each: _likelihood(each, pairs))
         gain = _likelihood(best, pairs) - _likelihood(transform, pairs)
-        if gain > (0 if is_amount(name) else LEAST_GAIN):
+        if gain > (0 if kind_of(name) == "amount" else LEAST_GAIN):
             transform = best
 
     latent = transform.forward(values)
@@ -72,10 +72,6 @@ def choose_scale(name: str, record: Sequence[Batch], bounds: Quantity | None) ->
     low, high = (np.quantile(latent, [0.02, 0.98]) - centre) / unit
     usual_range = min(float(low), -3.0), max(float(high), 3.0)
     return Scale(transform, quantity, centre, unit, usual_range, is_informed)
-
-
-def is_amount(name: str) -> bool:
-    return (recognise(name) or ("", ""))[0] == "amount"
 
 
 def _successive(record: Sequence[Batch]) -> Array:

@@ -9,12 +9,12 @@ from scipy import special
 
 from fieldcast.data.arrays import Array, Indices, Mask
 from fieldcast.data.maps import COLUMNS
-from fieldcast.data.quantities import Quantity
+from fieldcast.data.quantities import Quantity, kind_of
 from fieldcast.data.transforms import Power
 from fieldcast.online.engine import NO_READINGS, Batch, Engine
 from fieldcast.online.field.model import FieldModel
 from fieldcast.online.paper.engine import PaperEngine
-from fieldcast.online.scale import Scale, choose_scale, is_amount
+from fieldcast.online.scale import Scale, choose_scale
 
 Model = Literal["auto", "fdybm", "far", "gdybm", "var"]
 
@@ -130,7 +130,7 @@ class VariableForecaster:
             return
         self.reviewed = min(self.reviewed[0], accepted.min()), max(self.reviewed[1], accepted.max())
         new = choose_scale(self.name, self.record, None).quantity
-        if new.lowest < old.lowest and is_amount(self.name):
+        if new.lowest < old.lowest and kind_of(self.name) == "amount":
             return
         if new.lowest < old.lowest and isinstance(scale.transform, Power):
             self._choose()

@@ -8,7 +8,7 @@ from fieldcast.data.errors import InputError
 from fieldcast.data.maps import Places
 from fieldcast.data.observations import Rows
 from fieldcast.data.places import unit_vectors
-from fieldcast.data.quantities import recognise
+from fieldcast.data.quantities import kind_of
 from fieldcast.io.live.output import Row
 from fieldcast.io.live.readings import Reading, Report
 from fieldcast.io.live.steps import Gathered
@@ -25,7 +25,7 @@ def learn_step(network: Network, gathered: Gathered, left_out: set[str], report:
         _refuse_mixed_stations(gathered)
     variables = {reading.variable for reading in gathered.readings}
     for name in sorted(variables - left_out):
-        if (recognise(name) or ("",))[0] == "direction":
+        if kind_of(name) == "direction":
             left_out.add(name)
             report(f"{name}: left out, as {IS_DIRECTION}.")
     usable = [reading for reading in gathered.readings if reading.variable not in left_out]
