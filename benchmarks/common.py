@@ -38,7 +38,7 @@ def print_row(*cells):
 
 def load_grid(folder: Path, variable: str):
     """One variable of a network: its `Readings`, and its values as stations by steps."""
-    from fieldcast.io.read import read
+    from fieldcast.io.read.record import read
 
     readings = read(
         folder / "readings.parquet", stations=folder / "stations.csv", variables=variable

@@ -7,9 +7,9 @@ from pathlib import Path
 import numpy as np
 from common import print_header, print_row
 
-from fieldcast.io.read import read
-from fieldcast.tasks.backtest.fill import fill_trials
-from fieldcast.tasks.backtest.scores import mean_scores
+from fieldcast.analysis.backtest.fill import fill_trials
+from fieldcast.analysis.backtest.scores import mean_scores
+from fieldcast.io.read.record import read
 from fieldcast.tasks.fill_variable import FillOptions
 
 BLOCK, SHARE = 72, 0.1

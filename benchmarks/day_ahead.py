@@ -9,8 +9,8 @@ import numpy as np
 from common import load_grid, print_header, print_row
 from replay import coverage, replay
 
-from fieldcast.tasks.backtest.forecast import trivial_forecasts
-from fieldcast.tasks.baselines import last_readings
+from fieldcast.analysis.backtest.forecast import trivial_forecasts
+from fieldcast.analysis.baselines import last_readings
 
 SETS = (
     ("aqi36", "pm25", (48,)),

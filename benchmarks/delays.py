@@ -10,7 +10,7 @@ from common import load_grid, print_header, print_row
 from scipy import fft, signal
 
 import fieldcast
-from fieldcast.tasks.baselines import linear_in_time
+from fieldcast.analysis.baselines import linear_in_time
 from fieldcast.tasks.fill import fill_readings
 from fieldcast.tasks.fill_variable import FillOptions
 from fieldcast.tasks.tables import column_as_grid

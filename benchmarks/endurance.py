@@ -15,7 +15,8 @@ from fieldcast.data.clock import Clock
 from fieldcast.data.observations import Rows
 from fieldcast.data.question import Question
 from fieldcast.data.timegrid import Step
-from fieldcast.online.state import save_network
+from fieldcast.store.archive import write_state
+from fieldcast.store.forecast_model import FORECAST_MODEL
 from fieldcast.tasks.online_run import ModelOptions
 
 STATIONS, REPORTS, SCORED_EVERY = 8, 5, 50
@@ -59,7 +60,7 @@ def main():
             issued = network.at_sensors("pm25", np.array([1]), Question())[1][:, 0, 1:], truth[1:]
         if (hour + 1) % (stretch := arguments.steps // REPORTS) == 0:
             with tempfile.TemporaryDirectory() as folder:
-                save_network(network, state := Path(folder, "state.npz"))
+                write_state(state := Path(folder, "state.npz"), FORECAST_MODEL, network)
                 size = state.stat().st_size
             ours, persistence, covered = np.mean(scores, axis=(0, 2))
             print_row(

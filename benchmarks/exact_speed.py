@@ -16,10 +16,9 @@ from scipy.linalg import lapack
 
 from fieldcast import MultiTaskGP
 from fieldcast.data.simulate import simulate_network
-from fieldcast.gp.exact.default_start import default_start
-from fieldcast.gp.exact.empirical import binned, measure
 from fieldcast.gp.exact.likelihood import Likelihood
 from fieldcast.gp.exact.points import Points
+from fieldcast.gp.exact.start import binned, default_start, measure
 
 PEER_KERNELS = ("mosm", "csm", "sm-lmc")
 

@@ -9,10 +9,10 @@ import numpy as np
 from common import load_grid, load_network, print_header, print_row
 from networks import hide_blocks
 
-from fieldcast.io.read import read
-from fieldcast.kernels.forms import FORMS
-from fieldcast.tasks import solvers
-from fieldcast.tasks.baselines import linear_in_time
+from fieldcast.analysis.baselines import linear_in_time
+from fieldcast.io.read.record import read
+from fieldcast.kernels.components import FORMS
+from fieldcast.models.fill import solvers
 from fieldcast.tasks.fill import fill_readings
 from fieldcast.tasks.fill_variable import FillOptions
 from fieldcast.tasks.tables import column_as_grid

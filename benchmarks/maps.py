@@ -10,9 +10,8 @@ from common import load_grid, print_header, print_row
 from pykrige.ok import OrdinaryKriging
 from pykrige.uk import UniversalKriging
 
-from fieldcast.tasks.backtest.map import map_trials
-from fieldcast.tasks.backtest.scores import mean_scores
-from fieldcast.tasks.backtest.trials import Trials, judge_point
+from fieldcast.analysis.backtest.map import map_trials
+from fieldcast.analysis.backtest.scores import Trials, judge_point, mean_scores
 from fieldcast.tasks.online_run import ModelOptions
 
 SETS = {"aqi36": "pm25", "germany_pm10": "pm10", "ozone_midwest": "o3", "colorado_tmax": "tmax"}

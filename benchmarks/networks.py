@@ -8,9 +8,9 @@ import numpy as np
 import pandas as pd
 from common import load_network, print_header, print_row
 
-from fieldcast.io.read import read
-from fieldcast.tasks.backtest.fill import fill_trials
-from fieldcast.tasks.backtest.scores import mean_scores
+from fieldcast.analysis.backtest.fill import fill_trials
+from fieldcast.analysis.backtest.scores import mean_scores
+from fieldcast.io.read.record import read
 from fieldcast.tasks.fill_variable import FillOptions
 
 NETWORKS = [

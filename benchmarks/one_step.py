@@ -9,10 +9,9 @@ from common import load_grid, print_header, print_row, step_rmse
 from replay import coverage, replay
 from threadpoolctl import threadpool_limits
 
-from fieldcast.data.places import distances_km, unit_vectors
-from fieldcast.online.paper.dybm import Dybm
-from fieldcast.online.paper.gain import Rbf
-from fieldcast.tasks.baselines import last_readings
+from fieldcast.analysis.baselines import last_readings
+from fieldcast.data.sphere import distances_km, unit_vectors
+from fieldcast.online.paper.dybm import Dybm, Rbf
 
 SCALES = {
     "none": lambda values: values,

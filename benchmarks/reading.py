@@ -10,7 +10,7 @@ import numpy as np
 from common import print_header, print_row, run_measured
 
 READERS = {
-    "fieldcast": "from fieldcast.io.read import read; read(sys.argv[1])",
+    "fieldcast": "from fieldcast.io.read.record import read; read(sys.argv[1])",
     "PyArrow and a pivot": "import pyarrow.csv; pyarrow.csv.read_csv(sys.argv[1]).to_pandas()"
     ".pivot(index='time', columns='station', values='pm25')",
 }

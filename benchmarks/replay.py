@@ -4,8 +4,8 @@ from dataclasses import replace
 
 import numpy as np
 
+from fieldcast.analysis.backtest import forecast
 from fieldcast.data.question import Question
-from fieldcast.tasks.backtest import forecast
 from fieldcast.tasks.online_run import ModelOptions
 
 

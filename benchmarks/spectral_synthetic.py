@@ -8,7 +8,7 @@ from common import print_header, print_row
 from protocol import draw_comparison, fit_and_predict, own_series, synthetic
 from scipy import stats
 
-from fieldcast.kernels.forms import FORMS
+from fieldcast.kernels.components import FORMS
 
 PUBLISHED = {
     "se-lmc": ".155 / .270 / .190",

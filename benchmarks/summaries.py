@@ -8,7 +8,7 @@ import numpy as np
 import pandas as pd
 from common import load_grid, print_header, print_row
 
-from fieldcast.tasks.summarize import SummaryOptions, summarize_readings
+from fieldcast.analysis.summarize import SummaryOptions, summarize_readings
 
 CASES = {"pm25": ("mean", 75), "no2": ("mean", 80), "o3": ("max-8h", 160)}
 """China's daily limits (GB 3095-2012, grade II), in µg/m³."""

@@ -9,7 +9,7 @@ import pandas as pd
 from common import print_header, print_row
 from protocol import VARIABLES, draw_comparison, fit_and_predict, own_series, run_mogptk, windows
 
-from fieldcast.kernels.forms import FORMS
+from fieldcast.kernels.components import FORMS
 
 COUNTS = {"beijing12": 20, "stockholm_daily": 9, "tides": 9}
 TABLE_3 = ("se-lmc", "matern-lmc", "sm-lmc", "csm", "mosm", "gcsm-cc")

@@ -4,7 +4,7 @@ import numpy as np
 
 from fieldcast import kernels
 from fieldcast.gp.exact.points import Points
-from fieldcast.kernels.forms import FORMS
+from fieldcast.kernels.components import FORMS
 
 NAMES = list(FORMS)
 

@@ -6,20 +6,15 @@ from typing import TYPE_CHECKING, Any
 from fieldcast.data.errors import InputError
 
 if TYPE_CHECKING:
-    from fieldcast.api import (
-        Forecaster,
-        MultiTaskGP,
-        backtest,
-        explain,
-        fill,
-        forecast,
-        in_parts,
-        inspect,
-        map,
-        plot,
-        summarize,
-    )
+    from fieldcast.api.ahead import forecast, map
+    from fieldcast.api.evidence import backtest, summarize
+    from fieldcast.api.explanation import explain
+    from fieldcast.api.forecaster import Forecaster
     from fieldcast.api.imputer import Imputer
+    from fieldcast.api.multitask import MultiTaskGP
+    from fieldcast.api.parts import in_parts
+    from fieldcast.api.plotting import plot
+    from fieldcast.api.record import fill, inspect
 
 __version__ = "0.4.0"
 __all__ = [

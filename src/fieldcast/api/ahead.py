@@ -7,24 +7,24 @@ from typing import Any, Unpack
 import numpy as np
 import pandas as pd
 
+from fieldcast.analysis.backtest.options import BacktestOptions
 from fieldcast.api.reporting import Call, ReportPath, survey_of
 from fieldcast.api.results import Result, check_layout, container_of, delivered
 from fieldcast.data.errors import InputError
-from fieldcast.data.maps import Estimates, Region, grid_places
-from fieldcast.data.places import known_positions
+from fieldcast.data.places import Estimates, Region, grid_places
+from fieldcast.data.progress import Progress
 from fieldcast.data.question import Question
+from fieldcast.data.sphere import known_positions
 from fieldcast.gp.device import Device, takes_device
-from fieldcast.io.observations import read_observations
-from fieldcast.io.opening import Source
-from fieldcast.io.options import Reading, ReadOptions
-from fieldcast.io.read import Data, open_places
-from fieldcast.io.stamps import read_time
-from fieldcast.online.variable import Model
-from fieldcast.tasks.backtest.options import BacktestOptions
+from fieldcast.io.read.observations import read_observations
+from fieldcast.io.read.opening import Source
+from fieldcast.io.read.options import Reading, ReadOptions
+from fieldcast.io.read.record import Data, open_places
+from fieldcast.io.read.stamps import read_time
+from fieldcast.models.forecast.variable import Model
 from fieldcast.tasks.forecast import forecast_record
 from fieldcast.tasks.map import Check, choose_steps, map_record
 from fieldcast.tasks.online_run import Mapper, ModelOptions, check_record, require_positions
-from fieldcast.tasks.progress import Progress
 from fieldcast.tasks.requests import Above, Bounds, check_level, check_wide, limits_of
 from fieldcast.tasks.tables import estimates_table, wide_estimates
 
@@ -124,7 +124,7 @@ def map(
         progress=progress,
     )
     if container == "xarray" and grid:
-        from fieldcast.io.netcdf import estimates_dataset
+        from fieldcast.io.write.netcdf import estimates_dataset
 
         return estimates_dataset(estimates)
     table = wide_estimates(estimates) if wide else estimates_table(estimates, with_positions=True)

@@ -3,22 +3,22 @@
 from collections.abc import Sequence
 from typing import Unpack
 
+from fieldcast.analysis.backtest.options import BacktestOptions, Task
+from fieldcast.analysis.backtest.run import backtest_readings
+from fieldcast.analysis.calendar import Daily, Period
+from fieldcast.analysis.summarize import DRAWS, SummaryOptions, summarize_readings
 from fieldcast.api.cluster import Cluster
 from fieldcast.api.reporting import Call, ReportPath, survey_of
 from fieldcast.api.results import Result, container_of, delivered_by_keys
+from fieldcast.data.progress import Progress
 from fieldcast.data.question import Question
 from fieldcast.gp.device import Device, takes_device
-from fieldcast.io.opening import Source
-from fieldcast.io.options import Reading, ReadOptions
-from fieldcast.io.read import Data, read
-from fieldcast.tasks.backtest.options import BacktestOptions, Task
-from fieldcast.tasks.backtest.run import backtest_readings
-from fieldcast.tasks.calendar import Daily, Period
+from fieldcast.io.read.opening import Source
+from fieldcast.io.read.options import Reading, ReadOptions
+from fieldcast.io.read.record import Data, read
+from fieldcast.models.fill.solvers import Model
 from fieldcast.tasks.fill_variable import FillOptions
-from fieldcast.tasks.progress import Progress
 from fieldcast.tasks.requests import Above, Bounds
-from fieldcast.tasks.solvers import Model
-from fieldcast.tasks.summarize import DRAWS, SummaryOptions, summarize_readings
 
 
 @takes_device

@@ -8,23 +8,23 @@ from typing import TYPE_CHECKING, Any, Unpack
 
 import numpy as np
 
+from fieldcast.analysis.backtest.options import BacktestOptions
+from fieldcast.analysis.explain.fit import Explained, explain_readings
+from fieldcast.analysis.explain.output import components_table, details
+from fieldcast.analysis.explain.sketch import sketch_of
 from fieldcast.api.reporting import SUFFIXES, Call, survey_of
 from fieldcast.api.results import Result, container_of, delivered
+from fieldcast.data.atomic import replacing
+from fieldcast.data.progress import Progress
 from fieldcast.data.question import Question
 from fieldcast.data.readings import Readings
 from fieldcast.gp.device import Device, takes_device
-from fieldcast.io.opening import Source
-from fieldcast.io.options import Reading, ReadOptions
-from fieldcast.io.read import Data, read
-from fieldcast.io.write import check_output, write_table
-from fieldcast.kernels.forms import KernelName
+from fieldcast.io.read.opening import Source
+from fieldcast.io.read.options import Reading, ReadOptions
+from fieldcast.io.read.record import Data, read
+from fieldcast.io.write.files import check_output, write_table
+from fieldcast.kernels.components import KernelName
 from fieldcast.report import sentences
-from fieldcast.store.atomic import replacing
-from fieldcast.tasks.backtest.options import BacktestOptions
-from fieldcast.tasks.explain import Explained, explain_readings
-from fieldcast.tasks.explain_output import components_table, details
-from fieldcast.tasks.progress import Progress
-from fieldcast.tasks.sketch import sketch_of
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure

@@ -10,19 +10,19 @@ import pandas as pd
 
 from fieldcast.api.results import Result, container_of, delivered
 from fieldcast.data.errors import InputError
-from fieldcast.data.maps import Estimates
 from fieldcast.data.observations import Observations
-from fieldcast.data.places import known_positions, unit_vectors
+from fieldcast.data.places import Estimates
 from fieldcast.data.question import Question
+from fieldcast.data.sphere import known_positions, unit_vectors
 from fieldcast.data.wording import counted, listed
-from fieldcast.io.observations import read_observations
-from fieldcast.io.opening import Source
-from fieldcast.io.options import Reading, ReadOptions
-from fieldcast.io.read import Data, open_places
-from fieldcast.online.network import Network
-from fieldcast.online.state import load_network, save_network
-from fieldcast.online.variable import Model
-from fieldcast.store.archive import locked
+from fieldcast.io.read.observations import read_observations
+from fieldcast.io.read.opening import Source
+from fieldcast.io.read.options import Reading, ReadOptions
+from fieldcast.io.read.record import Data, open_places
+from fieldcast.models.forecast.model import Network
+from fieldcast.models.forecast.variable import Model
+from fieldcast.store.archive import load_state, save_state
+from fieldcast.store.forecast_model import FORECAST_MODEL
 from fieldcast.tasks.forecast import forecast_sensors
 from fieldcast.tasks.online_run import (
     LONGEST_HORIZON,
@@ -151,12 +151,11 @@ class Forecaster:
         return delivered(table, self._container, summary={"level": level}, positions=positions)
 
     def save(self, path: str | os.PathLike[str]) -> None:
-        with locked(Path(path)):
-            save_network(self._fitted(), Path(path))
+        save_state(Path(path), FORECAST_MODEL, self._fitted())
 
     @classmethod
     def load(cls, path: str | os.PathLike[str]) -> Self:
-        network = load_network(Path(path))
+        network = load_state(Path(path), FORECAST_MODEL)
         settings, clock = network.settings, network.clock
         loaded = cls(
             settings.horizon,

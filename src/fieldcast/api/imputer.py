@@ -11,11 +11,11 @@ from sklearn.utils.validation import check_is_fitted, validate_data
 from fieldcast.data.arrays import Array, Indices
 from fieldcast.data.errors import InputError
 from fieldcast.data.readings import Readings, check_size
-from fieldcast.data.screening import unusable_stations
 from fieldcast.data.timegrid import Step, find_grid
+from fieldcast.models.fill.solvers import Model
+from fieldcast.screening.rules import unusable_stations
 from fieldcast.tasks.fill import fill_readings
 from fieldcast.tasks.fill_variable import FillOptions
-from fieldcast.tasks.solvers import Model
 
 CONTEXT_STEPS = 5_000
 PAUSE_STEPS = 24

@@ -19,8 +19,10 @@ from fieldcast.gp.exact.estimator import FittedGP, distinct_readings
 from fieldcast.gp.exact.fit import COMPONENTS, DEFAULT_KERNEL, ITERATIONS, ExactFit, Recipe, Start
 from fieldcast.gp.exact.points import Points
 from fieldcast.gp.process import Process
-from fieldcast.kernels.forms import KernelName, form_of
+from fieldcast.kernels.components import KernelName, form_of
 from fieldcast.kernels.spectral import Kernel
+from fieldcast.store.archive import load_state, save_state
+from fieldcast.store.multitask_gp import MULTITASK_GP
 from fieldcast.tasks.requests import check_level
 
 MOST_POINTS = 10_000
@@ -153,12 +155,12 @@ class MultiTaskGP:
         return self._fitted().transform.name
 
     def save(self, path: str | os.PathLike[str]) -> None:
-        self._fitted().save(Path(path))
+        save_state(Path(path), MULTITASK_GP, self._fitted())
 
     @classmethod
     def load(cls, path: str | os.PathLike[str]) -> Self:
         """It predicts and updates as the saved one did. A new `fit` has the default options."""
-        gp = FittedGP.load(Path(path))
+        gp = load_state(Path(path), MULTITASK_GP)
         loaded = cls(cast(KernelName, gp.process.kernel.name))
         loaded._gp = gp
         return loaded

@@ -11,22 +11,22 @@ from typing import Any, Literal, get_args
 import fieldcast
 from fieldcast.api.cluster import Cluster
 from fieldcast.data.errors import InputError
+from fieldcast.data.progress import Progress
 from fieldcast.data.tiles import kilometres
 from fieldcast.data.wording import listed
-from fieldcast.io.archive import LoadedArchive, open_archive
-from fieldcast.io.opening import Source
-from fieldcast.io.options import Reading, ReadOptions
-from fieldcast.io.part_files import (
+from fieldcast.io.read.archive import LoadedArchive, open_archive
+from fieldcast.io.read.opening import Source
+from fieldcast.io.read.options import Reading, ReadOptions
+from fieldcast.io.read.parts import Part, split_groups, split_tiles
+from fieldcast.io.read.record import open_stations
+from fieldcast.io.read.sources import expand
+from fieldcast.io.write.part_files import (
     file_name,
     finished_summary,
     prepare_folder,
     set_aside,
     write_part,
 )
-from fieldcast.io.parts import Part, split_groups, split_tiles
-from fieldcast.io.read import open_stations
-from fieldcast.io.sources import expand
-from fieldcast.tasks.progress import Progress
 
 Verb = Literal["fill", "forecast", "summarize", "backtest"]
 PathLike = str | os.PathLike[str]

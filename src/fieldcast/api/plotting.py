@@ -9,7 +9,7 @@ import pandas as pd
 from fieldcast.api.explanation import Explanation
 from fieldcast.data.errors import InputError
 from fieldcast.data.wording import listed
-from fieldcast.io.opening import library_of
+from fieldcast.io.read.opening import library_of
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
@@ -69,7 +69,7 @@ def _as_table(result: Any) -> tuple[pd.DataFrame, float | None]:
     if library == "polars":
         return result.to_pandas(), None
     if library == "xarray":
-        from fieldcast.io.netcdf import dataset_table
+        from fieldcast.io.write.netcdf import dataset_table
 
         return dataset_table(result), json.loads(result.attrs.get("summary", "{}")).get("level")
     if not isinstance(result, pd.DataFrame):

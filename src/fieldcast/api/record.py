@@ -3,22 +3,22 @@
 from collections.abc import Sequence
 from typing import Any, Unpack
 
+from fieldcast.analysis.backtest.options import BacktestOptions
+from fieldcast.analysis.inspection import describe
 from fieldcast.api.reporting import Call, ReportPath, survey_of
 from fieldcast.api.results import Result, check_layout, container_of, delivered
-from fieldcast.data.places import known_positions
+from fieldcast.data.progress import Progress
 from fieldcast.data.question import Question
+from fieldcast.data.sphere import known_positions
 from fieldcast.gp.device import Device, takes_device
-from fieldcast.io.opening import Source
-from fieldcast.io.options import Reading, ReadOptions
-from fieldcast.io.read import Data, read
-from fieldcast.tasks.backtest.options import BacktestOptions
+from fieldcast.io.read.opening import Source
+from fieldcast.io.read.options import Reading, ReadOptions
+from fieldcast.io.read.record import Data, read
+from fieldcast.models.fill.solvers import Model
+from fieldcast.report.contents import SECTIONS
 from fieldcast.tasks.fill import fill_readings
 from fieldcast.tasks.fill_variable import FillOptions
-from fieldcast.tasks.inspection import describe
-from fieldcast.tasks.progress import Progress
 from fieldcast.tasks.requests import Bounds
-from fieldcast.tasks.solvers import Model
-from fieldcast.tasks.survey import SECTIONS
 
 
 @takes_device

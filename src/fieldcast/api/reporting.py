@@ -7,15 +7,15 @@ from pathlib import Path
 from typing import Any, Self
 
 import fieldcast
+from fieldcast.analysis.backtest.options import BacktestOptions
 from fieldcast.data.errors import InputError
 from fieldcast.data.observations import Observations
+from fieldcast.data.progress import Progress
 from fieldcast.data.question import Question
 from fieldcast.data.readings import Readings
 from fieldcast.data.wording import listed
-from fieldcast.io.write import check_target
-from fieldcast.tasks.backtest.options import BacktestOptions
-from fieldcast.tasks.progress import Progress
-from fieldcast.tasks.survey import Survey, complete
+from fieldcast.io.write.files import check_target
+from fieldcast.report.contents import Survey, complete
 
 ReportPath = str | os.PathLike[str] | None
 SUFFIXES = (".html", ".htm")

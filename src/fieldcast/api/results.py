@@ -7,7 +7,7 @@ from typing import Any
 import pandas as pd
 
 from fieldcast.data.errors import InputError
-from fieldcast.io.opening import library_of
+from fieldcast.io.read.opening import library_of
 
 Result = Any
 """A frame of pandas or Polars, or a dataset of xarray."""
@@ -33,7 +33,7 @@ def delivered(table: pd.DataFrame, container: str, **attributes: Any) -> Result:
             table.assign(**{name: table[name].dt.tz_convert("UTC") for name in offsets})
         )
     if container == "xarray":
-        from fieldcast.io.netcdf import table_dataset
+        from fieldcast.io.write.netcdf import table_dataset
 
         summary = attributes["summary"]
         dataset = table_dataset(table, attributes["positions"], summary["level"])

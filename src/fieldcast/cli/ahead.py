@@ -126,9 +126,9 @@ def map_field(
     from fieldcast.api.reporting import Call
     from fieldcast.api.results import check_layout
     from fieldcast.cli.map_files import check_layers, check_map_output, write_map
-    from fieldcast.data.maps import parse_region
+    from fieldcast.data.places import parse_region
     from fieldcast.gp.device import on_device
-    from fieldcast.io.options import ReadOptions
+    from fieldcast.io.read.options import ReadOptions
     from fieldcast.tasks.online_run import ModelOptions
 
     check_map_output(output, filter(None, [*data, stations, at]), grid is not None, wide)

@@ -6,21 +6,20 @@ from typing import Any
 
 import pandas as pd
 
+from fieldcast.analysis.backtest.fill import judge_fills
+from fieldcast.analysis.backtest.options import BacktestOptions
+from fieldcast.analysis.backtest.scores import DEFAULT, mean_scores
 from fieldcast.api.reporting import Call, survey_of
 from fieldcast.cli.messages import fill_lines
+from fieldcast.data.atomic import replacing
 from fieldcast.data.errors import InputError
+from fieldcast.data.progress import Progress
 from fieldcast.data.question import Question
 from fieldcast.data.simulate import simulate_network
-from fieldcast.io.write import write_table
+from fieldcast.io.write.files import write_table
 from fieldcast.report.picture import draw_fill
-from fieldcast.store.atomic import replacing
-from fieldcast.tasks.backtest.fill import judge_fills
-from fieldcast.tasks.backtest.options import BacktestOptions
-from fieldcast.tasks.backtest.scores import mean_scores
-from fieldcast.tasks.backtest.trials import DEFAULT
 from fieldcast.tasks.fill import fill_readings
 from fieldcast.tasks.fill_variable import FillOptions
-from fieldcast.tasks.progress import Progress
 from fieldcast.tasks.tables import readings_table, stations_table
 
 

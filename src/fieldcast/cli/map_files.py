@@ -4,11 +4,11 @@ from collections.abc import Iterable
 from pathlib import Path
 
 from fieldcast.data.errors import InputError
-from fieldcast.data.maps import Estimates
+from fieldcast.data.places import Estimates
 from fieldcast.data.wording import counted
-from fieldcast.io.geotiff import MOST_BANDS, write_geotiff
-from fieldcast.io.netcdf import write_netcdf
-from fieldcast.io.write import check_output, write_table
+from fieldcast.io.write.files import check_output, write_table
+from fieldcast.io.write.geotiff import MOST_BANDS, write_geotiff
+from fieldcast.io.write.netcdf import write_netcdf
 from fieldcast.report.maps import MOST_MAPS, write_picture
 from fieldcast.tasks.tables import estimates_table, wide_estimates
 

@@ -8,6 +8,7 @@ from typing import Any
 import typer
 
 from fieldcast.data.wording import counted, listed
+from fieldcast.options.flags import with_flags
 
 
 def print_summary(as_json: object, lines: Iterable[str]) -> None:
@@ -101,7 +102,7 @@ def inspect_lines(description: Mapping[str, Any]) -> Iterator[str]:
 
 def printable(text: str) -> str:
     """Names come from files, and must not be able to steer the terminal."""
-    return "".join(char if char.isprintable() else repr(char)[1:-1] for char in text)
+    return "".join(char if char.isprintable() else repr(char)[1:-1] for char in with_flags(text))
 
 
 def _model_lines(

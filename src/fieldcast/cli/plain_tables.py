@@ -16,7 +16,7 @@ TableOutput = Annotated[
 
 
 def check_table_output(output: Path | None, data: list[Path], stations: Path | None) -> None:
-    from fieldcast.io.write import check_output
+    from fieldcast.io.write.files import check_output
 
     if output:
         check_output(output, filter(None, [*data, stations]))
@@ -24,7 +24,7 @@ def check_table_output(output: Path | None, data: list[Path], stations: Path | N
 
 def write_rows(table: "pd.DataFrame", output: Path | None) -> dict[str, Any]:
     """Returns the summary."""
-    from fieldcast.io.write import write_table
+    from fieldcast.io.write.files import write_table
 
     summary = table.attrs.pop("summary")
     if output:

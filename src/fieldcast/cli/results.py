@@ -6,7 +6,7 @@ from pathlib import Path
 import pandas as pd
 
 from fieldcast.data.errors import InputError
-from fieldcast.io.write import check_output, write_table
+from fieldcast.io.write.files import check_output, write_table
 
 
 def check_result_output(path: Path, inputs: Iterable[Path], wide: bool) -> None:
@@ -19,7 +19,7 @@ def write_result(table: pd.DataFrame, path: Path) -> None:
     """It takes `attrs` off the table, so that they are not stored with it."""
     attributes, table.attrs = table.attrs, {}
     if path.suffix.lower() == ".nc":
-        from fieldcast.io.netcdf import table_dataset, write_dataset
+        from fieldcast.io.write.netcdf import table_dataset, write_dataset
 
         level = attributes["summary"]["level"]
         write_dataset(table_dataset(table, attributes["positions"], level), path)

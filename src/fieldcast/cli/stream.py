@@ -56,15 +56,15 @@ def stream(
     given = {name: each for name, each in locals().items() if name not in ("state", "as_json")}
     from fieldcast.io.live.lines import read_lines
     from fieldcast.io.live.output import RowWriter
-    from fieldcast.io.options import ReadOptions
-    from fieldcast.io.read import open_places, open_stations
+    from fieldcast.io.read.options import ReadOptions
+    from fieldcast.io.read.record import open_places, open_stations
     from fieldcast.store.archive import locked
     from fieldcast.tasks.stream import Stream, StreamOptions
 
     if report:  # otherwise a stream starts without the other verbs' code
+        from fieldcast.analysis.backtest.options import BacktestOptions
         from fieldcast.api.reporting import Call, survey_of
         from fieldcast.data.question import Question
-        from fieldcast.tasks.backtest.options import BacktestOptions
 
         call = Call.of("stream", given | {"data": "-"})
     how = ReadOptions.of(**reading)

@@ -10,8 +10,8 @@ import pandas as pd
 from fieldcast.data.arrays import Array, Indices
 from fieldcast.data.clock import Clock
 from fieldcast.data.conventions import Conventions
-from fieldcast.data.places import SAME_PLACE_KM
 from fieldcast.data.readings import MOST_CELLS, MOST_STATIONS, MOST_STEPS, Covariates, Readings
+from fieldcast.data.sphere import SAME_PLACE_KM
 
 NAMELESS = "unnamed sensors"
 STILL_DEGREES = SAME_PLACE_KM / 111

@@ -1,49 +1,113 @@
-"""Positions on the sphere."""
+"""Places to estimate at, listed or on a grid, and the estimates there."""
 
-from collections.abc import Iterable
+import re
+from collections.abc import Mapping
+from dataclasses import dataclass, field
 
 import numpy as np
-from scipy.spatial import distance
+import pandas as pd
 
-from fieldcast.data.arrays import Array, Indices, Mask
+from fieldcast.data.arrays import Array
+from fieldcast.data.errors import InputError
+from fieldcast.data.question import Question
+from fieldcast.data.sphere import EARTH_RADIUS_KM
 
-EARTH_RADIUS_KM = 6371.0
-SAME_PLACE_KM = 0.1
-"""A station whose position wanders less than this has not moved."""
+MOST_PLACES = 1_000_000
+KM_IN_DEGREE = np.radians(EARTH_RADIUS_KM)
+MARGIN = 0.05
+REGION_FORM = "The region must be SOUTH,WEST,NORTH,EAST in degrees, like 48,11,49,12."
 
-
-def unit_vectors(positions: Array) -> Array:
-    """Rows of latitude and longitude as points on the unit sphere; NaN for an unknown place."""
-    lat, lon = np.radians(positions).T
-    return np.column_stack([np.cos(lat) * np.cos(lon), np.cos(lat) * np.sin(lon), np.sin(lat)])
-
-
-def cells_of(points: Array, side: float) -> Indices:
-    """Numbers from 0 for the cubes that hold the points. `side` is at least a millionth."""
-    corners = np.floor(points / side).astype(np.int64)
-    return np.unique(corners @ [1 << 42, 1 << 21, 1], return_inverse=True)[1]
+Region = tuple[float, float, float, float]
+"""South, west, north and east, in degrees."""
 
 
-def distances_km(positions: Array, others: Array | None = None) -> Array:
-    """Great-circle distances between rows of latitude and longitude; NaN for an unknown place."""
-    chords = distance.cdist(
-        *map(unit_vectors, (positions, positions if others is None else others))
+@dataclass(frozen=True)
+class Raster:
+    """Cell centres. Latitudes fall; longitudes rise, past 180 if the grid crosses it."""
+
+    latitudes: Array
+    longitudes: Array
+    cell_degrees: tuple[float, float]
+
+
+@dataclass(frozen=True)
+class Places:
+    names: tuple[str, ...]
+    positions: Array
+    grid: Raster | None = None
+    """If there is one, the places are its cells, row by row."""
+    covariates: Mapping[str, Array] = field(default_factory=dict)
+    """By case-folded name."""
+
+
+@dataclass(frozen=True)
+class Estimates:
+    times: pd.DatetimeIndex
+    places: Places
+    values: Mapping[str, Array]
+    """For each variable: the question's columns by times by places."""
+    question: Question
+    sensors: Array = field(default_factory=lambda: np.zeros((0, 2)))
+    """The positions of the readings behind a map."""
+    units: Mapping[str, str] = field(default_factory=dict)
+
+
+def parse_region(text: str) -> Region:
+    try:
+        south, west, north, east = map(float, text.split(","))
+    except ValueError:
+        raise InputError(REGION_FORM) from None
+    return south, west, north, east
+
+
+def grid_places(size: str, sensors: Array, region: Region | None = None) -> Places:
+    """Cells of a size like `1km` or `0.5deg`, over the region or else around the sensors."""
+    parts = re.fullmatch(r"(\d+\.?\d*|\.\d+) *(km|m|deg|°)", str(size).strip().lower())
+    if not parts or not 0 < float(parts[1]) < 1e9:
+        raise InputError(f"'{size}' is not a cell size. Write it like 1km, 500m or 0.5deg.")
+    if region is not None and len(region) != 4:
+        raise InputError(REGION_FORM)
+    south, west, north, east = region or _around(sensors)
+    if not (-90 <= south <= north <= 90 and -360 <= west <= 360 and -360 <= east <= 720):
+        raise InputError(REGION_FORM)
+    east += 360 * (east < west)
+    tall = wide = float(parts[1])
+    if parts[2] in ("km", "m"):
+        tall /= KM_IN_DEGREE * (1000 if parts[2] == "m" else 1)
+        wide = tall / max(np.cos(np.radians((south + north) / 2)), 0.01)
+    rows, columns = (
+        max(min(np.ceil(span / cell - 1e-9), np.floor(whole / cell + 1e-9)), 1)
+        for span, cell, whole in ((north - south, tall, 180), (east - west, wide, 360))
     )
-    # Rounded to a millimetre, so that one place in both longitude conventions is one place.
-    return np.round(2 * EARTH_RADIUS_KM * np.arcsin(np.minimum(chords / 2, 1)), 6)
+    if rows * columns > MOST_PLACES:
+        raise InputError(
+            f"A grid of {size} has {rows * columns:,.0f} cells here; the limit is "
+            f"{MOST_PLACES:,}. Use larger cells, or a --region."
+        )
+    middle = np.clip((south + north) / 2, *np.multiply([-1, 1], max(90 - rows * tall / 2, 0)))
+    latitudes = np.round(middle - tall * (np.arange(rows) - (rows - 1) / 2), 9)
+    longitudes = np.round((west + east) / 2 + wide * (np.arange(columns) - (columns - 1) / 2), 9)
+    lat, lon = (axis.ravel() for axis in np.meshgrid(latitudes, longitudes, indexing="ij"))
+    names = tuple(f"r{row}c{column}" for row, column in np.ndindex(int(rows), int(columns)))
+    positions = np.column_stack([lat, (lon + 180) % 360 - 180]).round(6)
+    return Places(names, positions, Raster(latitudes, longitudes, (tall, wide)))
 
 
-def strays_at_origin(positions: Array) -> Mask:
-    """Stations at 0,0, which loggers write for "unknown", unless the network reaches that far."""
-    at_origin: Mask = np.all(positions == 0, axis=1)
-    others = np.isfinite(positions).all(axis=1) & ~at_origin
-    if at_origin.any() and others.any():
-        apart = distances_km(positions)
-        if apart[at_origin][:, others].min() <= apart[others][:, others].max() / 2:
-            return np.zeros(len(positions), bool)
-    return at_origin
+def overview_grid(sensors: Array, cells: int) -> Places:
+    """Square cells, so many along the longer side."""
+    south, west, north, east = _around(sensors)
+    side = max(north - south, (east - west) * np.cos(np.radians((south + north) / 2)))
+    return grid_places(f"{side * KM_IN_DEGREE / cells:.6f}km", sensors)
 
 
-def known_positions(names: Iterable[str], positions: Array) -> dict[str, list[float]]:
-    rows = zip(names, positions.tolist(), strict=True)
-    return {name: position for name, position in rows if not np.isnan(position[0])}
+def _around(sensors: Array) -> Region:
+    """The box that leaves out the widest stretch of longitude with no sensor, and a margin."""
+    longitudes = np.unique(sensors[:, 1])
+    stretches = np.diff(longitudes, prepend=longitudes[-1] - 360)
+    west, width = longitudes[stretches.argmax()], 360 - stretches.max()
+    south, north = sensors[:, 0].min(), sensors[:, 0].max()
+    margin = max(MARGIN * max(north - south, width), 0.01)
+    west, east = (
+        (-180, 180) if width + 2 * margin >= 360 else (west - margin, west + width + margin)
+    )
+    return max(south - margin, -90), west, min(north + margin, 90), east

@@ -1,7 +1,7 @@
 """What a variable can be: bounded, signed, or an angle. Judged from its name and its values."""
 
 import re
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
 import numpy as np
 
@@ -24,7 +24,12 @@ class Quantity:
 
     lowest: float = -np.inf
     highest: float = np.inf
-    is_direction: bool = False
+    is_direction: bool = field(default=False, init=False)
+
+
+@dataclass(frozen=True)
+class _Direction(Quantity):
+    is_direction: bool = field(default=True, init=False)
 
 
 def recognise(name: str) -> tuple[str, str] | None:
@@ -49,7 +54,7 @@ def judge_quantity(name: str, values: Array) -> Quantity:
     least, low, median, high, most = np.quantile(readings, [0, 0.01, 0.5, 0.99, 1])
     could_be_degrees = least >= 0 and 2 * np.pi < most <= 360
     if could_be_degrees and (kind == "direction" or (kind is None and _wraps_round(values))):
-        return Quantity(is_direction=True)
+        return _Direction()
 
     # An instrument's noise takes a concentration below zero, where its values pile up. The more
     # skewed the values, the further below zero they may go and still be one.

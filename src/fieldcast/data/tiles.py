@@ -9,8 +9,8 @@ from scipy.spatial import KDTree
 
 from fieldcast.data.arrays import Array, Indices
 from fieldcast.data.errors import InputError
-from fieldcast.data.maps import KM_IN_DEGREE
-from fieldcast.data.places import EARTH_RADIUS_KM, unit_vectors
+from fieldcast.data.places import KM_IN_DEGREE
+from fieldcast.data.sphere import EARTH_RADIUS_KM, unit_vectors
 
 UNPLACED = "no position"
 

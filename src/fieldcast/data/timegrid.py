@@ -62,7 +62,7 @@ class Step:
 
 
 @dataclass(frozen=True)
-class Grid:
+class TimeAxis:
     step: Step
     index: Indices
     """The step at which each stamp lies."""
@@ -79,7 +79,7 @@ class StampError(InputError):
         self.position = position
 
 
-def find_grid(stamps: pd.DatetimeIndex) -> Grid:
+def find_grid(stamps: pd.DatetimeIndex) -> TimeAxis:
     """The grid of sorted, distinct stamps: calendar months, elapsed time, or the local clock."""
     if len(stamps) < 2:
         raise InputError("There is only one time. A record needs several.")
@@ -97,12 +97,12 @@ def find_grid(stamps: pd.DatetimeIndex) -> Grid:
         raise StampError(
             elapsed_misfit,
             f"is off the regular step of {Step(elapsed_step)}. Correct it, or average the "
-            "readings with --step, such as --step 1h.",
+            "readings with `step`, such as `step='1h'`.",
         )
     return _fixed_grid(stamps, elapsed_step, lambda times: times)
 
 
-def find_times(stamps: pd.DatetimeIndex) -> Grid:
+def find_times(stamps: pd.DatetimeIndex) -> TimeAxis:
     """The stamps' grid or, if they keep to no step, the stamps themselves."""
     try:
         return find_grid(stamps)
@@ -113,7 +113,7 @@ def find_times(stamps: pd.DatetimeIndex) -> Grid:
     spacing = (stamps[-1] - stamps[0]) / (len(stamps) - 1)
     units = [DAY, DAY / 24, pd.Timedelta(minutes=1)]
     unit = next((each for each in units if each < 4 * spacing), pd.Timedelta(seconds=1))
-    return Grid(Step(unit), np.arange(len(stamps)), lambda: stamps, is_regular=False)
+    return TimeAxis(Step(unit), np.arange(len(stamps)), lambda: stamps, is_regular=False)
 
 
 def _fewest_misfits(stamps: pd.DatetimeIndex) -> int:
@@ -183,9 +183,9 @@ def _fixed_grid(
     stamps: pd.DatetimeIndex,
     step: pd.Timedelta,
     finish: Callable[[pd.DatetimeIndex], pd.DatetimeIndex],
-) -> Grid:
+) -> TimeAxis:
     index = np.asarray((stamps - stamps[0]) // step)
-    return Grid(
+    return TimeAxis(
         Step(step),
         index,
         lambda: finish(
@@ -196,7 +196,7 @@ def _fixed_grid(
     )
 
 
-def _monthly_grid(stamps: pd.DatetimeIndex, clock: pd.DatetimeIndex) -> Grid | None:
+def _monthly_grid(stamps: pd.DatetimeIndex, clock: pd.DatetimeIndex) -> TimeAxis | None:
     months = np.asarray(clock.year * 12 + clock.month)
     at_month_end = bool(clock.is_month_end.all())
     # Mid-month stamps wander by a day or two with the month's length.
@@ -215,7 +215,7 @@ def _monthly_grid(stamps: pd.DatetimeIndex, clock: pd.DatetimeIndex) -> Grid | N
         values[index] = clock.values
         return _on_clock_of(stamps, pd.DatetimeIndex(values))
 
-    return Grid(Step(MEAN_MONTH * spacing, spacing), index, times)
+    return TimeAxis(Step(MEAN_MONTH * spacing, spacing), index, times)
 
 
 def _on_clock_of(stamps: pd.DatetimeIndex, clock: pd.DatetimeIndex) -> pd.DatetimeIndex:

@@ -1,11 +1,14 @@
 """Whole-step delays between stations. The phases of the bands carry only what is left."""
 
+from dataclasses import dataclass, replace
+from itertools import combinations
+
 import numpy as np
 from scipy import fft, ndimage
 from scipy.sparse import csgraph
 
 from fieldcast.data.arrays import Array, Indices
-from fieldcast.data.gaps import interpolate
+from fieldcast.data.gaps import gap_lengths, interpolate, mean_of_readings
 
 LONGEST_SHARE = 0.1  # of the record
 STRIDES = (1, 3, 9, 27)
@@ -82,3 +85,167 @@ def _whiten(anomalies: Array, length: int) -> Array:
     series[ndimage.maximum_filter1d(np.isnan(anomalies), 3, axis=1)] = 0
     limit = 3 * np.abs(series).mean(axis=1, keepdims=True)
     return fft.rfft(np.clip(series, -limit, limit), length, axis=1)
+
+
+REACH = 30
+"""Steps searched on either side of the whole-step delay."""
+BRIDGED_STEPS = 3
+BAND_EVIDENCE, PAIR_EVIDENCE = 2.5, 10.0
+"""In nats against no coherence: for a band of frequencies to count, and for a pair to."""
+MOST_COHERENCE = 0.98
+MOST_SPELLS = 40
+SLOW_STRIDES, FEWEST_SLOW_STEPS = (16, 64), 200
+DIFFERING_SHARE = 1 / 3
+"""Of the pairs: by chance, one in twenty is two standard errors off."""
+
+
+@dataclass(frozen=True)
+class Lead:
+    """`second` runs `delay` steps behind `first`."""
+
+    first: int
+    second: int
+    delay: float
+    influence: Array
+    """What each spell of the record adds to the delay's error."""
+
+    @property
+    def error(self) -> float:
+        spells = len(self.influence)
+        return float(np.sqrt(np.sum(self.influence**2) * spells / (spells - 1)))
+
+
+def find_leads(anomalies: Array) -> list[Lead]:
+    """For each pair of stations that move together. `anomalies` are on a regular step."""
+    steps = anomalies.shape[1]
+    if steps < 24:
+        return []
+    whole, reach = find_delays(anomalies), min(REACH, steps // 8)
+    length = fft.next_fast_len(steps + int(whole.max()) + reach, real=True)
+    series = np.pad(_innovations(anomalies), ((0, 0), (0, length - steps)), constant_values=np.nan)
+    series = np.array([np.roll(row, -shift) for row, shift in zip(series, whole, strict=True)])
+
+    leads = []
+    for first, second in combinations(range(len(anomalies)), 2):
+        if found := _refine(series[first], series[second], reach):
+            delay, influence = found
+            leads.append(Lead(first, second, delay + whole[second] - whole[first], influence))
+    return leads
+
+
+def find_slow_leads(anomalies: Array, fast: list[Lead]) -> tuple[int, list[Lead]] | None:
+    """A number of steps, and the leads of the means over it, if they differ from the `fast` ones.
+
+    Fast changes are many, so they all but decide `find_leads`.
+    """
+    known = {(lead.first, lead.second): lead for lead in fast}
+    for stride in SLOW_STRIDES:
+        if (count := anomalies.shape[1] // stride) < FEWEST_SLOW_STEPS:
+            break
+        means = mean_of_readings(anomalies[:, : count * stride].reshape(-1, count, stride), axis=2)
+        slow = [
+            replace(lead, delay=stride * lead.delay, influence=stride * lead.influence)
+            for lead in find_leads(means)
+        ]
+        differs = [
+            abs(lead.delay - other.delay) > 2 * np.hypot(lead.error, other.error) + 0.5
+            for lead in slow
+            if (other := known.get((lead.first, lead.second)))
+        ]
+        if sum(differs) > max(DIFFERING_SHARE * len(differs), 1):
+            return stride, slow
+    return None
+
+
+def order_stations(leads: list[Lead], stations: int) -> list[Lead]:
+    """Each linked station behind the earliest of its group, by least squares on all the pairs."""
+    if not leads:
+        return []
+    design = np.zeros((len(leads), stations))
+    for row, lead in zip(design, leads, strict=True):
+        row[[lead.first, lead.second]] = -1, 1
+    weights = 1 / np.array([lead.error + 1e-3 for lead in leads])
+    solver = np.linalg.pinv(design * weights[:, None], rtol=1e-10) * weights
+    measured = np.array([lead.delay for lead in leads])
+    delays = solver @ measured
+    influence = solver @ np.array([lead.influence for lead in leads])
+    count, groups = csgraph.connected_components(design.T @ design != 0)
+    # Pairs that disagree by more than their errors show that one delay is too simple.
+    misfit = np.sum((weights * (measured - design @ delays)) ** 2)
+    influence *= np.sqrt(max(misfit / max(len(leads) - stations + count, 1), 1))
+    order = []
+    for station in sorted(
+        np.flatnonzero(design.any(axis=0)), key=lambda at: (groups[at], delays[at])
+    ):
+        earliest = int(np.argmin(np.where(groups == groups[station], delays, np.inf)))
+        behind = delays[station] - delays[earliest]
+        order.append(Lead(earliest, int(station), behind, influence[station] - influence[earliest]))
+    return order
+
+
+def _innovations(anomalies: Array) -> Array:
+    """The series through one filter, which flattens their mean spectrum, cycles included."""
+    coefficients = fft.dct(interpolate(anomalies), axis=1)
+    power = ndimage.convolve1d(np.mean(coefficients**2, axis=0), np.full(13, 1 / 13))
+    series = fft.idct(coefficients / np.sqrt(power + 1e-12 * power.max() + 1e-300), axis=1)
+    series[gap_lengths(np.isnan(anomalies)) > BRIDGED_STEPS] = np.nan
+    # Spikes would match each other at arbitrary lags.
+    limit = 4 * np.sqrt(mean_of_readings(series**2, axis=1))[:, None]
+    return np.clip(series, -limit, limit)
+
+
+def _refine(first: Array, second: Array, reach: int) -> tuple[float, Array] | None:
+    """Generalised cross-correlation, with the maximum-likelihood weights of Knapp and Carter."""
+    length, delay = len(first), 0.0
+    angles, lags = 2 * np.pi * fft.rfftfreq(length), np.arange(-reach, reach + 1)
+    # The first pass needs narrow bands, as a delay turns the phase within each.
+    for fewest_bands in (2 * reach, 30, 30):
+        both = np.isfinite(np.roll(first, round(delay)) + second)
+        if both.sum() < 20:
+            return None
+        early = fft.rfft(np.where(np.roll(both, -round(delay)), first, 0))
+        late = fft.rfft(np.where(both, second, 0))
+        bands = _bands(len(angles), both.mean(), fewest_bands)
+        weights = _weights(early * np.exp(-1j * angles * delay), late, bands, both.mean())
+        if weights is None:
+            return None
+        cross = weights * late * early.conj()
+        match = fft.irfft(cross, length)[lags]
+        sign = matching_sign(match).item()
+        delay = float(lags[np.argmax(sign * match)])
+        for _ in range(4):
+            turned = cross * np.exp(1j * angles * delay)
+            curvature = angles**2 @ turned.real + 1e-300
+            delay -= float(np.clip(angles @ turned.imag / curvature, -0.3, 0.3))
+    if sign * curvature <= 0 or abs(delay) >= reach:
+        return None
+    # The score is a sum over time, so its scatter from spell to spell gives the error.
+    slope = fft.irfft(1j * angles * weights * early * np.exp(-1j * angles * delay), length)
+    scores = -fft.irfft(late, length) * slope * length / 2 / curvature
+    spells = int(np.clip(length // 20, 4, MOST_SPELLS))
+    return delay, np.add.reduceat(scores, np.arange(spells) * length // spells)
+
+
+def _bands(frequencies: int, overlap: float, fewest: int) -> Indices:
+    """Starts of bands that widen with frequency, and are each wide enough to judge coherence."""
+    starts, least = [0], int(8 / overlap)
+    while starts[-1] + least <= frequencies:
+        starts.append(starts[-1] + max(least, min(starts[-1] // 2, frequencies // fewest)))
+    return np.array(starts[:-1] or [0])
+
+
+def _weights(first: Array, second: Array, bands: Indices, overlap: float) -> Array | None:
+    """For each frequency; or none, if the coherence could be chance."""
+    sizes = np.diff(bands, append=len(first))
+    scale = np.sqrt(np.prod(np.add.reduceat(np.abs([first, second]) ** 2, bands, axis=1), axis=0))
+    coherence = np.abs(np.add.reduceat(second * first.conj(), bands)) ** 2 / (scale**2 + 1e-300)
+    coherence = np.minimum(coherence, MOST_COHERENCE)
+    evidence = -(sizes * overlap - 1) * np.log1p(-coherence)  # by chance, standard exponential
+    # Coherence fades with frequency, so weak bands count only next to strong ones.
+    last = np.argmax(np.cumsum(evidence - BAND_EVIDENCE))
+    counts = (np.arange(len(bands)) <= last) | (evidence > PAIR_EVIDENCE)
+    if np.sum(evidence[counts] - BAND_EVIDENCE) < PAIR_EVIDENCE:
+        return None
+    return np.repeat(
+        counts * np.sqrt(coherence) / (1 - coherence) * sizes / (scale + 1e-300), sizes
+    )

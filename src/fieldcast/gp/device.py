@@ -28,13 +28,13 @@ def find_gpu() -> Any:
         import jax
     except ImportError:
         raise InputError(
-            '--device gpu needs JAX with CUDA. In the clone, run: pip install ".[gpu]"'
+            "`device='gpu'` needs JAX with CUDA. In the clone, run: pip install \".[gpu]\""
         ) from None
     try:
         return jax.devices("gpu")[0]
     except RuntimeError:
         raise InputError(
-            "JAX finds no GPU here. Check the driver and JAX's CUDA build, or drop --device gpu."
+            "JAX finds no GPU here. Check the driver and JAX's CUDA build, or drop `device='gpu'`."
         ) from None
 
 

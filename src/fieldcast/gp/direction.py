@@ -3,7 +3,7 @@
 import numpy as np
 
 from fieldcast.data.arrays import Array, Mask
-from fieldcast.gp.network import Builder, Prediction
+from fieldcast.gp.network import Builder, Moments
 
 
 class DirectionGP:
@@ -30,13 +30,13 @@ class DirectionGP:
         north, east = (model.rough_centre(cells) for model in self._parts)
         return _degrees(north, east)
 
-    def predict(self) -> Prediction:
+    def predict(self) -> Moments:
         north, east = (model.predict() for model in self._parts)
         by_north, by_east = _sensitivities(north.centre, east.centre)
-        return Prediction(
+        return Moments(
             centre=_degrees(north.centre, east.centre),
             spread=np.hypot(by_north * north.spread, by_east * east.spread),
-            surprise=np.hypot(north.surprise, east.surprise) / np.sqrt(2),
+            residuals=np.hypot(north.residuals, east.residuals) / np.sqrt(2),
         )
 
     def errors(self, count: int) -> Array:

@@ -11,7 +11,7 @@ from scipy import fft
 
 from fieldcast.data.arrays import Array, Indices
 from fieldcast.gp.spatial_prior import SpatialPrior
-from fieldcast.kernels.spatial import SiteKernels, Sites
+from fieldcast.kernels.spatial import LocationKernels, Locations
 
 BAND_RATIO = 3.0
 LINE_WIDTH, LINES = 0.02, 3
@@ -23,7 +23,7 @@ INDEPENDENT_SHARE = 0.3
 class Field:
     """Of the two `priors`, the first is for the stations' levels, and the second for the rest."""
 
-    kernels: SiteKernels
+    kernels: LocationKernels
     mean: float
     loadings: Array
     """Kernels by stations by steps: a place's series is its kernels' values times these."""
@@ -31,14 +31,14 @@ class Field:
     left_out: Array
     """Stations by steps: each series as the other stations predict it."""
 
-    def centres(self, places: Sites, steps: Indices) -> Array:
+    def centres(self, places: Locations, steps: Indices) -> Array:
         """Places by steps."""
         across = self.kernels.between(places)
         return self.mean + np.einsum(
             "kpm,kmt->pt", across, self.loadings[..., steps], optimize=True
         )
 
-    def variances(self, places: Sites) -> tuple[Array, Array]:
+    def variances(self, places: Locations) -> tuple[Array, Array]:
         """Of a new sensor's readings, if every station runs; and how much each station matters."""
         across, own, total = self.kernels.between(places), self.kernels.own(places), 0
         for prior in self.priors:
@@ -60,9 +60,9 @@ class Field:
         )
 
 
-def fit_field(centre: Array, draw: Array, stations: Sites, periods: Sequence[float]) -> Field:
+def fit_field(centre: Array, draw: Array, stations: Locations, periods: Sequence[float]) -> Field:
     """`centre` is the posterior mean of the record, and `draw` a sample of it."""
-    kernels, mean, steps = SiteKernels.suiting(stations), float(centre.mean()), centre.shape[1]
+    kernels, mean, steps = LocationKernels.suiting(stations), float(centre.mean()), centre.shape[1]
     among = kernels.between(stations)
     expected, drawn = (fft.dct(each - mean, axis=1, norm="ortho") for each in (centre, draw))
     loadings, left_out = np.zeros((len(among), *centre.shape)), np.zeros(centre.shape)

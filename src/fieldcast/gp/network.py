@@ -10,13 +10,13 @@ from fieldcast.kernels.spectral import Kernel
 
 
 @dataclass(frozen=True)
-class Prediction:
+class Moments:
     """Stations by steps, on the scale that the model was given."""
 
     centre: Array
     spread: Array
     """Standard deviation of a new reading; zero where there is one."""
-    surprise: Array
+    residuals: Array
     """Each reading's leave-one-out error, in sigmas; NaN in the gaps."""
 
 
@@ -36,7 +36,7 @@ class NetworkGP(Protocol):
     def rough_centre(self, cells: Mask) -> Array:
         """The posterior mean at some of the missing cells, perhaps to a loose tolerance."""
 
-    def predict(self) -> Prediction: ...
+    def predict(self) -> Moments: ...
 
     def errors(self, count: int) -> Array:
         """Joint draws around the posterior mean: missing cells, in row order, by draws."""

@@ -3,14 +3,14 @@
 import numpy as np
 
 from fieldcast.data.arrays import Array, Mask
-from fieldcast.gp.exact.empirical import binned, measure
 from fieldcast.gp.exact.fit import ExactFit, Recipe
 from fieldcast.gp.exact.points import Points
 from fieldcast.gp.exact.posterior import ExactPosterior
-from fieldcast.gp.network import Prediction
+from fieldcast.gp.exact.start import binned, measure
+from fieldcast.gp.network import Moments
 from fieldcast.gp.periods import find_periods
 from fieldcast.gp.process import Process
-from fieldcast.gp.vecchia.posterior import VecchiaPosterior
+from fieldcast.gp.vecchia import VecchiaPosterior
 from fieldcast.kernels.bands import make_bands
 from fieldcast.kernels.spectral import Kernel
 
@@ -53,14 +53,14 @@ class PointwiseGP:
     def rough_centre(self, cells: Mask) -> Array:
         return self._posterior.mean(self._points(cells))
 
-    def predict(self) -> Prediction:
+    def predict(self) -> Moments:
         missing = np.isnan(self._values)
-        centre, surprise = self._values.copy(), np.full(missing.shape, np.nan)
+        centre, residuals = self._values.copy(), np.full(missing.shape, np.nan)
         spread, gaps = np.zeros(missing.shape), self._points(missing)
         centre[missing], variance = self._posterior.moments(gaps)
         spread[missing] = np.sqrt(variance + self.process().noise[gaps.tasks])
-        surprise[~missing] = self._posterior.leave_one_out()
-        return Prediction(centre, spread, surprise)
+        residuals[~missing] = self._posterior.leave_one_out()
+        return Moments(centre, spread, residuals)
 
     def errors(self, count: int) -> Array:
         assert isinstance(self._posterior, ExactPosterior)

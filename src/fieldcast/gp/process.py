@@ -1,4 +1,4 @@
-"""A fitted GP. Its fields, and those of `Kernel`, are part of the stored format."""
+"""A fitted GP: its kernel, and the noise, level and shift of each task."""
 
 from dataclasses import dataclass, replace
 

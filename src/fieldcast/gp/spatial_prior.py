@@ -4,9 +4,9 @@ from dataclasses import dataclass
 from functools import cached_property
 
 import numpy as np
+from scipy import optimize
 
 from fieldcast.data.arrays import Array
-from fieldcast.gp.variogram import fit_sills
 
 NUGGET_PRIOR = 20.0
 """Steps' worth of trust in a station being as noisy as the others."""
@@ -70,3 +70,12 @@ def start_spatial_prior(anomalies: Array, kernels: Array) -> SpatialPrior:
     # Equal nuggets would leave the choice of modes to rounding errors.
     nuggets = sills[-1] * np.linspace(0.99, 1.01, len(values))
     return SpatialPrior(kernels, np.r_[constant, sills[:-1]], nuggets)
+
+
+def fit_sills(shapes: Array, variogram: Array, emphasis: Array) -> Array:
+    """Weighted least squares with no negative sill. `shapes` is points by shapes."""
+    design, target = shapes * emphasis[:, None], variogram * emphasis
+    size = np.linalg.norm(target) + 1e-300
+    # Unlike `nnls`, this returns its best so far when nearly equal shapes make it cycle.
+    fit = optimize.lsq_linear(design / size, target / size, (0, np.inf), method="bvls")
+    return np.maximum(fit.x, 0)

@@ -6,7 +6,7 @@ from typing import Self
 import numpy as np
 
 from fieldcast.data.arrays import Array
-from fieldcast.data.places import distances_km
+from fieldcast.data.sphere import distances_km
 
 RANGES = 6
 
@@ -26,39 +26,39 @@ def spatial_kernels(distances: Array) -> Array:
 
 
 @dataclass(frozen=True)
-class Sites:
+class Locations:
     positions: Array
     covariates: Array
-    """Sites by covariates, such as elevation; NaN where unknown."""
+    """Locations by covariates, such as elevation; NaN where unknown."""
 
     def __getitem__(self, chosen: slice | Array) -> Self:
         return type(self)(self.positions[chosen], self.covariates[chosen])
 
 
 @dataclass(frozen=True)
-class SiteKernels:
+class LocationKernels:
     """Those of `spatial_kernels`, and three for each covariate: a slope, a slope that varies
     over the region, and a likeness of sites that are both near and alike."""
 
-    stations: Sites
+    stations: Locations
     reaches: Array
     centres: Array
     spreads: Array
 
     @classmethod
-    def suiting(cls, stations: Sites) -> Self:
+    def suiting(cls, stations: Locations) -> Self:
         """Each covariate must vary between the stations."""
         centres, spreads = (each(stations.covariates, axis=0) for each in (np.nanmean, np.nanstd))
         return cls(stations, _reaches(distances_km(stations.positions)), centres, spreads)
 
-    def between(self, places: Sites) -> Array:
+    def between(self, places: Locations) -> Array:
         """Kernels by places by stations."""
         distances = distances_km(places.positions, self.stations.positions)
         return self._at(
             distances, self._scores(places)[..., None], self._scores(self.stations)[:, None]
         )
 
-    def own(self, places: Sites) -> Array:
+    def own(self, places: Locations) -> Array:
         """Kernels by places: each with itself."""
         return self._at(np.zeros(len(places.positions)), self._scores(places), self._scores(places))
 
@@ -76,7 +76,7 @@ class SiteKernels:
             ]
         return np.array(kernels)
 
-    def _scores(self, sites: Sites) -> Array:
+    def _scores(self, sites: Locations) -> Array:
         return np.nan_to_num((sites.covariates - self.centres) / self.spreads).T
 
 

@@ -9,9 +9,8 @@ from numpy.typing import ArrayLike
 
 from fieldcast.data.arrays import Array, Indices
 from fieldcast.data.errors import InputError
-from fieldcast.kernels.components import Components
+from fieldcast.kernels.components import Components, Form, form_of
 from fieldcast.kernels.cross_spectrum import CrossSpectrum
-from fieldcast.kernels.forms import Form, form_of
 from fieldcast.kernels.terms import multiply_out
 
 

@@ -23,7 +23,7 @@ FAR_OUTSIDE = 10.0
 
 
 @dataclass
-class Calibration:
+class OnlineCalibration:
     """An error's mean size is log-linear in its risks; a histogram gives the shape."""
 
     leads: Indices

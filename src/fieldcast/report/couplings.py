@@ -7,11 +7,11 @@ from matplotlib.collections import LineCollection
 from matplotlib.figure import Figure
 from matplotlib.patches import Circle
 
+from fieldcast.analysis.explain.decomposition import Anatomy, cross_term
+from fieldcast.analysis.explain.fit import Explained
 from fieldcast.data.arrays import Array
 from fieldcast.data.wording import time_unit
 from fieldcast.report.style import FILL, READING, TRUTH, titled
-from fieldcast.tasks.decomposition import Anatomy, cross_term
-from fieldcast.tasks.explain import Explained
 
 SHOWN, NODES = 3, 6
 

@@ -9,12 +9,12 @@ from pathlib import Path
 from matplotlib.backends.backend_pdf import PdfPages
 from matplotlib.figure import Figure
 
+from fieldcast.analysis.explain.fit import Explained
+from fieldcast.data.atomic import replacing
 from fieldcast.data.readings import Readings
 from fieldcast.report.couplings import draw_couplings, draw_cross_terms, draw_structure
 from fieldcast.report.style import as_text
 from fieldcast.report.timing import draw_components, draw_delays, draw_fit, draw_spectra
-from fieldcast.store.atomic import replacing
-from fieldcast.tasks.explain import Explained
 
 
 def draw_explanation(

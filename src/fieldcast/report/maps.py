@@ -11,9 +11,9 @@ from matplotlib.colors import Normalize
 from matplotlib.figure import Figure
 
 from fieldcast.data.arrays import Array
-from fieldcast.data.maps import Estimates, Places
+from fieldcast.data.atomic import replacing
+from fieldcast.data.places import Estimates, Places
 from fieldcast.report.style import Picture, interval_name
-from fieldcast.store.atomic import replacing
 
 MOST_MAPS = 24
 MOST_SENSORS_DRAWN = 5000

@@ -5,12 +5,12 @@ import pandas as pd
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
-from fieldcast.data.maps import Estimates, Grid, Places
+from fieldcast.analysis.backtest.scores import DEFAULT
+from fieldcast.data.places import Estimates, Places, Raster
 from fieldcast.data.question import PROBABILITY, Question
 from fieldcast.report.maps import draw_maps
 from fieldcast.report.picture import draw_series
 from fieldcast.report.style import FILL, READING, TRUTH, as_text, interval_name, label_dates, titled
-from fieldcast.tasks.backtest.trials import DEFAULT
 
 SHOWN_STATIONS, MOST_STATIONS, MOST_TICKS = 4, 24, 40
 
@@ -112,7 +112,7 @@ def _last_map(table: pd.DataFrame, level: float | None) -> Estimates:
     cells = np.stack(np.meshgrid(latitudes, longitudes, indexing="ij"), axis=-1).reshape(-1, 2)
     if min(len(latitudes), len(longitudes)) > 2 and np.array_equal(cells, positions):
         longitudes = np.unwrap(longitudes, period=360)
-        grid = Grid(latitudes, longitudes, (-np.diff(latitudes)[0], np.diff(longitudes)[0]))
+        grid = Raster(latitudes, longitudes, (-np.diff(latitudes)[0], np.diff(longitudes)[0]))
     has_limit = PROBABILITY in rows and "limit" in rows and rows["limit"].notna().any()
     question = Question(
         level or np.nan, {name.casefold(): rows["limit"].iloc[0]} if has_limit else {}

@@ -6,12 +6,12 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from fieldcast.analysis.backtest.scores import DEFAULT
 from fieldcast.data.gaps import runs, within_span
-from fieldcast.data.maps import Estimates
+from fieldcast.data.places import Estimates
 from fieldcast.data.question import PROBABILITY
 from fieldcast.data.readings import Readings
 from fieldcast.data.wording import amount, counted, duration, listed
-from fieldcast.tasks.backtest.trials import DEFAULT
 
 OFF_COVERAGE, FEWEST_TO_JUDGE = 0.05, 1_000
 

@@ -6,10 +6,10 @@ from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 from matplotlib.ticker import FuncFormatter
 
+from fieldcast.analysis.explain.fit import Explained
 from fieldcast.data.arrays import Array
 from fieldcast.data.wording import duration, time_unit
 from fieldcast.report.style import FILL, READING, TRUTH, label_dates, titled
-from fieldcast.tasks.explain import Explained
 
 SHOWN_STEPS = 500
 SHOWN_STATIONS, SHOWN_PAIRS = 3, 4

@@ -1,1 +1,1 @@
-"""The versioned, atomic file that holds a state."""
+"""State files: their explicit schemas, their migrations, and writing them whole or not at all."""

@@ -2,24 +2,28 @@
 
 import json
 import zipfile
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
-from typing import Any
 
 import numpy as np
 from filelock import FileLock, Timeout
 
+from fieldcast.data.atomic import replacing
 from fieldcast.data.errors import InputError
-from fieldcast.store.atomic import replacing
-from fieldcast.store.codec import KINDS, decode, encode
+from fieldcast.store.migrations import VERSION, migrate
+from fieldcast.store.schema import Root, Schema
 
 FORMAT = "fieldcast state"
-VERSION = 2
-"""Stored classes and fields are part of the format. To change one, raise this and migrate.
 
-Version 1 lacks only `Network.conventions`, which then takes its default.
-"""
+DESCRIPTIONS = {
+    "forecast_model": "a forecaster's state",
+    "fill_model": "a fill model",
+    "map_model": "a map model",
+    "multitask_gp": "a MultiTaskGP",
+}
+"""What a file is called in a message, by the kind of its outermost object."""
+
 _UNREADABLE = (ValueError, KeyError, TypeError, EOFError, RuntimeError, zipfile.BadZipFile)
 
 
@@ -46,35 +50,44 @@ def locked(path: Path) -> Iterator[None]:
         lock.release()
 
 
-def write_archive(path: Path, root: object) -> None:
-    """Call it with the path `locked`."""
-    tree, arrays = encode(root)
+def save_state(path: Path, schema: Schema[Root], root: Root) -> None:
+    """Take the path's lock, and write the state."""
+    with locked(path):
+        write_state(path, schema, root)
+
+
+def write_state(path: Path, schema: Schema[Root], root: Root) -> None:
+    """Replace the file in one move. The caller holds the path's lock."""
+    tree, arrays = schema.encode(root)
     header = json.dumps({"format": FORMAT, "version": VERSION, "tree": tree}).encode()
     with replacing(path, locked=True) as file:
         np.savez(file, allow_pickle=False, header=np.frombuffer(header, np.uint8), **arrays)
 
 
-def read_archive(path: Path, root_class: type, classes: Iterable[type]) -> Any:
+def load_state(path: Path, schema: Schema[Root]) -> Root:
+    """Read a state of this or any earlier format. The file is never changed."""
     try:
         with path.open("rb") as file, np.lib.npyio.NpzFile(file) as archive:
             header = json.loads(archive["header"].tobytes())
             if header["format"] != FORMAT:
                 raise ValueError("another format")
-            if header["version"] <= VERSION:
-                root = decode(
-                    header["tree"], {kind: archive[kind] for kind in KINDS.values()}, classes
+            if header["version"] > VERSION:
+                problem = (
+                    f"a newer fieldcast wrote this state (format {header['version']}; this one "
+                    f"reads up to {VERSION}). It was left as it is. Upgrade fieldcast."
                 )
-                if not isinstance(root, root_class):
-                    raise TypeError("another kind of state")
-                return root
+            elif (tree := migrate(header["tree"], header["version"]))["kind"] == schema.root_kind:
+                return schema.decode(tree, dict(archive))
+            else:
+                problem = (
+                    f"this is {DESCRIPTIONS[tree['kind']]}, and {DESCRIPTIONS[schema.root_kind]} "
+                    "is needed here. It was left as it is. Choose another path."
+                )
     except _UNREADABLE:
-        raise InputError(
-            f"{path}: this is not a whole fieldcast state. It is damaged, cut short or another "
-            "kind of file, and was left as it is. Restore a copy, or choose another path."
-        ) from None
+        problem = (
+            "this is not a whole fieldcast state. It is damaged, cut short or another kind of "
+            "file, and was left as it is. Restore a copy, or choose another path."
+        )
     except OSError as error:
-        raise InputError(f"{path}: {error.strerror or error}. Check the path.") from None
-    raise InputError(
-        f"{path}: a newer fieldcast wrote this state (format {header['version']}; this one reads "
-        f"up to {VERSION}). It was left as it is. Upgrade fieldcast."
-    )
+        problem = f"{error.strerror or error}. Check the path."
+    raise InputError(f"{path}: {problem}")

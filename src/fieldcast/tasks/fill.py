@@ -7,14 +7,14 @@ import pandas as pd
 from threadpoolctl import threadpool_limits
 
 from fieldcast.data.errors import InputError
+from fieldcast.data.progress import Progress, in_turn
 from fieldcast.data.readings import Readings
-from fieldcast.data.screening import unusable_stations
-from fieldcast.data.structure import structure_notes
 from fieldcast.data.wording import listed
+from fieldcast.models.fill.solvers import choose_solver
+from fieldcast.screening.rules import unusable_stations
+from fieldcast.screening.structure import structure_notes
 from fieldcast.tasks.fill_variable import FillOptions, fill_variable
-from fieldcast.tasks.progress import Progress, in_turn
 from fieldcast.tasks.requests import check_bounds_names, check_wide
-from fieldcast.tasks.solvers import choose_solver
 from fieldcast.tasks.tables import Results, long_table, wide_table
 
 MOST_CELLS_IN_VARIABLE = 20_000_000

@@ -8,6 +8,7 @@ from operator import itemgetter
 import numpy as np
 from scipy import special
 
+from fieldcast.analysis.baselines import linear_in_time
 from fieldcast.data.arrays import Array, Mask
 from fieldcast.data.gaps import runs
 from fieldcast.data.quantities import Quantity
@@ -15,15 +16,14 @@ from fieldcast.data.question import QUANTILES, SCORED_PROBABILITIES
 from fieldcast.data.transforms import Transform, candidate_transforms, wrap_degrees
 from fieldcast.gp.direction import DirectionGP
 from fieldcast.gp.grid.model import GridGP
-from fieldcast.gp.network import Builder, NetworkGP, Prediction
+from fieldcast.gp.network import Builder, Moments, NetworkGP
 from fieldcast.gp.threads import in_parallel
-from fieldcast.tasks.baselines import linear_in_time
-from fieldcast.tasks.blend import FEWEST_CELLS_TO_SNAP, classify_gaps, fit_shares, snap
-from fieldcast.tasks.calibration import Calibration, Distribution, calibrate
-from fieldcast.tasks.correction.companions import Companion
-from fieldcast.tasks.correction.corrector import Corrector, is_worth_trying, learn_corrector
-from fieldcast.tasks.error_features import error_features
-from fieldcast.tasks.holdout import choose_holdout
+from fieldcast.models.calibration import Calibration, Distribution, calibrate
+from fieldcast.models.fill.blend import FEWEST_CELLS_TO_SNAP, classify_gaps, fit_shares, snap
+from fieldcast.models.fill.companions import Companion
+from fieldcast.models.fill.corrector import Corrector, is_worth_trying, learn_corrector
+from fieldcast.models.fill.features import error_features
+from fieldcast.models.fill.holdout import choose_holdout
 
 ROUNDS = 5
 """Of EM before calibration. One more follows, on all the readings."""
@@ -83,7 +83,7 @@ class _Cells:
     def __init__(
         self,
         model: _Model,
-        prediction: Prediction,
+        prediction: Moments,
         values: Array,
         cells: Mask,
         withheld: Sequence[Mask],

@@ -14,16 +14,16 @@ from fieldcast.data.gaps import gap_durations, gap_lengths, within_span
 from fieldcast.data.quantities import judge_quantity
 from fieldcast.data.question import COLUMNS, QUANTILES
 from fieldcast.data.readings import Readings
-from fieldcast.data.screening import find_spikes, unusable_stations
 from fieldcast.data.timegrid import DAY, Step
-from fieldcast.tasks.correction.companions import choose_companions
+from fieldcast.models.fill.companions import choose_companions
+from fieldcast.models.fill.solvers import Model, check_model, choose_solver
+from fieldcast.screening.rules import find_spikes, unusable_stations
 from fieldcast.tasks.fill_gaps import estimate_gaps
 from fieldcast.tasks.requests import (
     Bounds,
     bounded_quantities,
     check_level,
 )
-from fieldcast.tasks.solvers import Model, check_model, choose_solver
 from fieldcast.tasks.tables import significant_decimals
 
 

@@ -7,10 +7,11 @@ import numpy as np
 import pandas as pd
 
 from fieldcast.data.errors import InputError
-from fieldcast.data.maps import Estimates, Places
 from fieldcast.data.observations import Observations
+from fieldcast.data.places import Estimates, Places
+from fieldcast.data.progress import Progress
 from fieldcast.data.question import Question
-from fieldcast.online.network import Network
+from fieldcast.models.forecast.model import Network
 from fieldcast.tasks.online_run import (
     ModelOptions,
     check_record,
@@ -22,7 +23,6 @@ from fieldcast.tasks.online_run import (
     rounded,
     times_ahead,
 )
-from fieldcast.tasks.progress import Progress
 
 
 def forecast_sensors(

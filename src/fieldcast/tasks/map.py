@@ -9,10 +9,11 @@ from threadpoolctl import threadpool_limits
 
 from fieldcast.data.arrays import Indices
 from fieldcast.data.errors import InputError
-from fieldcast.data.maps import Estimates, Places
 from fieldcast.data.observations import Observations
+from fieldcast.data.places import Estimates, Places
+from fieldcast.data.progress import Progress, in_turn
 from fieldcast.data.question import Question
-from fieldcast.data.screening import TOO_FEW
+from fieldcast.screening.rules import TOO_FEW
 from fieldcast.tasks.map_choice import map_past
 from fieldcast.tasks.map_online import map_online
 from fieldcast.tasks.online_run import (
@@ -23,7 +24,6 @@ from fieldcast.tasks.online_run import (
     horizon_steps,
     rounded,
 )
-from fieldcast.tasks.progress import Progress, in_turn
 
 Check = Callable[[int, int], None]
 

@@ -9,13 +9,13 @@ from scipy import special
 from fieldcast.data.arrays import Array, Indices
 from fieldcast.data.errors import InputError
 from fieldcast.data.gaps import mean_of_readings
-from fieldcast.data.maps import Places
 from fieldcast.data.observations import Observations
+from fieldcast.data.places import Places
 from fieldcast.data.quantities import judge_quantity
 from fieldcast.data.question import Question
 from fieldcast.data.readings import Readings
-from fieldcast.data.screening import find_spikes, unusable_stations
-from fieldcast.kernels.spatial import Sites
+from fieldcast.kernels.spatial import Locations
+from fieldcast.screening.rules import find_spikes, unusable_stations
 from fieldcast.tasks.map_gp import PastMap
 from fieldcast.tasks.map_online import map_online
 from fieldcast.tasks.online_run import ModelOptions
@@ -57,7 +57,7 @@ def map_past(
         return None
     values = np.where(find_spikes(readings.values[name]), np.nan, readings.values[name])
     covariates = _shared_covariates(readings, places)
-    stations = Sites(readings.positions, _columns(list(covariates.values()), len(values)))
+    stations = Locations(readings.positions, _columns(list(covariates.values()), len(values)))
     quantity = bounded_quantities(options.bounds).get(name.casefold()) or judge_quantity(
         name, values
     )
@@ -75,7 +75,7 @@ def map_past(
     columns = np.full((len(question.columns), len(offsets), len(places.names)), np.nan)
     if inside.any():
         columns[:, inside] = model.estimate(
-            name, Sites(places.positions, theirs), offsets[inside], question
+            name, Locations(places.positions, theirs), offsets[inside], question
         )
     return Past(
         columns, {"past": "gp", "covariates": list(covariates), "transform": model.transform.name}

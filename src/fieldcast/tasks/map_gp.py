@@ -6,16 +6,16 @@ from operator import itemgetter
 import numpy as np
 
 from fieldcast.data.arrays import Array, Indices
-from fieldcast.data.places import distances_km
 from fieldcast.data.quantities import Quantity
 from fieldcast.data.question import Question
+from fieldcast.data.sphere import distances_km
 from fieldcast.data.transforms import Transform, candidate_transforms
 from fieldcast.gp.field import fit_field
 from fieldcast.gp.grid.model import GridGP
 from fieldcast.gp.threads import in_parallel
-from fieldcast.kernels.spatial import Sites
-from fieldcast.tasks.calibration import calibrate
-from fieldcast.tasks.correction.features import running_mean
+from fieldcast.kernels.spatial import Locations
+from fieldcast.models.calibration import calibrate
+from fieldcast.models.fill.features import running_mean
 
 ROUNDS, DRAWS = 3, 8
 MOST_CHOOSING_STATIONS = 150
@@ -27,7 +27,7 @@ NUMBERS_AT_ONCE = 4_000_000
 class PastMap:
     """`values` is stations by steps. Every station has a position and enough readings."""
 
-    def __init__(self, values: Array, stations: Sites, quantity: Quantity, seed: int) -> None:
+    def __init__(self, values: Array, stations: Locations, quantity: Quantity, seed: int) -> None:
         self._quantity = quantity
         self.transform = _choose_transform(values, stations, quantity, seed)
         latent, observed = self.transform.forward(values), np.isfinite(values)
@@ -57,7 +57,7 @@ class PastMap:
             min(SPELLS_A_STATION * len(values), len(cells)),
         )
 
-    def estimate(self, name: str, places: Sites, steps: Indices, question: Question) -> Array:
+    def estimate(self, name: str, places: Locations, steps: Indices, question: Question) -> Array:
         """The question's columns by steps by places."""
         count, probabilities = len(places.positions), question.probabilities()
         result = np.empty((len(question.columns), len(steps), count))
@@ -105,7 +105,7 @@ class PastMap:
 
 
 def _completed(
-    latent: Array, stations: Sites, rounds: int, draws: int, seed: int
+    latent: Array, stations: Locations, rounds: int, draws: int, seed: int
 ) -> tuple[Array, Array, Array, list[float]]:
     """The record's posterior mean, one draw of it, the draws' spread, and the periods."""
     gp = GridGP(latent, seed, distances_km(stations.positions), "shared")
@@ -121,7 +121,9 @@ def _completed(
     return centre, draw, spreads, gp.periods
 
 
-def _choose_transform(values: Array, stations: Sites, quantity: Quantity, seed: int) -> Transform:
+def _choose_transform(
+    values: Array, stations: Locations, quantity: Quantity, seed: int
+) -> Transform:
     """By the squared error of stations left out; in a large network, of one region's."""
     transforms = candidate_transforms(values, quantity)
     if len(transforms) == 1:
@@ -129,7 +131,10 @@ def _choose_transform(values: Array, stations: Sites, quantity: Quantity, seed: 
     distances = distances_km(stations.positions)
     region = np.argsort(distances[distances.sum(axis=1).argmin()], kind="stable")
     region = region[:MOST_CHOOSING_STATIONS]
-    values, stations = values[region], Sites(stations.positions[region], np.zeros((len(region), 0)))
+    values, stations = (
+        values[region],
+        Locations(stations.positions[region], np.zeros((len(region), 0))),
+    )
 
     def tried(transform: Transform) -> tuple[float, Transform]:
         centre, draw, _, periods = _completed(transform.forward(values), stations, 1, 0, seed)

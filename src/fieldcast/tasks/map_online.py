@@ -5,12 +5,13 @@ from typing import Any
 import numpy as np
 
 from fieldcast.data.arrays import Array, Indices
-from fieldcast.data.maps import Places
 from fieldcast.data.observations import Observations
-from fieldcast.data.places import unit_vectors
+from fieldcast.data.places import Places
+from fieldcast.data.progress import Progress
 from fieldcast.data.question import Question
-from fieldcast.online.network import Network
-from fieldcast.online.variable import WARM_UP_STEPS
+from fieldcast.data.sphere import unit_vectors
+from fieldcast.models.forecast.model import Network
+from fieldcast.models.forecast.variable import WARM_UP_STEPS
 from fieldcast.tasks.online_run import (
     ModelOptions,
     describe_run,
@@ -18,7 +19,6 @@ from fieldcast.tasks.online_run import (
     recent,
     rounded,
 )
-from fieldcast.tasks.progress import Progress
 
 
 def map_online(

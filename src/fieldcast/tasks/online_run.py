@@ -12,12 +12,12 @@ from fieldcast.data.arrays import Array, Indices
 from fieldcast.data.clock import Clock
 from fieldcast.data.errors import InputError
 from fieldcast.data.observations import Observations
+from fieldcast.data.progress import Progress
 from fieldcast.data.question import COLUMNS
 from fieldcast.data.readings import MOST_STATIONS
 from fieldcast.data.wording import listed
-from fieldcast.online.network import Network
-from fieldcast.online.variable import Model, Settings
-from fieldcast.tasks.progress import Progress
+from fieldcast.models.forecast.model import Network
+from fieldcast.models.forecast.variable import Model, Settings
 from fieldcast.tasks.requests import Bounds, bounded_quantities, check_bounds_names
 
 Mapper = Literal["gp", "online"]

@@ -12,24 +12,25 @@ from threadpoolctl import threadpool_limits
 from fieldcast.data.clock import Clock
 from fieldcast.data.conventions import Conventions
 from fieldcast.data.errors import InputError
-from fieldcast.data.maps import Estimates, Places
 from fieldcast.data.observations import Observations, Rows
+from fieldcast.data.places import Estimates, Places
 from fieldcast.data.question import Question
 from fieldcast.data.timegrid import Step
 from fieldcast.data.wording import counted
-from fieldcast.io.live.exports import Batch, Line, gathered_steps, look_ahead
+from fieldcast.io.live.exports import Line, PendingLines, gathered_steps, look_ahead
 from fieldcast.io.live.lines import Pause
 from fieldcast.io.live.output import Row
 from fieldcast.io.live.readings import ReadingsReader, Report
 from fieldcast.io.live.records import BadLine, RecordReader
 from fieldcast.io.live.steps import Gathered, Gatherer
-from fieldcast.io.observations import read_observations
-from fieldcast.io.options import ReadOptions
-from fieldcast.io.page import HEAD_ROWS
-from fieldcast.io.table import Table
-from fieldcast.online.network import Network
-from fieldcast.online.state import load_network, save_network
-from fieldcast.online.variable import Model
+from fieldcast.io.read.observations import read_observations
+from fieldcast.io.read.options import ReadOptions
+from fieldcast.io.read.page import HEAD_ROWS
+from fieldcast.io.read.table import Table
+from fieldcast.models.forecast.model import Network
+from fieldcast.models.forecast.variable import Model
+from fieldcast.store.archive import load_state, write_state
+from fieldcast.store.forecast_model import FORECAST_MODEL
 from fieldcast.tasks.forecast import forecast_sensors
 from fieldcast.tasks.online_run import ModelOptions, horizon_steps
 from fieldcast.tasks.requests import Bounds, bounded_quantities, check_level
@@ -72,7 +73,9 @@ class Stream:
         if options.horizon:
             Step.parse("1s").steps_in(options.horizon)  # refuse a misspelling before any input
         self._network = (
-            load_network(options.state) if options.state and options.state.exists() else None
+            load_state(options.state, FORECAST_MODEL)
+            if options.state and options.state.exists()
+            else None
         )
         if self._network:
             _check_agrees(self._network, options, step)
@@ -132,7 +135,7 @@ class Stream:
 
     def _follow_export(self, lines: Iterable[Line]) -> bool:
         """The lines up to each pause are read as a file, so a whole one may be in any order."""
-        batch, taken = Batch(self._options.reading), 0
+        batch, taken = PendingLines(self._options.reading), 0
         for line in lines:
             if isinstance(line, Pause):
                 taken += self._try_batch(batch, may_wait=batch.number <= 2 * HEAD_ROWS)
@@ -143,7 +146,7 @@ class Stream:
                     taken += self._try_batch(batch, may_wait=False)
         return taken + self._try_batch(batch, may_wait=False) > 0
 
-    def _try_batch(self, batch: Batch, may_wait: bool) -> int:
+    def _try_batch(self, batch: PendingLines, may_wait: bool) -> int:
         """The first lines may just be too few. Later ones that cannot be read are left out."""
         if not batch.size:
             return 0
@@ -162,7 +165,7 @@ class Stream:
             self._take_all(self._gatherer.add(gathered))
         return len(observations.steps)
 
-    def _read_batch(self, batch: Batch) -> Observations:
+    def _read_batch(self, batch: PendingLines) -> Observations:
         options, gatherer = self._options, self._gatherer
         observations = read_observations(
             batch.file(),
@@ -223,7 +226,7 @@ class Stream:
     def _save(self) -> None:
         if self._options.state and self._network and not self._is_saved:
             self._is_saved = True
-            save_network(self._network, self._options.state)
+            write_state(self._options.state, FORECAST_MODEL, self._network)
             self._saved_at = time.monotonic()
 
     def _report_replay(self) -> None:

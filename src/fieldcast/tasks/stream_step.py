@@ -8,16 +8,16 @@ from statistics import fmean
 import numpy as np
 
 from fieldcast.data.errors import InputError
-from fieldcast.data.maps import Places
 from fieldcast.data.observations import Rows
-from fieldcast.data.places import unit_vectors
+from fieldcast.data.places import Places
 from fieldcast.data.quantities import kind_of
 from fieldcast.data.question import Question
+from fieldcast.data.sphere import unit_vectors
 from fieldcast.io.live.output import Row
 from fieldcast.io.live.readings import Reading, Report
 from fieldcast.io.live.steps import Gathered
-from fieldcast.io.observations import IS_DIRECTION
-from fieldcast.online.network import Network
+from fieldcast.io.read.observations import IS_DIRECTION
+from fieldcast.models.forecast.model import Network
 from fieldcast.tasks.online_run import MOST_NAMES, check_rows, horizon_steps, rounded
 
 

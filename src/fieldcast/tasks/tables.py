@@ -8,7 +8,7 @@ import pandas as pd
 
 from fieldcast.data.arrays import Array
 from fieldcast.data.gaps import within_span
-from fieldcast.data.maps import Estimates
+from fieldcast.data.places import Estimates
 from fieldcast.data.readings import Readings
 from fieldcast.tasks.requests import check_wide
 

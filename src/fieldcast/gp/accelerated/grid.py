@@ -12,7 +12,7 @@ import numpy as np
 from fieldcast.data.arrays import Array, Indices, Mask
 from fieldcast.gp.accelerated import precisely_on
 from fieldcast.gp.grid.coupled import CoupledSpectrum
-from fieldcast.gp.grid.preconditioner import Preconditioner
+from fieldcast.gp.grid.posterior import Preconditioner
 from fieldcast.gp.grid.shared import SharedSpectrum
 from fieldcast.gp.grid.spectrum import Spectrum
 

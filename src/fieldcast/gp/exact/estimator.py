@@ -2,7 +2,6 @@
 
 from dataclasses import dataclass, replace
 from functools import cached_property
-from pathlib import Path
 
 import numpy as np
 from scipy import special
@@ -12,8 +11,6 @@ from fieldcast.data.transforms import Power, Transform
 from fieldcast.gp.exact.points import Points
 from fieldcast.gp.exact.posterior import ExactPosterior
 from fieldcast.gp.process import Process
-from fieldcast.kernels.spectral import Kernel
-from fieldcast.store.archive import locked, read_archive, write_archive
 
 NODES, NODE_WEIGHTS = special.roots_hermitenorm(41)
 
@@ -30,7 +27,7 @@ class Naming:
 
 @dataclass(frozen=True)
 class FittedGP:
-    """The fields of this class, and of the classes in it, are the stored format."""
+    """A fitted process, with the readings that it is conditioned on."""
 
     process: Process
     transform: Transform
@@ -70,14 +67,6 @@ class FittedGP:
     def draws(self, new: Points, count: int, seed: int, noisy: bool) -> Array:
         errors = self.posterior.errors(new, count, np.random.default_rng(seed), noisy)
         return self._restored(self.posterior.mean(new) + errors.T)
-
-    def save(self, path: Path) -> None:
-        with locked(path):
-            write_archive(path, self)
-
-    @classmethod
-    def load(cls, path: Path) -> "FittedGP":
-        return read_archive(path, cls, (cls, Process, Kernel, Transform, Power, Naming, Points))
 
     def _restored(self, latent: Array) -> Array:
         values = self.transform.inverse(latent)

@@ -8,15 +8,13 @@ import pandas as pd
 
 from fieldcast.data.arrays import Array
 from fieldcast.gp.delays import find_delays
-from fieldcast.gp.exact.default_start import default_start
-from fieldcast.gp.exact.empirical import binned, measure
 from fieldcast.gp.exact.likelihood import Likelihood
-from fieldcast.gp.exact.paper_start import paper_start
 from fieldcast.gp.exact.points import Points
+from fieldcast.gp.exact.start import binned, default_start, measure, paper_start
 from fieldcast.gp.parameters import Loss, Parameters, free_parameters
 from fieldcast.gp.process import Process
-from fieldcast.gp.vecchia.likelihood import VecchiaLikelihood
-from fieldcast.kernels.forms import KernelName
+from fieldcast.gp.vecchia import VecchiaLikelihood
+from fieldcast.kernels.components import KernelName
 from fieldcast.kernels.spectral import Kernel
 
 Start = Literal["default", "paper"]

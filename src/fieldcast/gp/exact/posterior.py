@@ -7,9 +7,8 @@ import numpy as np
 from scipy import linalg
 
 from fieldcast.data.arrays import Array
-from fieldcast.gp.exact import algebra
 from fieldcast.gp.exact.layout import Layouts
-from fieldcast.gp.exact.likelihood import factorise, negative_log_density
+from fieldcast.gp.exact.likelihood import factorise, negative_log_density, whiten
 from fieldcast.gp.exact.points import Points
 from fieldcast.gp.process import Process
 from fieldcast.kernels.spectral import Kernel
@@ -71,4 +70,4 @@ class ExactPosterior:
             yield covariance(kernel, new[start : start + size], self._points)
 
     def _whitened(self, across: Array) -> Array:
-        return algebra.whitened(self._factor, across.T)
+        return whiten(self._factor, across.T)

@@ -11,22 +11,22 @@ from fieldcast.data.arrays import Array, Mask
 from fieldcast.gp.delays import find_delays
 from fieldcast.gp.grid.coupled import (
     CoupledSpectrum,
+    FreeCouplings,
     filter_by_knots,
     knot_periodogram,
 )
-from fieldcast.gp.grid.free_couplings import FreeCouplings
 from fieldcast.gp.grid.posterior import Effort, Posterior
 from fieldcast.gp.grid.shared import fit_shared
 from fieldcast.gp.grid.spectrum import Spectrum
 from fieldcast.gp.grid.start import levels_and_scales, network_trend, rough_fill, start_spectrum
 from fieldcast.gp.grid.whittle import KernelFit, sampled_spectrum
-from fieldcast.gp.network import Prediction
+from fieldcast.gp.network import Moments
 from fieldcast.gp.periods import find_periods
 from fieldcast.gp.process import Process
 from fieldcast.gp.spatial_prior import start_spatial_prior
 from fieldcast.gp.threads import in_parallel
 from fieldcast.kernels.bands import make_bands
-from fieldcast.kernels.forms import KernelName
+from fieldcast.kernels.components import KernelName
 from fieldcast.kernels.spatial import spatial_kernels
 from fieldcast.kernels.spectral import Kernel
 
@@ -103,7 +103,7 @@ class GridGP:
         self._field = self._posterior.mean(self._field, FITTING)
         return (self._extract(self._field) * self._scales + self.levels)[cells]
 
-    def predict(self) -> Prediction:
+    def predict(self) -> Moments:
         posterior = self._posterior
         copies = self._copies_at_once()
         batches = int(np.clip(6_000_000 // self._field.size, 16, 64)) // copies
@@ -116,11 +116,11 @@ class GridGP:
         self._field = next(solves)
         variance = np.zeros(self._field.shape)
         variance[posterior.missing] = sum(solves) / batches
-        surprise = _surprise(posterior, self._record, self._field)
-        return Prediction(
+        residuals = _leave_one_out_residuals(posterior, self._record, self._field)
+        return Moments(
             centre=self._extract(self._field) * self._scales + self.levels,
             spread=np.sqrt(self._extract(variance)) * self._scales,
-            surprise=self._extract(surprise),
+            residuals=self._extract(residuals),
         )
 
     def probe(self, values: Array) -> tuple[Array, Array]:
@@ -130,8 +130,8 @@ class GridGP:
         # A start from the present field would carry the readings that `values` lacks.
         field = _tempered(posterior, record, np.where(missing, rough_fill(record), record), PROBING)
         field = posterior.mean(field, PROBING)
-        surprise = self._extract(_surprise(posterior, record, field))
-        return self._extract(field) * self._scales + self.levels, surprise
+        residuals = self._extract(_leave_one_out_residuals(posterior, record, field))
+        return self._extract(field) * self._scales + self.levels, residuals
 
     def errors(self, count: int) -> Array:
         posterior = self._posterior
@@ -190,15 +190,15 @@ def _tempered(posterior: Posterior, record: Array, field: Array, effort: Effort)
     not steer a whole gap.
     """
     field = posterior.mean(field, effort)
-    surprise = _surprise(posterior, record, field)
-    limit = TEMPERING_LIMIT * np.sqrt(np.nanmean(surprise**2))
-    excess = (surprise - np.clip(surprise, -limit, limit)) * np.sqrt(posterior.own_variance)[
+    residuals = _leave_one_out_residuals(posterior, record, field)
+    limit = TEMPERING_LIMIT * np.sqrt(np.nanmean(residuals**2))
+    excess = (residuals - np.clip(residuals, -limit, limit)) * np.sqrt(posterior.own_variance)[
         :, None
     ]
     return np.where(posterior.missing, field, 0.4 * field + 0.6 * (record - excess))
 
 
-def _surprise(posterior: Posterior, record: Array, field: Array) -> Array:
+def _leave_one_out_residuals(posterior: Posterior, record: Array, field: Array) -> Array:
     return (record - posterior.leave_one_out(field)) / np.sqrt(posterior.own_variance)[:, None]
 
 

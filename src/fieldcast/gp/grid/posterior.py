@@ -3,11 +3,12 @@
 from dataclasses import dataclass
 
 import numpy as np
+from scipy import linalg, sparse
 
-from fieldcast.data.arrays import Array, Mask
+from fieldcast.data.arrays import Array, Indices, Mask
 from fieldcast.gp.device import accelerator
-from fieldcast.gp.grid.preconditioner import Preconditioner
-from fieldcast.gp.grid.spectrum import Spectrum
+from fieldcast.gp.grid.spectrum import Spectrum, mix
+from fieldcast.kernels.bands import Bands
 
 
 @dataclass(frozen=True)
@@ -98,3 +99,121 @@ class Posterior:
 def _dot(left: Array, right: Array) -> Array:
     # BLAS sums in blocks, which keeps single precision accurate over millions of cells.
     return np.diagonal(left.T @ right) + np.finfo(left.dtype).tiny
+
+
+# A cheap approximation to the posterior covariance of the missing cells.
+#
+# It is a sum of three terms: each station's gaps given all the other stations; the leading modes,
+# as far as the stations that are running leave them open; and the other modes in outages of the
+# whole network. Each series is a first-order autoregression, whose precision is tridiagonal.
+# Higher orders save iterations, but LAPACK's banded solver is too slow for that to pay.
+#
+
+
+MOST_LEADING_MODES = 8
+
+
+class Preconditioner:
+    def __init__(self, spectrum: Spectrum, missing: Mask, dtype: type) -> None:
+        bands = spectrum.bands
+        precision = spectrum.station_precision()
+        modes = _stencils(bands, spectrum.mode_precision())
+        leading = min(MOST_LEADING_MODES, (len(missing) + 3) // 4)
+        rows, steps = np.nonzero(missing)
+
+        self._stations = _among_cells(_stencils(bands, precision), rows, steps, dtype)
+
+        patterns = spectrum.basis[:, :leading]
+        typical = _stencils(bands, np.exp(np.log(precision).mean(axis=0))[None])[0]
+        self._leading = _given_readings(modes[:leading], typical, patterns, missing, dtype)
+        self._to_cells = sparse.csr_array(
+            (
+                patterns.astype(dtype)[rows].ravel(),
+                (steps[:, None] + bands.length * np.arange(leading)).ravel(),
+                leading * np.arange(len(rows) + 1),
+            ),
+            shape=(len(rows), leading * bands.length),
+        )
+
+        outage = np.broadcast_to(missing.all(axis=0), missing.shape)
+        self._other_patterns: Array = spectrum.basis[:, leading:].astype(dtype)
+        self._outage_cells = np.flatnonzero(outage[missing])
+        other_modes, outage_steps = np.nonzero(outage[leading:])
+        self._others = _among_cells(modes[leading:], other_modes, outage_steps, dtype)
+
+    def __call__(self, residuals: Array) -> Array:
+        result = self._stations.solve(residuals)
+        result += self._to_cells @ self._leading.solve(self._to_cells.T @ residuals)
+        patterns, copies = self._other_patterns, residuals.shape[1]
+        in_outage = residuals.take(self._outage_cells, axis=0)
+        modes = mix(patterns.T, in_outage.reshape(len(patterns), -1))
+        modes = self._others.solve(modes.reshape(-1, copies)).reshape(modes.shape)
+        result[self._outage_cells] += (patterns @ modes).reshape(-1, copies)
+        return result
+
+    def factors(self, missing: Mask) -> tuple[Array, Array]:
+        """For the stations, and for all the modes: 1 / D and L of L D L', as two whole records."""
+        modes = np.tile(missing.all(axis=0), (len(missing), 1))
+        leading = len(missing) - self._other_patterns.shape[1]
+        modes[:leading] = True
+        by_modes = np.hstack([self._leading.factors(), self._others.factors()])
+        return _laid_out(self._stations.factors(), missing), _laid_out(by_modes, modes)
+
+
+def _laid_out(entries: Array, cells: Mask) -> Array:
+    whole = np.zeros((len(entries), *cells.shape), entries.dtype)
+    whole[:, cells] = entries
+    return whole
+
+
+class _Tridiagonal:
+    """A positive definite tridiagonal matrix, factored in double precision."""
+
+    def __init__(self, diagonal: Array, beside: Array, dtype: type) -> None:
+        if len(diagonal) > 1:
+            diagonal, beside, _ = linalg.lapack.dpttrf(diagonal, beside)
+        self._factor: tuple[Array, Array] = diagonal.astype(dtype), beside.astype(dtype)
+        self._pttrs = linalg.get_lapack_funcs("pttrs", dtype=dtype)
+
+    def factors(self) -> Array:
+        diagonal, beside = self._factor
+        return np.array([1 / diagonal, np.pad(beside, (0, len(diagonal) - len(beside)))])
+
+    def solve(self, residuals: Array) -> Array:
+        if len(residuals) <= 1:
+            return residuals / self._factor[0][:, None]
+        return np.ascontiguousarray(self._pttrs(*self._factor, residuals)[0])
+
+
+def _stencils(bands: Bands, precision: Array) -> Array:
+    """For each row, the diagonal and off-diagonal of an autoregression with a similar spectrum.
+
+    The match is in logarithms, with every octave counted, because slow errors are few but large.
+    """
+    roughness = 4 * np.sin(np.pi * bands.knots / bands.length) ** 2
+    weights = bands.counts / (bands.knots + 8)
+    weights /= weights.sum()
+    corners = np.geomspace(1e-8, 1e2, 60)
+    shapes = np.log(corners[:, None] + roughness)
+    shapes_mean, logs = shapes @ weights, np.log(precision)
+    centred = shapes - shapes_mean[:, None]
+    best = np.argmin(centred**2 @ weights - 2 * (logs * weights) @ centred.T, axis=1)
+    scale = np.exp(logs @ weights - shapes_mean[best])
+    return np.column_stack([scale * (corners[best] + 2), -scale])
+
+
+def _among_cells(stencils: Array, rows: Indices, steps: Indices, dtype: type) -> _Tridiagonal:
+    adjacent = (np.diff(rows) == 0) & (np.diff(steps) == 1)
+    return _Tridiagonal(stencils[rows, 0], stencils[rows[1:], 1] * adjacent, dtype)
+
+
+def _given_readings(
+    modes: Array, station: Array, patterns: Array, missing: Mask, dtype: type
+) -> _Tridiagonal:
+    """Each mode's prior precision, plus what the running stations tell of it."""
+    seen = (patterns**2).T @ ~missing
+    information = seen / (1.001 - seen)
+    beside = modes[:, 1:] + station[1] * np.sqrt(information * np.roll(information, -1, axis=1))
+    beside[:, -1] = 0
+    diagonal = modes[:, :1] + station[0] * information
+    return _Tridiagonal(diagonal.ravel(), beside.ravel()[:-1], dtype)

@@ -6,8 +6,7 @@ from scipy import fft
 from fieldcast.data.arrays import Array
 from fieldcast.data.gaps import interpolate, mean_of_readings
 from fieldcast.gp.grid.shared import SharedSpectrum, floor_noise, principal_modes
-from fieldcast.gp.spatial_prior import SpatialPrior
-from fieldcast.gp.variogram import fit_sills
+from fieldcast.gp.spatial_prior import SpatialPrior, fit_sills
 from fieldcast.kernels.bands import Bands
 
 

@@ -6,13 +6,12 @@ from functools import partial
 import numpy as np
 
 from fieldcast.data.arrays import Array
-from fieldcast.gp.grid.free_couplings import with_prior
+from fieldcast.gp.grid.coupled import with_prior
 from fieldcast.gp.grid.shared import SharedSpectrum
 from fieldcast.gp.parameters import Parameters, free_parameters
 from fieldcast.kernels.bands import Bands
-from fieldcast.kernels.components import Gradient, adjoint, hermitian
+from fieldcast.kernels.components import Gradient, adjoint, form_of, hermitian
 from fieldcast.kernels.cross_spectrum import CrossSpectrum
-from fieldcast.kernels.forms import form_of
 from fieldcast.kernels.spectral import Kernel
 
 ITERATIONS = 25

@@ -8,14 +8,14 @@ import numpy as np
 
 from fieldcast.data.errors import InputError
 from fieldcast.data.observations import Observations
-from fieldcast.io.delimited import TextPage
-from fieldcast.io.dialects import first_data_row, is_export
 from fieldcast.io.live.lines import Packed, Pause
 from fieldcast.io.live.readings import Reading
 from fieldcast.io.live.steps import Gathered
-from fieldcast.io.options import ReadOptions
-from fieldcast.io.page import HEAD_ROWS
-from fieldcast.io.sources import File, signed_kind
+from fieldcast.io.read.delimited import TextPage
+from fieldcast.io.read.dialects import first_data_row, is_export
+from fieldcast.io.read.options import ReadOptions
+from fieldcast.io.read.page import HEAD_ROWS
+from fieldcast.io.read.sources import File, signed_kind
 
 Line = bytes | Pause | Packed
 
@@ -39,7 +39,7 @@ def look_ahead(lines: Iterable[Line], options: ReadOptions) -> tuple[bool, Itera
 
 
 @dataclass
-class Batch:
+class PendingLines:
     """The lines that have not been read yet, under the export's preamble and header."""
 
     options: ReadOptions

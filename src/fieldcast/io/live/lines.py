@@ -8,8 +8,8 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 from enum import Enum
 
-from fieldcast.io import limits
-from fieldcast.io.sources import STANDARD_INPUT, signed_kind
+from fieldcast.io.read import limits
+from fieldcast.io.read.sources import STANDARD_INPUT, signed_kind
 
 LONGEST_LINE = 1 << 20
 CHUNK = 1 << 16

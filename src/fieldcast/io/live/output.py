@@ -7,7 +7,7 @@ from io import StringIO
 from typing import BinaryIO
 
 from fieldcast.data.question import COLUMNS
-from fieldcast.io.write import inert
+from fieldcast.io.write.files import inert
 
 HEADER = ("time", "station", "variable", *COLUMNS, "origin")
 

@@ -9,14 +9,14 @@ import pandas as pd
 from fieldcast.data.conventions import is_wanted, variable_key
 from fieldcast.data.errors import InputError
 from fieldcast.data.units import conversion, split_unit
-from fieldcast.io.columns import UNNAMED_STATION, UNNAMED_VARIABLE, find_roles
-from fieldcast.io.hints import Roles
 from fieldcast.io.live.records import BadLine
 from fieldcast.io.live.times import TimeReader
-from fieldcast.io.numbers import LARGEST, MISSING_CODES, code_numbers, is_apart, read_number
-from fieldcast.io.options import ReadOptions
-from fieldcast.io.positions import RANGES, listed_stations, loose_name
-from fieldcast.io.table import Table
+from fieldcast.io.read.columns import UNNAMED_STATION, UNNAMED_VARIABLE, find_roles
+from fieldcast.io.read.hints import Roles
+from fieldcast.io.read.numbers import LARGEST, MISSING_CODES, code_numbers, is_apart, read_number
+from fieldcast.io.read.options import ReadOptions
+from fieldcast.io.read.positions import RANGES, listed_stations, loose_name
+from fieldcast.io.read.table import Table
 
 MOST_VARIABLES = 100
 MOST_LAYOUTS = 64

@@ -4,12 +4,12 @@ import csv
 import json
 
 from fieldcast.data.errors import InputError
-from fieldcast.io.columns import CLOCK, DATE, FULL_TIME
-from fieldcast.io.delimited import SEPARATORS
 from fieldcast.io.live.lines import LONGEST_LINE
-from fieldcast.io.options import ReadOptions
-from fieldcast.io.page import HEAD_ROWS, STARTS_WITH_DATE
-from fieldcast.io.table import clean_text, plain_name
+from fieldcast.io.read.columns import CLOCK, DATE, FULL_TIME
+from fieldcast.io.read.delimited import SEPARATORS
+from fieldcast.io.read.options import ReadOptions
+from fieldcast.io.read.page import HEAD_ROWS, STARTS_WITH_DATE
+from fieldcast.io.read.table import clean_text, plain_name
 
 TIME_NAMES = frozenset((*FULL_TIME, *DATE, *CLOCK, "year"))
 

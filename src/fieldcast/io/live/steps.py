@@ -132,7 +132,7 @@ class Gatherer:
             if not fits[0]:
                 raise InputError(
                     f"{time} is off the step of {clock.step}. For irregular times, start a new "
-                    "state with --step."
+                    "state with `step`."
                 )
             self._last_placed = time, int(steps[0])
         return self._last_placed[1]
@@ -153,7 +153,7 @@ def _find_clock(times: Sequence[pd.Timestamp], step: Step | None) -> Clock:
     if step:
         return Clock.binning(stamps[0], step)
     if len(stamps) < 2:
-        raise InputError("The input has only one time, so its step is unknown. Give --step.")
+        raise InputError("The input has only one time, so its step is unknown. Give `step`.")
     # Days may be an hour out, where the offset from UTC changes.
     spacings = np.diff(stamps.tz_localize(None)) / DAY.to_timedelta64()
     if (
@@ -167,4 +167,4 @@ def _find_clock(times: Sequence[pd.Timestamp], step: Step | None) -> Clock:
             return Clock.through(stamps, find_grid(stamps).step)
         except StampError as error:
             stamps = stamps.delete(error.position)
-    raise InputError("The first times are irregular. Gather them with --step, such as --step 1h.")
+    raise InputError("The first times are irregular. Gather them with `step`, such as `step='1h'`.")

@@ -9,10 +9,10 @@ import pandas as pd
 
 from fieldcast.data.errors import InputError
 from fieldcast.io.live.records import BadLine
-from fieldcast.io.options import ReadOptions
-from fieldcast.io.stamps import read_times
-from fieldcast.io.table import Table
-from fieldcast.io.zones import find_zone
+from fieldcast.io.read.options import ReadOptions
+from fieldcast.io.read.stamps import read_times
+from fieldcast.io.read.table import Table
+from fieldcast.io.read.zones import find_zone
 
 _ISO = re.compile(r"\d{4}-\d\d-\d\d([ T]([01]\d|2[0-3]):\d\d(:\d\d(\.\d+)?)?(Z|[+-]\d\d:\d\d)?)?")
 _DAY_AND_MONTH = re.compile(r"(\d\d?)[-/.](\d\d?)[-/.]\d\d")
@@ -58,7 +58,7 @@ class TimeReader:
             first, second = int(parts[1]), int(parts[2])
             if max(first, second) <= 12 and first != second:
                 raise InputError(
-                    f"'{text}' may have the day or the month first. Say which with --date-order."
+                    f"'{text}' may have the day or the month first. Say which with `date_order`."
                 )
             order = None if first == second else "day-first" if first > 12 else "month-first"
         options = replace(self._options, date_order=order)

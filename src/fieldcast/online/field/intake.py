@@ -10,7 +10,7 @@ from fieldcast.online.field.sites import Sites
 
 MEMORY_STEPS = 2000
 PRIOR_SHARES = np.array([0.7, 0.5, 0.2, 0.8])
-"""What a silent site shares of the surprise of near, middling and far witnesses, and of all."""
+"""What a silent site shares of the innovation of near, middling and far witnesses, and of all."""
 REACHES = np.array([[2], [8], [np.inf]])
 """The outer edges of near, middling and far, in spacings of the sites."""
 
@@ -48,19 +48,19 @@ class Intake:
         tolerance: Array,
         level_rate: float,
     ) -> Verdict:
-        """`readings` has NaN at silent sites. A surprise beyond `tolerance` is far outside."""
+        """`readings` has NaN at silent sites. A innovation beyond `tolerance` is far outside."""
         heard = readings == readings
         first = memory.readings == 0
-        surprises = np.where(heard, readings - expected, 0)
-        far = self._far_outside(readings, surprises, tolerance, first)
+        innovations = np.where(heard, readings - expected, 0)
+        far = self._far_outside(readings, innovations, tolerance, first)
         aside = jumps = far
         if far.any():
-            lone = far & ~_corroborated(sites, surprises, heard, tolerance)
-            jumps = lone & (np.sign(surprises) == memory.suspicion)
+            lone = far & ~_corroborated(sites, innovations, heard, tolerance)
+            jumps = lone & (np.sign(innovations) == memory.suspicion)
             aside, again = lone & ~jumps, far & ~first & (memory.suspicion != 0)
             # Far readings in a row may mean that the errors have grown.
             memory.errors *= 1 + again
-        memory.suspicion = np.where(heard, aside * np.sign(surprises), memory.suspicion)
+        memory.suspicion = np.where(heard, aside * np.sign(innovations), memory.suspicion)
         heard &= ~aside
         memory.silence = (memory.silence + 1) * ~heard
         targets = np.where(heard & ~jumps, readings, np.nan)
@@ -72,23 +72,23 @@ class Intake:
         accepted = readings[heard]
         self.lowest = min(self.lowest, float(accepted.min()))
         self.highest = max(self.highest, float(accepted.max()))
-        # A first reading's surprise is mostly its site's own level, and a lone jump's a fault.
+        # A first reading's innovation is mostly its site's own level, and a lone jump's a fault.
         reach = np.where(first | jumps, 0.3, 1) * tolerance
-        modest = np.minimum(np.maximum(surprises, -reach), reach) * heard
+        modest = np.minimum(np.maximum(innovations, -reach), reach) * heard
         witnesses = sites.witnesses(heard)
         support = witnesses @ np.ones(len(sites))
-        shared = self._shared_surprise(modest, heard, witnesses, support, sites.spacing)
+        shared = self._shared_innovation(modest, heard, witnesses, support, sites.spacing)
 
         # A young site's level is a mean of few readings, and must move faster than the others'.
         memory.readings += heard
         youth = 1 / np.maximum(memory.readings, 1) - max(level_rate, 1 / self.age)
         others = witnesses @ ((expected + modest - memory.level) * heard) / (support + 1e-300)
         shifts = np.maximum(youth, 0) * (
-            expected + surprises - memory.level - others * (support > 0)
+            expected + innovations - memory.level - others * (support > 0)
         )
-        shifts = np.where(jumps, surprises - modest, shifts)
+        shifts = np.where(jumps, innovations - modest, shifts)
         restarts = first | (jumps & (memory.readings < 4))
-        shifts = np.where(restarts, surprises - shared * (self.age > 1), shifts)
+        shifts = np.where(restarts, innovations - shared * (self.age > 1), shifts)
         memory.shift(shifts * heard)
 
         values = np.where(heard, readings, self.bounded(expected + shared))
@@ -108,33 +108,33 @@ class Intake:
         self.shares = fitted.clip(0, 1)
 
     def _far_outside(
-        self, readings: Array, surprises: Array, tolerance: Array, first: Mask
+        self, readings: Array, innovations: Array, tolerance: Array, first: Mask
     ) -> Mask:
         """A site's first reading has no interval, so the network's range judges it."""
-        far = np.abs(surprises) > tolerance
+        far = np.abs(innovations) > tolerance
         if first.any():
             middle, width = (self.highest + self.lowest) / 2, self.highest - self.lowest
             far = np.where(first, np.abs(readings - middle) > 2 * width, far)
         return far
 
-    def _shared_surprise(
-        self, surprises: Array, heard: Mask, witnesses: Array, support: Array, spacing: float
+    def _shared_innovation(
+        self, innovations: Array, heard: Mask, witnesses: Array, support: Array, spacing: float
     ) -> Array:
-        """Each site's surprise as guessed from the other sites'."""
-        network = (surprises.sum() - surprises) / np.maximum(heard.sum() - heard, 1)
-        local = (witnesses @ surprises - network * support) / (support + 1e-300)
+        """Each site's innovation as guessed from the other sites'."""
+        network = (innovations.sum() - innovations) / np.maximum(heard.sum() - heard, 1)
+        local = (witnesses @ innovations - network * support) / (support + 1e-300)
         within = support / (support + (REACHES * spacing) ** -2.0 + 1e-300)
         within[1:] -= within[:-1]
         guesses = np.concatenate([within * local, network[None]])
         known = guesses * heard
         self.gram = (1 - 1 / MEMORY_STEPS) * self.gram + known @ known.T
-        self.moments = (1 - 1 / MEMORY_STEPS) * self.moments + known @ surprises
+        self.moments = (1 - 1 / MEMORY_STEPS) * self.moments + known @ innovations
         return self.shares @ guesses
 
 
-def _corroborated(sites: Sites, surprises: Array, heard: Mask, tolerance: Array) -> Mask:
-    """Whether a good share of the sites around were surprised the same way."""
-    signs = np.sign(surprises) * (np.abs(surprises) > 0.25 * tolerance)
+def _corroborated(sites: Sites, innovations: Array, heard: Mask, tolerance: Array) -> Mask:
+    """Whether a good share of the sites around erred the same way."""
+    signs = np.sign(innovations) * (np.abs(innovations) > 0.25 * tolerance)
     witnesses = sites.witnesses(heard)
     support = witnesses @ np.ones(len(sites))
     everywhere = (signs.sum() - signs) / max(heard.sum() - 1, 1)

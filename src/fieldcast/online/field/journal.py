@@ -15,7 +15,7 @@ GOLDEN_RATIO = (1 + 5**0.5) / 2
 
 
 @dataclass(frozen=True)
-class Page:
+class IssuedStep:
     """One step, or several stacked. Every array ends in an axis of sites."""
 
     targets: Array
@@ -29,12 +29,12 @@ class Page:
     guess: Array
 
 
-class Lesson(NamedTuple):
+class Verification(NamedTuple):
     """Forecasts at one lead, and the readings that came."""
 
     row: int
     origins: Indices
-    issued: Page
+    issued: IssuedStep
     truth: Array
     weight: int
     """How many origins each of these stands for."""
@@ -43,27 +43,27 @@ class Lesson(NamedTuple):
 @dataclass
 class Journal:
     times: list[int] = field(default_factory=list)
-    pages: list[Page] = field(default_factory=list)
+    issued: list[IssuedStep] = field(default_factory=list)
     unread: int = 0
 
-    def add(self, time: int, page: Page) -> None:
+    def add(self, time: int, page: IssuedStep) -> None:
         self.times.append(time)
-        self.pages.append(page)
+        self.issued.append(page)
         self.unread += 1
 
     def take(self, sites: Indices) -> None:
-        self.pages = [
-            Page(*(array.take(sites, axis=-1) for array in vars(page).values()))
-            for page in self.pages
+        self.issued = [
+            IssuedStep(*(array.take(sites, axis=-1) for array in vars(page).values()))
+            for page in self.issued
         ]
 
-    def news(self) -> tuple[Indices, Page]:
+    def news(self) -> tuple[Indices, IssuedStep]:
         """The unread steps, at the first lead."""
-        return np.array(self.times[-self.unread :]), _stacked(self.pages[-self.unread :], 0)
+        return np.array(self.times[-self.unread :]), _stacked(self.issued[-self.unread :], 0)
 
-    def lessons(self, leads: Indices) -> Iterator[Lesson]:
+    def verifications(self, leads: Indices) -> Iterator[Verification]:
         times = np.array(self.times)
-        targets = np.array([page.targets for page in self.pages[-self.unread :]])
+        targets = np.array([page.targets for page in self.issued[-self.unread :]])
         wanted = times[-self.unread :] - leads[:, None]
         origins = np.searchsorted(times, wanted)
         found = (times[origins] == wanted) & (wanted % _strides(leads)[:, None] == 0)
@@ -73,24 +73,24 @@ class Journal:
         found &= wanted * GOLDEN_RATIO % 1 * weights[:, None] < 1
         for row in np.flatnonzero(found.any(axis=1)).tolist():
             chosen = found[row]
-            issued = _stacked([self.pages[at] for at in origins[row, chosen]], row)
-            yield Lesson(row, wanted[row, chosen], issued, targets[chosen], int(weights[row]))
+            issued = _stacked([self.issued[at] for at in origins[row, chosen]], row)
+            yield Verification(row, wanted[row, chosen], issued, targets[chosen], int(weights[row]))
 
     def close(self, leads: Indices) -> None:
-        """Mark all as read, and drop the pages that no lead waits on."""
+        """Mark all as read, and drop the issued that no lead waits on."""
         times = np.array(self.times)[:, None]
         awaited = (times + leads > times[-1]) & (times % _strides(leads) == 0)
         kept = np.flatnonzero(awaited.any(axis=1))
-        self.times, self.pages = [self.times[at] for at in kept], [self.pages[at] for at in kept]
+        self.times, self.issued = [self.times[at] for at in kept], [self.issued[at] for at in kept]
         self.unread = 0
 
 
-def _stacked(pages: list[Page], row: int) -> Page:
+def _stacked(issued: list[IssuedStep], row: int) -> IssuedStep:
     parts = (
         (p.targets, p.state, p.features, p.risks, p.cycles[row], p.centre[row], p.guess[row])
-        for p in pages
+        for p in issued
     )
-    return Page(*map(np.array, zip(*parts, strict=True)))
+    return IssuedStep(*map(np.array, zip(*parts, strict=True)))
 
 
 def _strides(leads: Indices) -> Indices:

@@ -7,12 +7,12 @@ from typing import Self
 import numpy as np
 
 from fieldcast.data.arrays import Array, Indices, Mask
-from fieldcast.online.calibration import FAR_OUTSIDE, Calibration, size_factor
+from fieldcast.online.calibration import FAR_OUTSIDE, OnlineCalibration, size_factor
 from fieldcast.online.engine import UNNAMED, Batch, at_leads, ladder
 from fieldcast.online.field.cycles import GROUPS, Cycles
 from fieldcast.online.field.intake import Intake
 from fieldcast.online.field.interpolator import Fields, Interpolator, leave_out, note_oddness
-from fieldcast.online.field.journal import Journal, Lesson, Page
+from fieldcast.online.field.journal import IssuedStep, Journal, Verification
 from fieldcast.online.field.memory import (
     ANOMALY,
     CHANGES,
@@ -40,8 +40,8 @@ class FieldModel:
     cycles: Cycles
     intake: Intake
     regression: Regression
-    calibration: Calibration
-    still_calibration: Calibration
+    calibration: OnlineCalibration
+    still_calibration: OnlineCalibration
     """For still sites, whose errors are mostly nothing and would distort the others' shape."""
     interpolator: Interpolator
     journal: Journal
@@ -70,8 +70,8 @@ class FieldModel:
             cycles,
             Intake(*usual_range),
             Regression.start(leads, _prior_weights(leads, memory, cycles)),
-            Calibration.start(leads, risk_weights),
-            Calibration.start(leads, risk_weights.copy()),
+            OnlineCalibration.start(leads, risk_weights),
+            OnlineCalibration.start(leads, risk_weights.copy()),
             Interpolator.start(leads),
             Journal(),
             learns_maps,
@@ -86,15 +86,15 @@ class FieldModel:
         heard = np.bincount(at, minlength=count)
         readings = np.bincount(at, batch.values, count) / np.where(heard, heard, np.nan)
         expected, size = np.zeros(count), np.ones(count)
-        if self.journal.pages:
-            last = self.journal.pages[-1]
+        if self.journal.issued:
+            last = self.journal.issued[-1]
             expected = last.centre[0]
             # A calm spell narrows the interval, but must not make an ordinary change look wild.
             size = last.guess[0] * size_factor(self.calibration.weights[0], last.risks).clip(0.7)
         verdict = self.intake.absorb(
             self.memory, self.sites, readings, expected, self.tolerance * size, self.level_rate
         )
-        self.journal.add(self.time, self._page(verdict.targets))
+        self.journal.add(self.time, self._issue(verdict.targets))
         # Early on, each step teaches much; later, learning in blocks saves time.
         if self.journal.unread >= min(self.time // 16, LONGEST_BLOCK, CELLS_IN_BLOCK // count):
             self._learn()
@@ -151,12 +151,12 @@ class FieldModel:
         for part in (self.memory, self.cycles, self.journal):
             part.take(sites)
 
-    def _page(self, targets: Array) -> Page:
+    def _issue(self, targets: Array) -> IssuedStep:
         memory = self.memory
         cycles = self.cycles.read(self._filters, self.time)
         inputs = memory.inputs(self.sites, cycles[:CHANGES], self.cycles.trust())
         memory.note_spread(inputs, targets == targets, self.level_rate)
-        return Page(
+        return IssuedStep(
             targets,
             np.array([memory.present, memory.level, memory.offset, memory.is_still]),
             inputs.features,
@@ -172,7 +172,7 @@ class FieldModel:
         return self.intake.bounded(self.memory.present + change)
 
     def _ahead(self, leads: Indices) -> Fields:
-        page, ahead = self.journal.pages[-1], np.maximum(leads, 1)
+        page, ahead = self.journal.issued[-1], np.maximum(leads, 1)
         cycles = self.cycles.read(
             self.cycles.filters(ahead, LAGS, (*TRACE_RATES, self.level_rate)), self.time
         )[CHANGES:]
@@ -182,12 +182,12 @@ class FieldModel:
         level = np.broadcast_to(self.memory.level, centre.shape)
         return Fields(centre, level, self._size_ahead(self.calibration, ahead))
 
-    def _size_ahead(self, calibration: Calibration, leads: Indices) -> Array:
+    def _size_ahead(self, calibration: OnlineCalibration, leads: Indices) -> Array:
         weights = at_leads(calibration.weights, self.leads, leads)
         guess = self.memory.first_guess_of_error(leads, self.intake.age)
-        return guess * size_factor(weights, self.journal.pages[-1].risks)
+        return guess * size_factor(weights, self.journal.issued[-1].risks)
 
-    def _regimes(self, wanted: Mask, still: Mask) -> list[tuple[Calibration, Mask]]:
+    def _regimes(self, wanted: Mask, still: Mask) -> list[tuple[OnlineCalibration, Mask]]:
         both = (self.calibration, wanted & ~still), (self.still_calibration, wanted & still)
         return [(calibration, chosen) for calibration, chosen in both if chosen.any()]
 
@@ -202,15 +202,15 @@ class FieldModel:
         trial = None
         if self.learns_maps:
             trial = leave_out(self.sites, self.memory, heard.sum(axis=0) > 0, times[0])
-        for lesson in self.journal.lessons(self.leads):
-            ahead = self._fields(lesson.issued, lesson.row)
-            self._learn_lead(lesson, ahead.size)
+        for verification in self.journal.verifications(self.leads):
+            ahead = self._fields(verification.issued, verification.row)
+            self._learn_lead(verification, ahead.size)
             if trial:
                 self.interpolator.calibrate(
-                    lesson.row + 1, trial, ahead, lesson.truth, lesson.weight
+                    verification.row + 1, trial, ahead, verification.truth, verification.weight
                 )
-            if trial and lesson.row == 0:
-                self.interpolator.learn_mix(trial, ahead, lesson.truth)
+            if trial and verification.row == 0:
+                self.interpolator.learn_mix(trial, ahead, verification.truth)
         if trial:
             now = replace(self._fields(news, 0), centre=present)
             self.interpolator.calibrate(0, trial, now, news.targets, 1)
@@ -220,28 +220,32 @@ class FieldModel:
         self.intake.refit()
         self.tolerance = self.calibration.far_outside()
 
-    def _fields(self, pages: Page, row: int) -> Fields:
-        size = pages.guess * size_factor(self.calibration.weights[row], pages.risks)
-        return Fields(pages.centre, pages.state[:, 1], size)
+    def _fields(self, issued: IssuedStep, row: int) -> Fields:
+        size = issued.guess * size_factor(self.calibration.weights[row], issued.risks)
+        return Fields(issued.centre, issued.state[:, 1], size)
 
-    def _learn_lead(self, lesson: Lesson, sizes: Array) -> None:
+    def _learn_lead(self, verification: Verification, sizes: Array) -> None:
         # A site has no forecasts of its own from before its first reading.
-        known = np.isfinite(lesson.truth) & (self.memory.born <= lesson.origins[:, None])
-        if not (steps := lesson.weight * int(known.any(axis=1).sum())):
+        known = np.isfinite(verification.truth) & (
+            self.memory.born <= verification.origins[:, None]
+        )
+        if not (steps := verification.weight * int(known.any(axis=1).sum())):
             return
-        pages, truth = lesson.issued, lesson.truth[known]
-        features = np.concatenate([pages.features, pages.cycles], axis=1).swapaxes(1, 2)[known].T
-        changes, errors = truth - pages.state[:, 0][known], truth - pages.centre[known]
+        issued, truth = verification.issued, verification.truth[known]
+        features = np.concatenate([issued.features, issued.cycles], axis=1).swapaxes(1, 2)[known].T
+        changes, errors = truth - issued.state[:, 0][known], truth - issued.centre[known]
         # A quiet or stuck site must not outweigh the others.
         sizes = (sizes[known] + sizes[known].mean()) / 2
-        # Lessons from before a strong cycle was pinned down mislead, and must fade sooner.
+        # Verifications from before a strong cycle was pinned down mislead, and must fade sooner.
         memory = self.intake.age * 2 / (1 + 7 * self.cycles.strengths.max() ** 4)
-        self.regression.learn(lesson.row, features, changes, errors, sizes, steps, memory)
-        for calibration, chosen in self._regimes(known, pages.state[:, 3] > 0):
-            relative = (lesson.truth - pages.centre)[chosen] / pages.guess[chosen]
+        self.regression.learn(verification.row, features, changes, errors, sizes, steps, memory)
+        for calibration, chosen in self._regimes(known, issued.state[:, 3] > 0):
+            relative = (verification.truth - issued.centre)[chosen] / issued.guess[chosen]
             # A rare regime must neither forget nor steer by whole steps on a reading or two.
             share = steps * len(relative) / len(truth)
-            calibration.learn(lesson.row, relative, pages.risks.swapaxes(1, 2)[chosen].T, share)
+            calibration.learn(
+                verification.row, relative, issued.risks.swapaxes(1, 2)[chosen].T, share
+            )
 
     @cached_property
     def _filters(self) -> Array:

@@ -9,10 +9,9 @@ import numpy as np
 from scipy.spatial import KDTree
 
 from fieldcast.data.arrays import Array, Indices, Mask
-from fieldcast.online.calibration import FAR_OUTSIDE, Calibration, size_factor
+from fieldcast.online.calibration import FAR_OUTSIDE, OnlineCalibration, size_factor
 from fieldcast.online.engine import EVERY_LEAD_UP_TO, Batch, at_leads
-from fieldcast.online.paper.dybm import Dybm, PaperModel
-from fieldcast.online.paper.gain import Rbf
+from fieldcast.online.paper.dybm import Dybm, PaperModel, Rbf
 
 ANCHORS = 25
 RATES = 2.0 ** np.arange(-16, -2, 2)
@@ -31,7 +30,7 @@ class PaperEngine:
     spread: float
     """The machine sees values divided by this."""
     bound: float
-    calibration: Calibration
+    calibration: OnlineCalibration
     sensors: Array
     """Where the last readings were."""
     issued: list[Array] = field(default_factory=list)
@@ -54,7 +53,7 @@ class PaperEngine:
         )
         kernel, rate = np.unravel_index(errors.argmin(), errors.shape)
         leads = np.arange(min(horizon, EVERY_LEAD_UP_TO) + 1)
-        calibration = Calibration.start(leads, np.zeros((len(leads), 1)))
+        calibration = OnlineCalibration.start(leads, np.zeros((len(leads), 1)))
         machine = Dybm.start(model, anchors, kernels[kernel], RATES[[rate]])
         return cls(machine, spread, FAR_OUTSIDE, calibration, points)
 

@@ -5,13 +5,13 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from fieldcast.analysis.explain.sketch import Sketch
 from fieldcast.data.arrays import Array
 from fieldcast.data.gaps import runs
-from fieldcast.data.maps import Estimates
+from fieldcast.data.places import Estimates
 from fieldcast.data.question import PROBABILITY
 from fieldcast.data.readings import Readings
-from fieldcast.tasks.sketch import Sketch
-from fieldcast.tasks.survey import MOST_MAP_NUMBERS, Survey
+from fieldcast.report.contents import MOST_MAP_NUMBERS, Survey
 
 GAP_COLUMNS, MOST_GAP_CELLS = 480, 100_000
 MOST_MAP_PLACES, MOST_MAP_SENSORS = 3_600, 1_000

@@ -11,12 +11,12 @@ import jinja2
 import pandas as pd
 from bokeh.resources import Resources
 
+from fieldcast.data.atomic import replacing
 from fieldcast.data.wording import amount, counted, duration
 from fieldcast.report import sentences
+from fieldcast.report.contents import Survey
 from fieldcast.report.page.payload import chart_data
-from fieldcast.store.atomic import replacing
-from fieldcast.tasks.oddities import find_oddities
-from fieldcast.tasks.survey import Survey
+from fieldcast.screening.oddities import find_oddities
 
 MOST_TABLE_ROWS = 1_000
 """Of each kind of table, over all the variables."""

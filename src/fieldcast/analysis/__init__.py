@@ -1,0 +1,1 @@
+"""What is worked out from a record and its models: backtests, explanations and summaries."""

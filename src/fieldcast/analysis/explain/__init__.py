@@ -1,0 +1,1 @@
+"""A network's periods, delays, couplings and components."""

@@ -1,0 +1,77 @@
+"""A network's periods and delays, from its readings alone."""
+
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+from scipy import special
+
+from fieldcast.data.arrays import Array
+from fieldcast.data.gaps import gap_durations, interpolate
+from fieldcast.data.readings import Readings
+from fieldcast.gp.delays import Lead, find_leads, find_slow_leads, order_stations
+from fieldcast.gp.grid.start import levels_and_scales
+from fieldcast.gp.periods import find_periods, sharpen_period
+
+CALENDAR_HOURS = (24, 168, 8766)
+FALSE_ALARMS = 1e-4
+"""A false line costs a fill little, but misleads a reader."""
+MOST_RESAMPLED_STEPS = 100_000
+
+
+def describe_timing(
+    readings: Readings, values: Array, stations: Sequence[str], level: float
+) -> dict[str, Any]:
+    """`periods`, `delays`, `leads` and `slow_changes`, in plain types."""
+    levels, scales = levels_and_scales(values)
+    anomalies, steps = (values - levels) / scales, 1.0
+    if not readings.is_regular:
+        anomalies, steps = _resampled(anomalies, readings.offsets())
+    hours = readings.step.hours
+
+    def in_units(amount: float) -> dict[str, float]:
+        count = float(amount * steps)
+        units = {"steps": count, "hours": count * hours, "days": count * hours / 24}
+        return {name: float(f"{each:.6g}") for name, each in units.items()}
+
+    def with_interval(lead: Lead) -> dict[str, Any]:
+        reach = special.stdtrit(len(lead.influence) - 1, (1 + level) / 2) * lead.error
+        return {
+            "leader": stations[lead.first],
+            "follower": stations[lead.second],
+            "delay": in_units(lead.delay),
+            "lower": in_units(lead.delay - reach),
+            "upper": in_units(lead.delay + reach),
+        }
+
+    periods = find_periods(
+        anomalies, [span / hours / steps for span in CALENDAR_HOURS], FALSE_ALARMS
+    )
+    leads = find_leads(anomalies)
+    forwards = [
+        lead if lead.delay >= 0 else Lead(lead.second, lead.first, -lead.delay, -lead.influence)
+        for lead in leads
+    ]
+    slow_changes = None
+    if slow := find_slow_leads(anomalies, leads):
+        slow_changes = {
+            "averaged_over": in_units(slow[0]),
+            "delays": [with_interval(lead) for lead in order_stations(slow[1], len(stations))],
+        }
+    return {
+        "periods": [in_units(sharpen_period(anomalies, each)) for each in periods],
+        "delays": [with_interval(lead) for lead in order_stations(leads, len(stations))],
+        "leads": [with_interval(lead) for lead in sorted(forwards, key=lambda lead: -lead.delay)],
+        "slow_changes": slow_changes,
+    }
+
+
+def _resampled(values: Array, times: Array) -> tuple[Array, float]:
+    """On the stations' usual spacing, and that spacing. Long holes stay holes."""
+    observed = np.isfinite(values)
+    spacing = np.median([np.median(np.diff(times[row])) for row in observed])
+    spacing = max(float(spacing), times[-1] / MOST_RESAMPLED_STEPS)
+    regular = np.arange(0, times[-1], spacing)
+    result = np.array([np.interp(regular, times, row) for row in interpolate(values, times)])
+    holes = gap_durations(observed, times)[:, np.searchsorted(times, regular)] > 5 * spacing
+    return np.where(holes & ~holes.all(axis=1, keepdims=True), np.nan, result), spacing

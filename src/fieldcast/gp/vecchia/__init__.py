@@ -1,1 +1,0 @@
-"""Many readings at irregular times: each block of time is conditioned on a few others only."""

@@ -1,0 +1,97 @@
+"""Bring the times of several tables onto one step, and to one meaning."""
+
+from collections.abc import Sequence
+from contextlib import suppress
+from dataclasses import replace
+
+import numpy as np
+import pandas as pd
+
+from fieldcast.data.conventions import Stamps
+from fieldcast.data.errors import InputError
+from fieldcast.data.timegrid import Step, find_grid
+from fieldcast.data.wording import counted
+from fieldcast.io.read.entries import Sheet
+from fieldcast.io.read.jitter import MICROSECOND, find_jitter
+
+
+def usual_spacing(sheet: Sheet, share: float = 0.25) -> pd.Timedelta | None:
+    """Between a station's readings: by default the lower quartile, as gaps only lengthen it."""
+    spacings = []
+    for each in sheet.entries[:20]:
+        rows = pd.DataFrame(
+            {"station": each.stations[:500_000], "time": sheet.times[each.rows][:500_000]}
+        )
+        spacings.append(
+            rows.drop_duplicates().sort_values("time").groupby("station")["time"].diff().dropna()
+        )
+    return pd.concat(spacings).quantile(share, "lower") if any(map(len, spacings)) else None
+
+
+def without_jitter(sheets: list[Sheet], notes: list[str]) -> list[Sheet]:
+    """Each table alone, as steps may differ; then together, as each clock may be a little off."""
+    sheets = [_snapped([sheet], notes)[0] for sheet in sheets]
+    is_comparable = len({sheet.times.tz is None for sheet in sheets}) == 1
+    return _snapped(sheets, notes) if len(sheets) > 1 and is_comparable else sheets
+
+
+def _snapped(sheets: list[Sheet], notes: list[str]) -> list[Sheet]:
+    zone = sheets[0].times.tz
+    times = [sheet.times.tz_convert(zone) if zone else sheet.times for sheet in sheets]
+    stamps = pd.DatetimeIndex(times[0].append(times[1:])).unique().sort_values()
+    if len(stamps) < 3 or not (found := find_jitter(stamps)):
+        return sheets
+    step, past = found
+    with suppress(InputError):  # days that start an hour late where the clocks change
+        if find_grid(stamps).step.duration >= step:
+            return sheets
+    errors = [past[stamps.get_indexer(each)] for each in times]
+    moved = [
+        replace(sheet, times=sheet.times - pd.to_timedelta(own, "us"))
+        for sheet, own in zip(sheets, errors, strict=True)
+    ]
+    # A burst of readings once an hour is no jitter.
+    if sum(map(_cells, moved)) < 0.95 * sum(map(_cells, sheets)):
+        return sheets
+    notes += [
+        f"{sheet.table.source}: {counted(np.sum(own != 0), 'row')} moved onto the step of "
+        f"{Step(step)}, by up to {np.abs(own).max() / 1e6:g} s."
+        for sheet, own in zip(sheets, errors, strict=True)
+        if own.any()
+    ]
+    return moved
+
+
+def _cells(sheet: Sheet) -> int:
+    pairs = ({"at": each.stations, "time": sheet.times[each.rows]} for each in sheet.entries[:1])
+    return sum(len(pd.DataFrame(each).drop_duplicates()) for each in pairs)
+
+
+def one_convention(
+    sheets: list[Sheet], target: Stamps | None, step: Step | None, notes: list[str]
+) -> tuple[list[Sheet], Stamps | None]:
+    """One convention is kept as it is. Among several, the start wins. Unstated ones are starts.
+
+    A table of one time has no spacing of its own. Its period is then another's, or `step`, or
+    else the least that takes an end into the step that it closes.
+    """
+    if target not in ("start", "end"):
+        periods = {sheet.stamps for sheet in sheets} - {"instant"}
+        target = "start" if len(periods) > 1 else next(iter(periods), "instant")
+    moved = []
+    for sheet in sheets:
+        if shift := {("end", "start"): -1, ("start", "end"): 1}.get(
+            (sheet.stamps or "", target or "")
+        ):
+            period = _period([sheet, *sheets]) or (step.duration if step else MICROSECOND)
+            sheet = replace(sheet, times=sheet.times + shift * period)
+            notes.append(
+                f"{sheet.table.source}: its times {sheet.stamps} their periods, and were moved by "
+                f"{Step(period)} to the {target}."
+            )
+        moved.append(sheet)
+    return moved, target
+
+
+def _period(sheets: Sequence[Sheet]) -> pd.Timedelta | None:
+    return next(filter(None, map(usual_spacing, sheets)), None)

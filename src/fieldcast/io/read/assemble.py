@@ -1,0 +1,137 @@
+"""Put the entries of one or more tables on one grid."""
+
+from functools import partial
+
+import numpy as np
+import pandas as pd
+
+from fieldcast.data.arrays import Array, Indices, Mask
+from fieldcast.data.errors import InputError
+from fieldcast.data.quantities import kind_of
+from fieldcast.data.readings import Readings, check_size
+from fieldcast.data.timegrid import Step, find_times
+from fieldcast.data.wording import counted, listed
+from fieldcast.io.read.alignment import usual_spacing
+from fieldcast.io.read.positions import read_stations, settle_positions, station_covariates
+from fieldcast.io.read.reconcile import ReconciledTables
+from fieldcast.io.read.table import Table
+from fieldcast.io.read.timeline import examine_stamps, gathering_grid
+
+MOST_CONFLICTS = 0.25
+"""Past this share, several values in a cell mean a misread table, not a few corrections."""
+
+
+def assemble(
+    record: ReconciledTables, stations_table: Table | None, step: Step | None = None
+) -> Readings:
+    """Stations and variables come out sorted, so the order of rows and files changes nothing."""
+    sheets, names, notes = record.sheets, record.conventions.units, list(record.notes)
+    stations = pd.Index(sorted({name for sheet in sheets for name in sheet.stations}))
+    find = partial(gathering_grid, step=step) if step else find_times
+    grid, stamps_of_rows = examine_stamps(record, find)
+    check_size(len(stations), int(grid.index.max()) + 1, len(names))
+    times = grid.times()
+    if not grid.is_regular:
+        notes.append("The times keep to no step, so there are rows only at the input's own times.")
+    elif not step and len(sheets) > 1:
+        notes += _mixed_rates(record)
+
+    parts: dict[str, list[tuple[Indices, Array, Mask | None]]] = {name: [] for name in names}
+    for sheet, stamps in zip(sheets, stamps_of_rows, strict=True):
+        steps = grid.index[stamps]
+        starts = stations.get_indexer(pd.Index(sheet.stations)) * len(times)
+        for each in sheet.entries:
+            cells = starts[each.stations] + steps[each.rows]
+            parts[each.variable].append((cells, each.values, each.provisional))
+
+    shape, values, provisional = (len(stations), len(times)), {}, {}
+    averages = step is not None or any(sheet.table.hints.instruments for sheet in sheets)
+    for name, own in parts.items():
+        cells, numbers = (np.concatenate([part[at] for part in own]) for at in (0, 1))
+        known = np.isfinite(numbers)
+        cells, numbers = cells[known], numbers[known]
+        flat = np.full(shape, np.nan, numbers.dtype).ravel()
+        flat[cells] = numbers
+        if np.count_nonzero(flat == flat) < len(cells):
+            shared = np.bincount(cells)[cells] > 1
+            crowded = pd.DataFrame({"cell": cells[shared], "number": numbers[shared]})
+            found = _settle(flat, crowded, name, times, record.source if not averages else None)
+            notes += [f"{name}: {note}" for note in found]
+        values[name] = flat.reshape(shape)
+        if flagged := [
+            at[flags & np.isfinite(each)] for at, each, flags in own if flags is not None
+        ]:
+            provisional[name] = np.zeros(shape, bool)
+            provisional[name].flat[np.concatenate(flagged)] = True
+
+    on_rows = [sheet.positions for sheet in sheets if sheet.positions is not None]
+    sources = [read_stations(stations_table, list(stations))] if stations_table else []
+    positions, found = settle_positions(
+        sources + ([pd.concat(on_rows)] if on_rows else []), list(stations)
+    )
+    files = tuple(
+        (sheet.table.source, sheet.table.hints.format, len(sheet.times)) for sheet in sheets
+    )
+    return Readings(
+        times, grid.step, tuple(stations), values, positions, (*notes, *found), grid.is_regular,
+        record.conventions, provisional, files, station_covariates(stations_table, list(stations)),
+    )  # fmt: skip
+
+
+def _settle(
+    flat: Array, crowded: pd.DataFrame, name: str, times: pd.DatetimeIndex, source: str | None
+) -> list[str]:
+    """Give each cell of several readings their mean. With a `source`, there should be none: a
+    repeat then counts once, and many different values are refused."""
+    notes = []
+    if source:
+        distinct = crowded.drop_duplicates()
+        if repeats := len(crowded) - len(distinct):
+            notes.append(f"{counted(repeats, 'repeated reading')} counted once.")
+        crowded = distinct[distinct.duplicated("cell", keep=False)]
+    if crowded.empty:
+        return notes
+    crowded = crowded.sort_values(["cell", "number"])
+    means = crowded.groupby("cell")["number"].mean()
+    if kind_of(name) == "direction":
+        turns = np.exp(1j * np.radians(crowded["number"])).groupby(crowded["cell"]).sum()
+        means[:] = np.angle(turns, deg=True).round(4) % 360
+    when = times[means.index % len(times)]
+    if source:
+        _refuse_systematic(when, int(np.isfinite(flat).sum()), source)
+    flat[means.index] = means
+    return [
+        *notes,
+        f"{counted(len(means), 'cell')} with several values given their mean "
+        f"({len(crowded):,} readings; one at {when[0]}).",
+    ]
+
+
+def _mixed_rates(record: ReconciledTables) -> list[str]:
+    spacings = sorted(set(filter(None, map(usual_spacing, record.sheets[:20]))))
+    if not spacings or spacings[-1] < 1.5 * spacings[0]:
+        return []
+    return [
+        f"The tables have steps of {listed([str(Step(each)) for each in spacings])}. A slower "
+        "one's readings count at their own times; `step` averages them all to one step."
+    ]
+
+
+def _refuse_systematic(conflicts: pd.DatetimeIndex, readings: int, source: str) -> None:
+    if len(conflicts) > max(MOST_CONFLICTS * readings, 1):
+        raise InputError(
+            f"{source}: many times, such as {conflicts[0]}, have several values for one station. "
+            "If a column tells the stations apart, name it with `columns={'station': 'NAME'}`; if the "
+            "files are one station each, add such a column."
+        )
+    if conflicts.tz is None:
+        # Clocks go back late on a Saturday or early on a Sunday, in either hemisphere's autumn.
+        shifted = conflicts + pd.Timedelta(hours=1)
+        at_change = (
+            (shifted.day_of_week == 6) & (shifted.hour <= 4) & shifted.month.isin([3, 4, 9, 10, 11])
+        )
+        if at_change.mean() > 0.5 and (conflicts != conflicts.normalize()).any():
+            raise InputError(
+                f"{source}: {conflicts[at_change][0]} comes twice, as when the clocks go back. "
+                "Name the zone with `timezone`, such as `timezone='Europe/Paris'` (or UTC)."
+            )

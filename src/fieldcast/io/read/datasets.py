@@ -1,0 +1,217 @@
+"""Time series by the CF conventions, from NetCDF or xarray, as a long table."""
+
+import re
+from collections.abc import Hashable, Iterator
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+import pandas as pd
+import xarray as xr
+
+from fieldcast.data.arrays import Array
+from fieldcast.data.errors import InputError
+from fieldcast.io.read import limits
+from fieldcast.io.read.columns import LATITUDE, LONGITUDE, NOT_MEASURED, STATION
+from fieldcast.io.read.hints import Column, Hints, Roles
+from fieldcast.io.read.sources import File
+from fieldcast.io.read.table import Table, plain_name
+from fieldcast.io.write.netcdf import NO_ZONE
+
+DEFAULT_FILL = 9.9692e36
+"""What NetCDF puts in a cell that was never written."""
+
+
+def read_netcdf(file: File) -> Table:
+    with file.open() as binary:
+        content = binary.read()
+    try:
+        with xr.open_dataset(
+            content, engine="netcdf4", decode_timedelta=False, create_default_indexes=False
+        ) as dataset:
+            table = table_from_dataset(dataset, file.source)
+            comment = _time_of(dataset, file.source).attrs.get("comment")
+    except InputError:
+        raise
+    except (OSError, ValueError, RuntimeError, OverflowError) as error:
+        raise InputError(
+            f"{file.source}: this is not a readable NetCDF file ({error}). It may be cut short."
+        ) from None
+    times = table.frame["time"]
+    # CF times are in UTC. Whole days stay dates, as they do in any other table.
+    is_utc = comment != NO_ZONE and (times != times.dt.normalize()).any()
+    return replace(
+        table, hints=replace(table.hints, format="CF NetCDF", zone="UTC" if is_utc else None)
+    )
+
+
+def table_from_dataset(data: xr.Dataset | xr.DataArray, source: str) -> Table:
+    """Any of CF's layouts of a time series: one station, orthogonal, incomplete or ragged."""
+    dataset = data.to_dataset(name=data.name or "value") if isinstance(data, xr.DataArray) else data
+    limits.check_rows(source, max((each.size for each in dataset.variables.values()), default=0))
+    dataset = _unragged(dataset)
+    keys = {"time": _time_of(dataset, source)}
+    if zone := getattr(keys["time"].dtype, "tz", None):
+        in_utc = pd.DatetimeIndex(keys["time"].to_index()).tz_convert(None)
+        keys["time"] = xr.DataArray(in_utc.to_numpy(), dims=keys["time"].dims)
+    lat, lon = _find(dataset, LATITUDE, "latitude"), _find(dataset, LONGITUDE, "longitude")
+    if lat is not None and lon is not None:
+        keys |= {"lat": lat, "lon": lon}
+    along_time = {
+        str(name): each
+        for name, each in dataset.data_vars.items()
+        if set(keys["time"].dims) <= set(each.dims)
+    }
+    readings = _readings(dataset, along_time, [key.name for key in keys.values()])
+    if not readings:
+        raise InputError(f"{source}: no variable has numbers along the time.")
+    sizes = {dim: size for each in readings.values() for dim, size in each.sizes.items()}
+    stations = _station_names(dataset, _station_dimension(sizes, keys["time"], source))
+
+    def flat(array: xr.DataArray) -> Array:
+        own = array.variable.isel({dim: 0 for dim in array.dims if dim not in sizes})
+        return own.set_dims(sizes).to_numpy().ravel()
+
+    names = [
+        each.decode(errors="replace") if isinstance(each, bytes) else each
+        for each in stations.to_numpy().ravel().tolist()
+    ]
+    places = flat(stations.copy(data=np.arange(stations.size).reshape(stations.shape)))
+    frame = pd.DataFrame({name: _valid(each, flat(each)) for name, each in readings.items()})
+    frame = frame.assign(
+        station=pd.Categorical(names).take(places),
+        **{role: flat(each) for role, each in keys.items()},
+    )
+    if zone:
+        frame["time"] = pd.to_datetime(frame["time"], utc=True).dt.tz_convert(zone)
+
+    def flagged(variable: xr.DataArray, words: str) -> Any:
+        marks = [flat(each) for each in _flagged(dataset, variable, words)]
+        return pd.Series(np.any(marks, axis=0)[is_row]) if marks else None
+
+    is_row = frame["time"].notna().to_numpy()
+    columns = {
+        name: Column(
+            str(each.attrs.get("units", "")),
+            invalid=flagged(each, "bad|fail|invalid|missing"),
+            provisional=flagged(each, "provisional|preliminary|suspect"),
+        )
+        for name, each in readings.items()
+    }
+    position = ("lat", "lon") if "lat" in keys else None
+    roles = Roles(
+        ["time"],
+        "station",
+        None,
+        position,
+        list(readings),
+        [name for name in along_time if name not in frame],
+    )
+    frame.index += 1
+    return Table(source, frame[is_row], Hints("xarray", roles, columns))
+
+
+def _readings(
+    dataset: xr.Dataset, along_time: dict[str, xr.DataArray], keys: list[Hashable]
+) -> dict[str, xr.DataArray]:
+    described = [
+        name
+        for each in dataset.variables.values()
+        for kind in ("ancillary_variables", "bounds")
+        for name in str(each.attrs.get(kind, "")).split()
+    ]
+    return {
+        name: each
+        for name, each in along_time.items()
+        if each.dtype.kind in "fiu"
+        and name not in (*described, *keys)
+        and not {"flag_meanings", "cf_role"} & each.attrs.keys()
+        and plain_name(name) not in (*NOT_MEASURED, *STATION)
+    }
+
+
+def _station_dimension(
+    sizes: dict[Hashable, int], time: xr.DataArray, source: str
+) -> Hashable | None:
+    others = sorted(
+        (dim for dim in sizes if dim not in time.dims[-1:]), key=lambda dim: -sizes[dim]
+    )
+    if len(others) > 1 and sizes[others[1]] > 1:
+        raise InputError(
+            f"{source}: the readings run along {', '.join(map(str, sizes))}. Select stations, so "
+            "that one dimension is left beside the time."
+        )
+    return next(iter(others), None)
+
+
+def _unragged(dataset: xr.Dataset) -> xr.Dataset:
+    """With each station's name and place repeated for each of its readings."""
+    for name, variable in dataset.variables.items():
+        if sample := variable.attrs.get("sample_dimension"):
+            stations, owners = (
+                variable.dims[0],
+                np.repeat(np.arange(variable.size), variable.to_numpy()),
+            )
+        elif stations := variable.attrs.get("instance_dimension"):
+            sample, owners = variable.dims[0], variable.to_numpy().astype(int)
+        else:
+            continue
+        named = (
+            dataset
+            if stations in dataset.coords
+            else dataset.assign_coords({stations: range(dataset.sizes[stations])})
+        )
+        return named.drop_vars([name]).isel({stations: xr.DataArray(owners, dims=[sample])})
+    return dataset
+
+
+def _time_of(dataset: xr.Dataset, source: str) -> xr.DataArray:
+    times = [
+        name for name, each in dataset.variables.items() if each.dtype.kind == "M" and each.ndim
+    ]
+    if not times:
+        raise InputError(
+            f"{source}: there is no time on the standard calendar. Give one, with units like "
+            "'hours since 2024-01-01'."
+        )
+    return dataset[min(times, key=lambda name: (name != "time", dataset[name].ndim))]
+
+
+def _find(dataset: xr.Dataset, names: tuple[str, ...], standard: str) -> xr.DataArray | None:
+    for name, each in dataset.variables.items():
+        if each.attrs.get("standard_name") == standard or plain_name(str(name)) in names:
+            return dataset[name]
+    return None
+
+
+def _station_names(dataset: xr.Dataset, dimension: Hashable | None) -> xr.DataArray:
+    for name, each in dataset.variables.items():
+        if each.attrs.get("cf_role") in ("timeseries_id", "trajectory_id"):
+            return dataset[name]
+    named = _find(dataset, STATION, "platform_name")
+    if named is not None:
+        return named
+    return xr.DataArray("station") if dimension is None else dataset[dimension]
+
+
+def _valid(variable: xr.DataArray, values: Array) -> Array:
+    """xarray applies `_FillValue`, but not the valid range, which CF gives in packed numbers."""
+    attributes, packing = variable.attrs, variable.encoding
+    ends = attributes.get(
+        "valid_range", [attributes.get("valid_min", -np.inf), attributes.get("valid_max", np.inf)]
+    )
+    scale = packing.get("scale_factor", 1)
+    lowest, highest = np.sort(np.asarray(ends, float) * scale + packing.get("add_offset", 0))
+    slack = abs(scale) / 2 if "scale_factor" in packing else 0
+    is_valid = (values >= lowest - slack) & (values <= highest + slack) & (values < DEFAULT_FILL)
+    return np.where(is_valid, values, np.nan)
+
+
+def _flagged(dataset: xr.Dataset, variable: xr.DataArray, words: str) -> Iterator[xr.DataArray]:
+    """For each of a variable's flags, the cells whose meaning has one of the words."""
+    for name in set(str(variable.attrs.get("ancillary_variables", "")).split()) & set(dataset):
+        flag = dataset[name]
+        meanings = str(flag.attrs.get("flag_meanings", "")).casefold().split()
+        pairs = zip(np.ravel(flag.attrs.get("flag_values", [])), meanings, strict=False)
+        if codes := [code for code, text in pairs if re.search(f"(?<!not_)({words})", text)]:
+            yield flag.isin(codes)

@@ -1,0 +1,168 @@
+"""Delimited text as a `Page`."""
+
+import csv
+import io
+import re
+from collections import Counter
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
+from dataclasses import dataclass, replace
+from functools import cached_property
+from itertools import islice
+from typing import IO, Self
+
+import pandas as pd
+import pyarrow as pa
+import pyarrow.csv as arrow_csv
+
+from fieldcast.data.errors import InputError
+from fieldcast.io.read import limits
+from fieldcast.io.read.columns import KEY_NAMES, VARIABLE
+from fieldcast.io.read.options import ReadOptions
+from fieldcast.io.read.page import HEAD_ROWS
+from fieldcast.io.read.sources import File
+from fieldcast.io.read.table import plain_name
+
+SEPARATORS = "\t;|,"
+"""On a tie the earlier wins: a file with semicolons may also hold decimal commas."""
+LARGE_BYTES = 2_000_000
+LONGEST_LINE = 1 << 22
+EMPTY_WORDS = ("", "NA", "N/A", "NaN", "nan", "null", "NULL", "None")
+
+
+@contextmanager
+def decoded(file: File, options: ReadOptions) -> Iterator[IO[str]]:
+    try:
+        with file.open() as binary, io.TextIOWrapper(binary, options.encoding, newline="") as text:
+            yield text
+    except UnicodeError:
+        name = "UTF-8" if options.is_utf8 else options.encoding
+        raise InputError(
+            f"{file.source}: this is not {name} text. Name its encoding, like `encoding='cp1252'` "
+            "or `encoding='utf-16'`, or save it as CSV UTF-8."
+        ) from None
+    except (pd.errors.ParserError, csv.Error) as error:
+        detail = str(error).rpartition("error: ")[2].strip()
+        raise InputError(
+            f"{file.source}: {detail}. Check that row's separators and quotes."
+        ) from None
+
+
+@dataclass(frozen=True)
+class TextPage:
+    file: File
+    options: ReadOptions
+    lines: list[str]
+    separator: str
+
+    @classmethod
+    def open(cls, file: File, options: ReadOptions) -> Self:
+        with decoded(file, options) as text:
+            lines = list(islice(iter(lambda: text.readline(LONGEST_LINE), ""), HEAD_ROWS))
+            separator = max(SEPARATORS, key=lambda mark: _agreement(_split(lines, mark)))
+        if file.size > limits.MOST_ROWS:
+            with file.open() as binary:
+                limits.measure(file.source, binary, count_rows=True)
+        return cls(file, options, lines, separator)
+
+    @property
+    def source(self) -> str:
+        return self.file.source
+
+    @property
+    def name(self) -> str:
+        return self.file.name.stem
+
+    @cached_property
+    def head(self) -> list[list[str]]:
+        return _split(self.lines, self.separator)
+
+    def split_at_spaces(self) -> Self:
+        return replace(self, separator=" ")
+
+    def body(self, start: int, ragged: bool = False) -> pd.DataFrame:
+        width = max(map(len, self.head[max(start - 1, 0) :]))
+        cells = None if ragged or self.file.size < LARGE_BYTES else self._by_arrow(start, width)
+        if cells is None:
+            with decoded(self.file, self.options) as text:
+                if ragged:
+                    width = max(line.count(self.separator) for line in text) + 1
+                    text.seek(0)
+                cells = pd.read_csv(
+                    text,
+                    sep=self.separator,
+                    skiprows=start,
+                    names=range(width),
+                    dtype=str,
+                    na_filter=False,
+                    skip_blank_lines=False,
+                    skipinitialspace=self.separator != "\t",
+                )
+        return cells.set_axis(pd.RangeIndex(start + 1, start + 1 + len(cells)))
+
+    def _by_arrow(self, start: int, width: int) -> pd.DataFrame | None:
+        """Ten times as fast, in a tenth of the memory; but only for rows that are all alike."""
+        rows = self.head[start:]
+        is_plain = len(self.head) == len(self.lines) and f'{self.separator} "' not in "".join(
+            self.lines
+        )
+        if not (rows and is_plain and self.separator != " "):
+            return None
+        text = dict.fromkeys(map(str, range(width)), pa.dictionary(pa.int32(), pa.string()))
+        numbers = {str(at): pa.float64() for at in self._decimal_columns(start)}
+        encoding = "utf8" if self.options.is_utf8 else self.options.encoding
+        for types in [text | numbers] * bool(numbers) + [text]:
+            with suppress(pa.ArrowInvalid, UnicodeError), self.file.open() as binary:
+                table = arrow_csv.read_csv(
+                    binary,
+                    arrow_csv.ReadOptions(
+                        skip_rows=start,
+                        column_names=list(text),
+                        encoding=encoding,
+                        block_size=1 << 24,
+                    ),
+                    arrow_csv.ParseOptions(delimiter=self.separator, ignore_empty_lines=False),
+                    arrow_csv.ConvertOptions(column_types=types, null_values=EMPTY_WORDS),
+                )
+                return table.to_pandas(self_destruct=True, split_blocks=True).set_axis(
+                    range(width), axis=1
+                )
+        return None
+
+    def _decimal_columns(self, start: int) -> list[int]:
+        """Those whose first cells are plain decimals, and that no header row calls a name."""
+        rows = self.head[start:]
+        names = KEY_NAMES - {"lat", "latitude"} | {*VARIABLE, "id", "name"}
+        names |= {
+            plain_name(name)
+            for role, each in self.options.columns.items()
+            if role != "value"
+            for name in each
+        }
+        keys = {
+            at
+            for row in self.head[:start]
+            for at, cell in enumerate(row)
+            if plain_name(cell) in names
+        }
+        if any(re.fullmatch(r"[\d.+-]*,\d+", cell) for row in rows for cell in row):
+            return []
+        return [
+            at
+            for at, cells in enumerate(zip(*filter(None, rows), strict=False))
+            if at not in keys
+            and any("." in cell for cell in cells)
+            and all(
+                cell in EMPTY_WORDS or re.fullmatch(r"-?\d+(\.\d+)?([eE][+-]?\d+)?", cell)
+                for cell in cells
+            )
+        ]
+
+
+def _split(lines: list[str], separator: str) -> list[list[str]]:
+    return list(csv.reader(lines, delimiter=separator, skipinitialspace=separator != "\t"))
+
+
+def _agreement(rows: list[list[str]]) -> int:
+    """How many rows share the commonest number of cells, if that is more than one."""
+    return max(Counter(len(row) for row in rows if len(row) > 1).values(), default=0)

@@ -1,0 +1,48 @@
+"""How a dialect says what its table holds."""
+
+from collections.abc import Mapping
+from dataclasses import replace
+from typing import Any
+
+import pandas as pd
+
+from fieldcast.io.read.hints import Column, Roles
+from fieldcast.io.read.table import Table
+
+
+def export(
+    table: Table,
+    name: str,
+    *,
+    time: list[str],
+    station: "str | pd.Series[Any]",
+    readings: Mapping[str, Column],
+    variable: "str | pd.Series[Any] | None" = None,
+    position: tuple[Any, Any] | None = None,
+    notes: tuple[str, ...] = (),
+    **hints: Any,
+) -> Table:
+    """`time` and `readings` name columns; `station`, `variable` and `position` are cells, or one
+    value for all rows. Without `variable`, each column of readings is one. `hints` go to `Hints`.
+    """
+    keys = {"station": station} | ({} if variable is None else {"variable": variable})
+    keys |= dict(zip(("lat", "lon"), position, strict=True)) if position else {}
+    used = {getattr(cells, "name", None) for cells in keys.values()} | {*time, *readings}
+    # A leading space sets these apart from the file's own columns, whose names are trimmed.
+    frame = table.frame[[*time, *readings]].assign(**{f" {role}": keys[role] for role in keys})
+    roles = Roles(
+        time,
+        " station",
+        None if variable is None else " variable",
+        (" lat", " lon") if position else None,
+        list(readings),
+        [column for column in table.frame.columns if column not in used],
+    )
+    known = replace(table.hints, format=name, roles=roles, columns=readings, **hints)
+    return Table(table.source, frame, replace(known, notes=known.notes + notes))
+
+
+def position_in(table: Table, lat: str, lon: str) -> tuple[Any, Any] | None:
+    """The two columns' cells, if the table has them."""
+    columns = table.named((lat, lon))
+    return (table.frame[columns[0]], table.frame[columns[1]]) if len(columns) == 2 else None

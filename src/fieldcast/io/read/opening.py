@@ -1,0 +1,135 @@
+"""Any source as tables."""
+
+import json
+import os
+from collections.abc import Iterator
+from pathlib import Path
+from typing import Any, Protocol
+
+import pandas as pd
+import pyarrow as pa
+import pyarrow.parquet as pq
+
+from fieldcast.data.errors import InputError
+from fieldcast.io.read import limits
+from fieldcast.io.read.delimited import TextPage, decoded
+from fieldcast.io.read.dialects import read_export
+from fieldcast.io.read.options import ReadOptions
+from fieldcast.io.read.page import Page, has_times, plain_table
+from fieldcast.io.read.sources import File, expand, open_path, reading, unpack
+from fieldcast.io.read.table import Table, table_from_frame
+
+
+class Labelled(Protocol):
+    """A frame of pandas or Polars, or an array or dataset of xarray."""
+
+    def pipe(self, *arguments: Any, **keywords: Any) -> Any: ...
+
+
+Source = Labelled | File | Table | str | os.PathLike[str]
+
+
+def library_of(data: object) -> str:
+    """Without importing it: Polars need not be installed, and xarray is slow to load."""
+    libraries = [each.__module__.partition(".")[0] for each in type(data).__mro__]
+    return next((name for name in libraries if name in ("pandas", "polars", "xarray")), "")
+
+
+def open_tables(
+    source: Any, frame_name: str, options: ReadOptions, notes: list[str]
+) -> Iterator[tuple[Table, bool]]:
+    """Each table, and whether it may be something else, as a sheet or an archive's member may."""
+    if isinstance(source, Table):
+        yield source, False
+    elif library_of(source) == "xarray":
+        from fieldcast.io.read.datasets import table_from_dataset
+
+        yield table_from_dataset(source, frame_name), False
+    elif library_of(source):
+        yield table_from_frame(_as_pandas(source), frame_name), False
+    elif isinstance(source, File | str | os.PathLike):
+        files = [source] if isinstance(source, File) else map(open_path, expand([Path(source)]))
+        for packed in files:
+            for file in unpack(packed, notes):
+                with reading(file.source):
+                    yield from _tables_in(file, options, notes)
+    else:
+        raise InputError(
+            f"Expected a path, or data of pandas, Polars or xarray, not a {type(source).__name__}."
+        )
+
+
+def _as_pandas(frame: Any) -> pd.DataFrame:
+    if library_of(frame) == "polars":
+        frame = (frame.collect() if type(frame).__name__ == "LazyFrame" else frame).to_pandas()
+    if isinstance(frame, pd.Series):
+        frame = frame.to_frame("value" if frame.name is None else frame.name)
+    if not isinstance(frame, pd.DataFrame):
+        raise InputError(f"Expected a table, not a {type(frame).__name__}.")
+    limits.check_rows("the frame", len(frame))
+    return frame
+
+
+def _tables_in(file: File, options: ReadOptions, notes: list[str]) -> Iterator[tuple[Table, bool]]:
+    kind = file.kind
+    if kind == "netcdf":
+        from fieldcast.io.read.datasets import read_netcdf
+
+        yield read_netcdf(file), False
+    elif kind in ("parquet", "json"):
+        frame = _parquet(file) if kind == "parquet" else _json(file, options)
+        yield table_from_frame(frame, file.source), file.is_member
+    elif kind == "excel":
+        from fieldcast.io.read.excel import read_workbook
+
+        for sheet in read_workbook(file):
+            yield from _tables_on(
+                sheet, options, file.is_member or sheet.source != file.source, notes
+            )
+    else:
+        yield from _tables_on(TextPage.open(file, options), options, file.is_member, notes)
+
+
+def _tables_on(
+    page: Page, options: ReadOptions, is_optional: bool, notes: list[str]
+) -> Iterator[tuple[Table, bool]]:
+    named = [name for role in ("time", "station") for name in options.columns.get(role, ())]
+    # Naming a column says that the format's own rules are not wanted.
+    if not options.columns and (tables := read_export(page)) is not None:
+        if not tables:
+            raise InputError(f"{page.source}: there are no rows of data.")
+        yield from ((table, False) for table in tables)
+    elif is_optional and not has_times(page, named):
+        notes.append(f"{page.source}: not a table of readings, so left out.")
+    else:
+        yield plain_table(page, named), is_optional
+
+
+def _parquet(file: File) -> pd.DataFrame:
+    try:
+        with file.open() as binary:
+            parquet = pq.ParquetFile(binary)
+            limits.check_rows(file.source, parquet.metadata.num_rows)
+            groups = map(parquet.metadata.row_group, range(parquet.num_row_groups))
+            limits.check_bytes(file.source, sum(group.total_byte_size for group in groups))
+            return parquet.read().to_pandas()
+    except pa.ArrowException as error:
+        raise InputError(f"{file.source}: this is not a readable Parquet file ({error})") from None
+
+
+def _json(file: File, options: ReadOptions) -> pd.DataFrame:
+    """An object a line, or one array of objects."""
+    limits.check_bytes(file.source, file.size, limits.MOST_DOCUMENT_BYTES)
+    with decoded(file, options) as text:
+        content = text.read()
+    is_array = content.lstrip().startswith("[")
+    records: list[Any] = []
+    for number, line in enumerate([content] if is_array else content.split("\n"), start=1):
+        try:
+            found = json.loads(line) if line.strip() else {}
+        except (ValueError, RecursionError):
+            found = None
+        records += found if is_array and found else [found]
+        if not all(isinstance(each, dict) for each in records[number - 1 :]):
+            raise InputError(f"{file.source}, row {number}: this is not a JSON object. Correct it.")
+    return pd.DataFrame(records)

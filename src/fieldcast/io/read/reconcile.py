@@ -1,0 +1,140 @@
+"""Bring several tables to one name and unit for each variable, and one meaning of a time."""
+
+from collections import Counter, defaultdict
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from fieldcast.data.clock import Clock
+from fieldcast.data.conventions import Conventions, is_wanted, variable_key
+from fieldcast.data.errors import InputError
+from fieldcast.data.timegrid import Step
+from fieldcast.data.units import conversion, unit_key
+from fieldcast.data.wording import counted, listed
+from fieldcast.io.read.alignment import one_convention, without_jitter
+from fieldcast.io.read.entries import Entries, Sheet
+from fieldcast.io.read.numbers import missing_codes
+
+
+@dataclass(frozen=True)
+class ReconciledTables:
+    sheets: list[Sheet]
+    conventions: Conventions
+    """Its units name every variable, sorted."""
+    notes: list[str]
+
+    @property
+    def source(self) -> str:
+        return source_of(self.sheets)
+
+
+def source_of(sheets: Sequence[Sheet]) -> str:
+    return listed(list(dict.fromkeys(sheet.table.source for sheet in sheets)))
+
+
+def reconcile(
+    sheets: list[Sheet], wanted: Sequence[str], step: Step | Clock | None, like: Conventions
+) -> ReconciledTables:
+    """`step` is a length to gather the readings into, or the clock of an earlier record."""
+    notes = [note for sheet in sheets for note in sheet.notes]
+    _check_wanted(sheets, wanted)
+    sheets, units = _one_unit_each(_without_codes(sheets, notes), like.units, notes)
+    if isinstance(step, Step) or (step and step.is_binned):
+        return gathered(ReconciledTables(sheets, Conventions(units), notes))
+    sheets = without_jitter(sheets, notes)
+    sheets, stamps = one_convention(sheets, like.stamps, step.step if step else None, notes)
+    return ReconciledTables(sheets, Conventions(units, stamps), notes)
+
+
+def gathered(record: ReconciledTables) -> ReconciledTables:
+    """With times that start their periods, as those of gathered steps do."""
+    notes = list(record.notes)
+    sheets, stamps = one_convention(record.sheets, "start", None, notes)
+    return ReconciledTables(sheets, replace(record.conventions, stamps=stamps), notes)
+
+
+def _check_wanted(sheets: Sequence[Sheet], wanted: Sequence[str]) -> None:
+    found = {each.variable for sheet in sheets for each in sheet.entries}
+    for name in wanted:
+        if not any(is_wanted(variable, [name]) for variable in found):
+            offered = listed(sorted({name for sheet in sheets for name in sheet.variables}))
+            raise InputError(
+                f"{source_of(sheets)}: '{name}' is not a variable with numbers. There is: "
+                f"{offered}."
+            )
+
+
+def _without_codes(sheets: list[Sheet], notes: list[str]) -> list[Sheet]:
+    """Before any conversion, which would disguise them."""
+    groups = defaultdict(list)
+    for each in (each for sheet in sheets for each in sheet.entries):
+        groups[each.variable.casefold(), unit_key(each.unit)].append(each)
+    cleaned = {}
+    for group in groups.values():
+        marks = missing_codes([each.values for each in group])
+        codes = np.concatenate([each.values[mark] for each, mark in zip(group, marks, strict=True)])
+        if codes.size:
+            held = listed([f"{code:g}" for code in np.unique(codes)])
+            cells = counted(codes.size, "cell")
+            notes.append(f"{group[0].variable}: {cells} holding {held} read as missing.")
+            for each, mark in zip(group, marks, strict=True):
+                cleaned[id(each)] = replace(each, values=np.where(mark, np.nan, each.values))
+    return [replace(s, entries=[cleaned.get(id(each), each) for each in s.entries]) for s in sheets]
+
+
+def _one_unit_each(
+    sheets: list[Sheet], earlier: dict[str, str], notes: list[str]
+) -> tuple[list[Sheet], dict[str, str]]:
+    """A variable takes the name and the unit of an `earlier` record, or of most of its readings."""
+    # Names that share a key within one table, like `T (C)` and `T (F)`, are meant to stay apart.
+    apart = set()
+    for names in [earlier, *([each.variable for each in sheet.entries] for sheet in sheets)]:
+        keys = Counter(map(variable_key, {name.casefold() for name in names}))
+        apart |= {key for key, count in keys.items() if count > 1}
+
+    def key_of(name: str) -> str:
+        return name.casefold() if variable_key(name) in apart else variable_key(name)
+
+    tallies: dict[str, Counter[tuple[str, str]]] = defaultdict(Counter)
+    for each in (each for sheet in sheets for each in sheet.entries):
+        tallies[key_of(each.variable)][each.variable, each.unit] += int(
+            np.isfinite(each.values).sum()
+        )
+    targets = {}
+    for key, tally in tallies.items():
+        name, unit = min(tally, key=lambda form: (not form[1], -tally[form], form))
+        kept = next((known for known in earlier if key_of(known) == key), None)
+        targets[key] = (kept, earlier[kept] or unit) if kept else (name, unit)
+        notes += _describe_changes(tally, *targets[key], source_of(sheets))
+
+    def converted(each: Entries) -> Entries:
+        name, unit = targets[key_of(each.variable)]
+        values = each.values
+        if each.unit and np.isfinite(values).any():
+            factor, offset = conversion(name, variable_key(name), each.unit, unit)
+            values = values if (factor, offset) == (1, 0) else values * factor + offset
+        return replace(each, variable=name, unit=unit, values=values)
+
+    units = dict(sorted(targets.values(), key=lambda target: target[0].casefold()))
+    return [replace(sheet, entries=list(map(converted, sheet.entries))) for sheet in sheets], units
+
+
+def _describe_changes(
+    tally: Counter[tuple[str, str]], name: str, unit: str, source: str
+) -> list[str]:
+    notes = []
+    for (old_name, old_unit), count in sorted((+tally).items()):
+        readings = f"{name}: {counted(count, 'reading')}"
+        if old_name.casefold() != name.casefold():
+            notes.append(f"{readings} named '{old_name}' joined to it.")
+        if unit and not old_unit:
+            notes.append(f"{readings} with no stated unit taken to be in {unit}.")
+        elif unit_key(old_unit) != unit_key(unit):
+            try:
+                factor, offset = conversion(name, variable_key(name), old_unit, unit)
+            except InputError as error:
+                raise InputError(f"{source}: {error}") from None
+            rule = f"times {factor:.5g}" + f", {offset:+.5g}" * bool(offset)
+            notes.append(f"{readings} converted from {old_unit} to {unit} ({rule}).")
+    return notes

@@ -1,0 +1,169 @@
+"""Paths, globs, archives and standard input, as files that can be opened."""
+
+import glob
+import gzip
+import io
+import sys
+import zipfile
+import zlib
+from collections.abc import Callable, Iterable, Iterator
+from contextlib import AbstractContextManager, contextmanager
+from dataclasses import dataclass
+from functools import partial
+from pathlib import Path, PurePosixPath
+from typing import IO, Any, Literal, cast
+
+from fieldcast.data.errors import InputError
+from fieldcast.io.read import limits
+
+Kind = Literal["text", "json", "parquet", "excel", "netcdf", "gzip", "zip"]
+
+SUFFIXES: dict[Kind, tuple[str, ...]] = {
+    "text": (".csv", ".tsv", ".txt", ".dat", ".rdb", ".tab"),
+    "json": (".json", ".jsonl", ".ndjson"),
+    "parquet": (".parquet", ".pq"),
+    "excel": (".xlsx", ".xlsm", ".xls", ".ods"),
+    "netcdf": (".nc", ".nc4", ".cdf"),
+    "gzip": (".gz",),
+    "zip": (".zip",),
+}
+SIGNATURES: dict[Kind, tuple[bytes, ...]] = {
+    "parquet": (b"PAR1",),
+    "excel": (b"\xd0\xcf\x11\xe0",),
+    "netcdf": (b"CDF\x01", b"CDF\x02", b"CDF\x05", b"\x89HDF"),
+    "gzip": (b"\x1f\x8b",),
+    "zip": (b"PK\x03\x04",),
+}
+STANDARD_INPUT = "standard input"
+DEEPEST_PACKING = 2
+
+
+@dataclass(frozen=True)
+class File:
+    source: str
+    """How messages name it."""
+    name: PurePosixPath
+    """Its own name, without a folder or `.gz`."""
+    open: Callable[[], AbstractContextManager[Any]]
+    size: int
+    is_member: bool = False
+    """Of an archive, which may also hold a README."""
+
+    @classmethod
+    def of_bytes(cls, content: bytes, source: str = STANDARD_INPUT) -> "File":
+        return cls(source, PurePosixPath(), partial(io.BytesIO, content), len(content))
+
+    @property
+    def kind(self) -> Kind:
+        """By the suffix or, if that is not a known one, by the first bytes."""
+        for kind, suffixes in SUFFIXES.items():
+            if self.name.suffix.lower() in suffixes:
+                return kind
+        with self.open() as file:
+            start = file.read(64)
+            if (signed := signed_kind(start)) == "zip":
+                names = set(zipfile.ZipFile(file).namelist())
+                return "excel" if names & {"xl/workbook.xml", "content.xml"} else "zip"
+        return signed or (
+            "json" if start.lstrip(b"\xef\xbb\xbf \r\n[").startswith(b"{") else "text"
+        )
+
+
+def signed_kind(start: bytes) -> Kind | None:
+    return next((kind for kind, marks in SIGNATURES.items() if start.startswith(marks)), None)
+
+
+def expand(paths: Iterable[Path]) -> Iterator[Path]:
+    """Patterns that no shell expanded, as in Python and on Windows."""
+    for path in paths:
+        is_pattern = any(mark in str(path) for mark in "*?[") and not path.exists()
+        # `Path.glob` takes no absolute pattern.
+        matches = sorted(glob.glob(str(path), recursive=True)) if is_pattern else []  # noqa: PTH207
+        yield from [each for each in map(Path, matches) if not each.is_dir()] or [path]
+
+
+def open_path(path: Path) -> File:
+    if str(path) == "-":
+        return _piped(sys.stdin.buffer, STANDARD_INPUT)
+    with reading(str(path)):
+        if not path.is_file():
+            with path.open("rb") as pipe:
+                return _piped(pipe, str(path))
+        return File(
+            str(path), PurePosixPath(path.name), partial(path.open, "rb"), path.stat().st_size
+        )
+
+
+def unpack(file: File, notes: list[str], depth: int = 0) -> Iterator[File]:
+    """The file itself, or what is packed in it. `notes` gains the members that are passed over."""
+    with reading(file.source):
+        limits.check_bytes(file.source, file.size)
+        if not file.size:
+            raise InputError(f"{file.source}: the file is empty.")
+        if (kind := file.kind) not in ("gzip", "zip"):
+            yield file
+            return
+        if depth == DEEPEST_PACKING:
+            raise InputError(f"{file.source}: this is packed too many times over. Unpack it.")
+        for inner in [_gunzipped(file)] if kind == "gzip" else _members(file, notes):
+            yield from unpack(inner, notes, depth + 1)
+
+
+@contextmanager
+def reading(source: str) -> Iterator[None]:
+    """Turn what the system and the unpackers raise into a message."""
+    try:
+        yield
+    except (
+        zipfile.BadZipFile,
+        gzip.BadGzipFile,
+        EOFError,
+        zlib.error,
+        NotImplementedError,
+    ) as error:
+        raise InputError(f"{source}: this cannot be unpacked ({error}). Fetch it again.") from None
+    except OSError as error:
+        raise InputError(f"{source}: {error.strerror or error}. Check the path.") from None
+
+
+def _piped(pipe: IO[bytes], source: str) -> File:
+    content = io.BytesIO()
+    while chunk := pipe.read(1 << 22):
+        content.write(chunk)
+        limits.check_bytes(source, content.tell())
+    return File.of_bytes(content.getvalue(), source)
+
+
+def _gunzipped(file: File) -> File:
+    @contextmanager
+    def opened() -> Iterator[gzip.GzipFile]:
+        with file.open() as packed, gzip.open(packed) as content:
+            yield content
+
+    with opened() as content:
+        size = limits.measure(file.source, cast(IO[bytes], content), count_rows=False)
+    name = file.name.with_suffix("") if file.name.suffix else file.name
+    return File(file.source, name, opened, size, file.is_member)
+
+
+def _members(file: File, notes: list[str]) -> Iterator[File]:
+    known = sum(SUFFIXES.values(), ())
+    with file.open() as packed, zipfile.ZipFile(packed) as archive:
+        members = sorted(archive.infolist(), key=lambda member: member.filename)
+        limits.check_bytes(file.source, sum(member.file_size for member in members))
+        for member in members:
+            name, source = PurePosixPath(member.filename), f"{file.source}: {member.filename}"
+            if member.is_dir() or name.name.startswith(".") or "__MACOSX" in name.parts:
+                continue
+            if member.flag_bits & 1:
+                raise InputError(f"{source}: this needs a password. Unpack it first.")
+            if name.suffix.lower() in known and member.file_size:
+                yield File(
+                    source,
+                    PurePosixPath(name.name),
+                    partial(archive.open, member),
+                    member.file_size,
+                    True,
+                )
+            else:
+                notes.append(f"{source}: not a table, so left out.")

@@ -1,0 +1,149 @@
+"""A table as it came, which can say where each of its cells is."""
+
+import re
+import unicodedata
+from collections.abc import Mapping
+from dataclasses import dataclass, field, replace
+from typing import Any, Self
+
+import numpy as np
+import pandas as pd
+
+from fieldcast.data.arrays import Indices
+from fieldcast.data.errors import InputError
+from fieldcast.data.wording import listed
+from fieldcast.io.read.hints import Hints
+
+HARD_SPACES = "[\N{NO-BREAK SPACE}\N{NARROW NO-BREAK SPACE}]"
+GUARDED = ("'=", "'+", "'-", "'@")
+"""The apostrophe is how a CSV keeps a spreadsheet from running a name as a formula."""
+
+
+class NoRecord(InputError):
+    """The table is of something other than readings."""
+
+
+@dataclass(frozen=True)
+class Table:
+    source: str
+    frame: pd.DataFrame
+    """Columns have distinct text names. The index numbers the rows as their owner sees them."""
+    hints: Hints = field(default_factory=Hints)
+
+    def __post_init__(self) -> None:
+        if self.frame.empty:
+            raise self.error("there are no rows of data.")
+        if not self.frame.columns.is_unique:
+            name = self.frame.columns[self.frame.columns.duplicated()][0]
+            raise self.error(f"two columns are named '{name}'. Rename or remove one.")
+
+    def error(
+        self, problem: str, position: int | None = None, column: str | None = None
+    ) -> InputError:
+        place = [self.source]
+        if position is not None:
+            place.append(f"row {self.frame.index[position]}")
+        if column is not None:
+            place.append(f"column '{column.strip()}'")
+        return InputError(f"{', '.join(place)}: {problem}")
+
+    def named(self, names: tuple[str, ...]) -> list[str]:
+        """The columns that have one of these names, however spelled, in the names' order."""
+        return [
+            column for name in names for column in self.frame.columns if plain_name(column) == name
+        ]
+
+    def distinct_text(self, column: str) -> tuple[Indices, "pd.Series[str]"]:
+        return distinct_text(self.frame[column])
+
+    def column(self, name: str) -> str:
+        """The table's own spelling of a column that it must have."""
+        if name in self.frame:
+            return name
+        if found := self.named((plain_name(name),)):
+            return found[0]
+        shown = listed([repr(each) for each in self.frame.columns])
+        raise self.error(f"there is no column '{name}' among {shown}.")
+
+    def text(self, name: str) -> "pd.Series[str]":
+        """A column's cells, trimmed. They are categories, so work on them is done once each."""
+        column = self.column(name)
+        codes, cells = self.distinct_text(column)
+        return pd.Series(pd.Categorical(cells).take(codes), self.frame.index, name=column)
+
+    def rows(self, chosen: "pd.Series[bool]") -> Self:
+        return replace(self, frame=self.frame[chosen])
+
+    def take(self, positions: Indices) -> Self:
+        """Those rows, with their own units and flags."""
+        columns = {}
+        for name, column in self.hints.columns.items():
+            parts: dict[str, Any] = {
+                key: each.iloc[positions] for key, each in column.by_row().items()
+            }
+            columns[name] = replace(column, **parts)
+        hints = replace(self.hints, columns=columns)
+        return replace(self, frame=self.frame.iloc[positions], hints=hints)
+
+    def renamed(self, names: Mapping[str, str]) -> Self:
+        return replace(self, frame=self.frame.rename(columns=names))
+
+
+def distinct_text(column: "pd.Series[Any]") -> tuple[Indices, "pd.Series[str]"]:
+    """Each row's place among the column's distinct cells, and those cells, trimmed."""
+    codes, distinct = _factorized(column)
+    if distinct.dtype != "str":
+        return codes, pd.Series([clean_text(cell) for cell in distinct.tolist()], dtype=str)
+    text = pd.Series(distinct).fillna("").str.strip().str.strip("\0")
+    if not text.str.isascii().all():
+        text = text.str.normalize("NFC").str.replace(HARD_SPACES, " ", regex=True)
+    is_guarded = text.str.startswith(GUARDED)
+    return codes, text.mask(is_guarded, text.str[1:]) if is_guarded.any() else text
+
+
+def _factorized(column: "pd.Series[Any]") -> tuple[Indices, "pd.Index[Any]"]:
+    if isinstance(column.dtype, pd.CategoricalDtype) and not column.hasnans:
+        codes = column.cat.codes.to_numpy(np.intp)
+        is_used = np.bincount(codes, minlength=len(column.cat.categories)) > 0
+        if is_used.all():
+            return codes, column.cat.categories
+        return (np.cumsum(is_used) - 1)[codes], column.cat.categories[is_used]
+    try:
+        codes, distinct = pd.factorize(column, use_na_sentinel=False)
+    except TypeError:  # lists and objects, as in JSON
+        codes, distinct = pd.factorize(column.map(str))
+    return codes, distinct
+
+
+def table_from_frame(frame: pd.DataFrame, source: str) -> Table:
+    """An index of times, or one with a name, counts as columns. Rows are numbered from 1."""
+    if isinstance(frame.columns, pd.MultiIndex):
+        raise InputError(f"{source}: the columns have several levels. Stack it to a long table.")
+    names = [name for name in frame.index.names if name is not None]
+    if names:
+        frame = frame.reset_index([name for name in names if name not in frame.columns])
+    elif isinstance(frame.index, pd.DatetimeIndex | pd.PeriodIndex):
+        frame = frame.reset_index(names="time", allow_duplicates=True)
+    frame = frame.set_axis([clean_text(name) for name in frame.columns], axis=1)
+    return Table(source, frame.set_axis(pd.RangeIndex(1, len(frame) + 1)).dropna(how="all"))
+
+
+def plain_name(name: str) -> str:
+    """`Station ID` and `station_id` are one name, as are `Time (UTC)` and `time`."""
+    return re.sub(r"\(.*\)|\[.*\]|[\W_]", "", name.casefold())
+
+
+def first_row(codes: Indices, chosen: "pd.Series[bool]") -> int:
+    """The first row whose cell is among the chosen distinct cells."""
+    return int(np.argmax(chosen.to_numpy(bool)[codes]))
+
+
+def clean_text(cell: object) -> str:
+    if cell is None or cell is pd.NA or cell != cell:
+        return ""
+    if isinstance(cell, float) and cell.is_integer():
+        return str(int(cell))
+    text = str(cell).strip().strip("\0")
+    if not text.isascii():
+        text = re.sub(HARD_SPACES, " ", unicodedata.normalize("NFC", text))
+    return text[1:] if text.startswith(GUARDED) else text

@@ -1,0 +1,1 @@
+"""Results to tables, datasets and files."""

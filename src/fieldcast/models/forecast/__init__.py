@@ -1,0 +1,1 @@
+"""The model that forecasts a network: an online learner for each variable."""

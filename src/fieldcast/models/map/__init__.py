@@ -1,0 +1,1 @@
+"""The model that estimates at places with no sensor."""

@@ -1,0 +1,1 @@
+"""Which readings to trust, for files and streams alike."""

@@ -1,0 +1,71 @@
+"""The schema of the state that `Forecaster` and `fieldcast stream` share."""
+
+from fieldcast.models.forecast.model import Network
+from fieldcast.models.forecast.scale import Scale
+from fieldcast.models.forecast.variable import Settings, VariableForecaster
+from fieldcast.online.calibration import OnlineCalibration
+from fieldcast.online.engine import Batch
+from fieldcast.online.field.cycles import Cycles, Harmonics
+from fieldcast.online.field.intake import Intake
+from fieldcast.online.field.interpolator import Interpolator
+from fieldcast.online.field.journal import IssuedStep, Journal
+from fieldcast.online.field.memory import Memory
+from fieldcast.online.field.model import FieldModel
+from fieldcast.online.field.regression import Regression
+from fieldcast.online.field.sites import Sites
+from fieldcast.online.paper.dybm import Dybm, Rbf
+from fieldcast.online.paper.engine import PaperEngine
+from fieldcast.store.common import BOUNDS, CLOCK, CONVENTIONS, TRANSFORMS
+from fieldcast.store.schema import Schema, kind
+
+_NETWORK = (
+    kind(
+        "forecast_model",
+        Network,
+        "clock settings bounds names positions variables measures nameless step conventions",
+    ),
+    kind("forecast_settings", Settings, "model horizon step_hours seed learns_maps"),
+    kind(
+        "variable_forecaster",
+        VariableForecaster,
+        "name settings bounds record age is_warm scale engine chosen_at reviewed",
+    ),
+    kind("batch", Batch, "stations points values"),
+    kind("scale", Scale, "transform quantity centre unit usual_range is_informed"),
+    kind(
+        "online_calibration", OnlineCalibration, "leads weights curvature counts steps ages stretch"
+    ),
+)
+_DEFAULT_ENGINE = (
+    kind(
+        "field_engine",
+        FieldModel,
+        "leads level_rate sites memory cycles intake regression calibration still_calibration "
+        "interpolator journal learns_maps time tolerance most_roaming",
+    ),
+    kind("sites", Sites, "points owners radius"),
+    kind(
+        "site_memory", Memory, "past offset errors spread readings silence suspicion born oddness"
+    ),
+    kind("cycles", Cycles, "day tide week year amplitudes strengths"),
+    kind("harmonics", Harmonics, "angles memory least_steps gram moments energy steps"),
+    kind("intake", Intake, "lowest highest gram moments shares age"),
+    kind("regression", Regression, "leads gram moments squares steps weights"),
+    kind("interpolator", Interpolator, "calibration gram mix"),
+    kind("journal", Journal, "times pages unread", pages="issued"),
+    kind("issued_step", IssuedStep, "targets state features risks cycles centre guess"),
+)
+_PAPER_ENGINE = (
+    kind("paper_engine", PaperEngine, "machine spread bound calibration sensors issued"),
+    kind(
+        "dybm",
+        Dybm,
+        "functional anchors kernel decays rates memory weights mean_squares last_points",
+    ),
+    kind("rbf", Rbf, "gamma noise"),
+)
+
+FORECAST_MODEL = Schema(
+    Network,
+    (*_NETWORK, *_DEFAULT_ENGINE, *_PAPER_ENGINE, CLOCK, CONVENTIONS, BOUNDS, *TRANSFORMS),
+)
