@@ -14,10 +14,9 @@ from fieldcast.data.errors import InputError
 from fieldcast.data.progress import Progress
 from fieldcast.data.tiles import kilometres
 from fieldcast.data.wording import listed
-from fieldcast.io.read.archive import LoadedArchive, open_archive
 from fieldcast.io.read.opening import Source
 from fieldcast.io.read.options import Reading, ReadOptions
-from fieldcast.io.read.parts import Part, split_groups, split_tiles
+from fieldcast.io.read.parts import LoadedArchive, Part, open_archive, split_groups, split_tiles
 from fieldcast.io.read.record import open_stations
 from fieldcast.io.read.sources import expand
 from fieldcast.io.write.part_files import (

@@ -18,14 +18,13 @@ from fieldcast.data.question import Question
 from fieldcast.data.timegrid import Step
 from fieldcast.data.wording import counted
 from fieldcast.io.live.exports import Line, PendingLines, gathered_steps, look_ahead
-from fieldcast.io.live.lines import Pause
+from fieldcast.io.live.lines import BadLine, Pause, RecordReader
 from fieldcast.io.live.output import Row
 from fieldcast.io.live.readings import ReadingsReader, Report
-from fieldcast.io.live.records import BadLine, RecordReader
 from fieldcast.io.live.steps import Gathered, Gatherer
 from fieldcast.io.read.observations import read_observations
 from fieldcast.io.read.options import ReadOptions
-from fieldcast.io.read.page import HEAD_ROWS
+from fieldcast.io.read.raw_table import HEAD_ROWS
 from fieldcast.io.read.table import Table
 from fieldcast.models.forecast.model import Network
 from fieldcast.models.forecast.variable import Model

@@ -24,8 +24,7 @@ def cells(readings, variable):
 
 
 def test_every_dialect_has_a_writer():
-    modules = {dialect.__name__.rpartition(".")[2] for dialect in DIALECTS}
-    assert modules == {name.split()[0] for name in FORMATS}
+    assert set(DIALECTS) == {name.split()[0] for name in FORMATS}
 
 
 @pytest.mark.parametrize("name", FORMATS)

@@ -16,7 +16,7 @@ from hypothesis.extra.numpy import arrays
 
 import fieldcast
 from fieldcast import InputError
-from fieldcast.io.read import delimited, limits
+from fieldcast.io.read import delimited, sources
 from fieldcast.io.read.options import ReadOptions
 from fieldcast.io.read.record import read
 from fieldcast.io.write.files import write_table
@@ -323,7 +323,7 @@ def test_input_past_a_limit_is_refused(tmp_path, monkeypatch, limit, name, words
         "a.zip": lambda: zipped(a_csv=CSV * 99),
     }
     (tmp_path / name).write_bytes((FILES | big)[name]())
-    monkeypatch.setattr(limits, limit, 4 if limit == "MOST_ROWS" else 2000)
+    monkeypatch.setattr(sources, limit, 4 if limit == "MOST_ROWS" else 2000)
     with pytest.raises(InputError, match=f"the limit is .*{words}"):
         read(tmp_path / name)
 

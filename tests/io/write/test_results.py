@@ -19,8 +19,8 @@ from sklearn.utils.estimator_checks import check_estimator
 
 import fieldcast
 from fieldcast import InputError
-from fieldcast.io.read import excel
 from fieldcast.io.read.record import read
+from fieldcast.io.write import workbook
 
 
 @pytest.fixture
@@ -59,7 +59,7 @@ def test_netcdf_follows_cf(run, export, tmp_path):
 
 
 def test_a_workbook_holds_text_dates_and_numbers_as_such(monkeypatch):
-    monkeypatch.setattr(excel, "SHEET_ROWS", 3)
+    monkeypatch.setattr(workbook, "SHEET_ROWS", 3)
     names = ["=1+1", "{=1+1}", "http://a.example", "007"]
     table = pd.DataFrame(
         {
@@ -68,7 +68,7 @@ def test_a_workbook_holds_text_dates_and_numbers_as_such(monkeypatch):
             "value": np.array([0.1, np.nan, 2, 3], "f4"),
         }
     )
-    excel.write_workbook(table, content := io.BytesIO())
+    workbook.write_workbook(table, content := io.BytesIO())
     rows = [row for sheet in openpyxl.load_workbook(content) for row in sheet.iter_rows()]
     assert [row[1].value for row in rows] == ["=name", *names[:2], "=name", *names[2:]]
     assert {(row[1].data_type, row[1].hyperlink) for row in rows} == {("s", None)}
@@ -82,7 +82,7 @@ def test_a_full_disk_under_a_workbook_is_the_systems_error():
             raise OSError(28, "No space left on device")
 
     with pytest.raises(OSError, match="No space"):
-        excel.write_workbook(pd.DataFrame({"a": [1]}), Full())
+        workbook.write_workbook(pd.DataFrame({"a": [1]}), Full())
     gc.collect()  # the half-written archive complains when it is collected
 
 

@@ -11,10 +11,10 @@ from fieldcast.data.observations import Observations
 from fieldcast.io.live.lines import Packed, Pause
 from fieldcast.io.live.readings import Reading
 from fieldcast.io.live.steps import Gathered
-from fieldcast.io.read.delimited import TextPage
+from fieldcast.io.read.delimited import DelimitedText
 from fieldcast.io.read.dialects import first_data_row, is_export
 from fieldcast.io.read.options import ReadOptions
-from fieldcast.io.read.page import HEAD_ROWS
+from fieldcast.io.read.raw_table import HEAD_ROWS
 from fieldcast.io.read.sources import File, signed_kind
 
 Line = bytes | Pause | Packed
@@ -32,7 +32,9 @@ def look_ahead(lines: Iterable[Line], options: ReadOptions) -> tuple[bool, Itera
         return True, iter(head)
     text = b"\n".join(line for line in head if isinstance(line, bytes))
     try:
-        is_known = not options.columns and is_export(TextPage.open(File.of_bytes(text), options))
+        is_known = not options.columns and is_export(
+            DelimitedText.open(File.of_bytes(text), options)
+        )
     except InputError:  # the reader of lines reports each bad one, and goes on
         is_known = False
     return is_known, chain(head, rest)
@@ -63,7 +65,9 @@ class PendingLines:
 
     def clear(self) -> None:
         if self._preamble is None and not signed_kind(self._lines[0]):
-            self._preamble = self._lines[: first_data_row(TextPage.open(self.file(), self.options))]
+            self._preamble = self._lines[
+                : first_data_row(DelimitedText.open(self.file(), self.options))
+            ]
         self._lines, self.size = [], 0
 
 

@@ -1,5 +1,7 @@
 """Lines from a pipe, with word of the pauses between them."""
 
+import csv
+import json
 import os
 import queue
 import re
@@ -8,12 +10,19 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 from enum import Enum
 
-from fieldcast.io.read import limits
-from fieldcast.io.read.sources import STANDARD_INPUT, signed_kind
+from fieldcast.data.errors import InputError
+from fieldcast.io.read.columns import CLOCK, DATE, FULL_TIME
+from fieldcast.io.read.delimited import SEPARATORS
+from fieldcast.io.read.options import ReadOptions
+from fieldcast.io.read.raw_table import HEAD_ROWS, STARTS_WITH_DATE
+from fieldcast.io.read.sources import STANDARD_INPUT, check_bytes, signed_kind
+from fieldcast.io.read.table import clean_text, plain_name
 
 LONGEST_LINE = 1 << 20
 CHUNK = 1 << 16
 IDLE_SECONDS = 0.05
+
+TIME_NAMES = frozenset((*FULL_TIME, *DATE, *CLOCK, "year"))
 
 
 class Pause(Enum):
@@ -75,5 +84,87 @@ def _whole(start: bytes, chunks: "queue.Queue[bytes | OSError]") -> Packed:
         if isinstance(chunk, OSError):
             raise chunk
         content += chunk
-        limits.check_bytes(STANDARD_INPUT, len(content))
+        check_bytes(STANDARD_INPUT, len(content))
     return Packed(bytes(content))
+
+
+class BadLine(ValueError):
+    """The stream reports it and goes on."""
+
+
+class RecordReader:
+    def __init__(self, options: ReadOptions) -> None:
+        self._options = options
+        self._time_names = TIME_NAMES | set(map(plain_name, options.columns.get("time", ())))
+        self._header: list[str] | None = None
+        self._separator = ","
+        self._above = ""
+        self._lines_above = 0
+        self._has_json = False
+
+    def read(self, line: bytes) -> dict[str, str] | None:
+        """None for a line that holds no record: a header, a title, a comment or a blank."""
+        if len(line) > LONGEST_LINE:
+            raise BadLine(f"it is longer than {LONGEST_LINE:,} bytes")
+        try:
+            text = line.decode(self._options.encoding)
+        except UnicodeError:
+            raise BadLine(
+                f"this is not {'UTF-8' if self._options.is_utf8 else self._options.encoding} text"
+            ) from None
+        if text.lstrip().startswith("{") or (self._has_json and text.strip()):
+            self._has_json = self._header is None
+            return _json_record(text)
+        if not text.strip(" " + SEPARATORS) or text.startswith("# "):
+            return None
+        if self._header is None and not self._find_header(text):
+            return None
+        assert self._header
+        cells = _cells(text, self._separator)
+        if cells == self._header:
+            return None
+        named = len(self._header) - next(at for at, name in enumerate(self._header[::-1]) if name)
+        if len(cells) < named or any(cells[named:]):
+            raise BadLine(f"it has {len(cells)} cells, and the header has {named}")
+        return dict(zip(self._header[:named], cells, strict=False))
+
+    def _find_header(self, text: str) -> bool:
+        """The header is the line above the first that starts like data. True on that first one."""
+        above, self._above = self._above, text
+        self._lines_above += 1
+        if self._lines_above > HEAD_ROWS:
+            raise InputError("No header names a time column. Add one, named 'time'.")
+        separator = max(SEPARATORS, key=above.count)
+        header, cells = _cells(above, separator), _cells(text, max(SEPARATORS, key=text.count))
+        is_dated = any(STARTS_WITH_DATE.match(cell) for cell in cells)
+        names_time = len(header) > 1 and any(
+            plain_name(name) in self._time_names for name in header
+        )
+        is_data = not any(plain_name(cell) in self._time_names for cell in cells)
+        if not (is_data and (names_time or (is_dated and len(cells) > 1))):
+            return False
+        if len(header) < 2:
+            raise InputError("The input has no header. Its first line must name the columns.")
+        if repeated := [name for name in header if name and header.count(name) > 1]:
+            raise InputError(f"Two columns are named '{repeated[0]}'. Rename or remove one.")
+        self._header, self._separator = header, separator
+        return True
+
+
+def _cells(text: str, separator: str) -> list[str]:
+    try:
+        rows = csv.reader([text], delimiter=separator, skipinitialspace=separator != "\t")
+        return [clean_text(cell) for cell in next(rows, [])]
+    except csv.Error as error:
+        raise BadLine(str(error)) from None
+
+
+def _json_record(text: str) -> dict[str, str]:
+    try:
+        record = json.loads(text, parse_int=str, parse_float=str)
+        json.dumps(record, ensure_ascii=False).encode()
+    except (ValueError, RecursionError):
+        record = None
+    if not isinstance(record, dict) or not record:
+        raise BadLine("this is not a JSON object")
+    return {clean_text(name): clean_text(cell) for name, cell in record.items()}

@@ -13,9 +13,8 @@ from fieldcast.data.timegrid import Step, find_times
 from fieldcast.data.wording import counted, listed
 from fieldcast.io.read.alignment import usual_spacing
 from fieldcast.io.read.positions import read_stations, settle_positions, station_covariates
-from fieldcast.io.read.reconcile import ReconciledTables
+from fieldcast.io.read.reconcile import ReconciledTables, examine_stamps, gathering_grid
 from fieldcast.io.read.table import Table
-from fieldcast.io.read.timeline import examine_stamps, gathering_grid
 
 MOST_CONFLICTS = 0.25
 """Past this share, several values in a cell mean a misread table, not a few corrections."""

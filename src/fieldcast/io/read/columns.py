@@ -8,9 +8,8 @@ import pandas as pd
 
 from fieldcast.data.quantities import recognise
 from fieldcast.data.wording import listed
-from fieldcast.io.read.hints import Roles
 from fieldcast.io.read.options import ReadOptions
-from fieldcast.io.read.table import NoRecord, Table, plain_name
+from fieldcast.io.read.table import NoRecord, Roles, Table, plain_name
 
 UNNAMED_VARIABLE = "value"
 UNNAMED_STATION = "station"

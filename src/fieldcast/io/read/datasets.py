@@ -11,11 +11,9 @@ import xarray as xr
 
 from fieldcast.data.arrays import Array
 from fieldcast.data.errors import InputError
-from fieldcast.io.read import limits
 from fieldcast.io.read.columns import LATITUDE, LONGITUDE, NOT_MEASURED, STATION
-from fieldcast.io.read.hints import Column, Hints, Roles
-from fieldcast.io.read.sources import File
-from fieldcast.io.read.table import Table, plain_name
+from fieldcast.io.read.sources import File, check_rows
+from fieldcast.io.read.table import Column, Hints, Roles, Table, plain_name
 from fieldcast.io.write.netcdf import NO_ZONE
 
 DEFAULT_FILL = 9.9692e36
@@ -48,7 +46,7 @@ def read_netcdf(file: File) -> Table:
 def table_from_dataset(data: xr.Dataset | xr.DataArray, source: str) -> Table:
     """Any of CF's layouts of a time series: one station, orthogonal, incomplete or ragged."""
     dataset = data.to_dataset(name=data.name or "value") if isinstance(data, xr.DataArray) else data
-    limits.check_rows(source, max((each.size for each in dataset.variables.values()), default=0))
+    check_rows(source, max((each.size for each in dataset.variables.values()), default=0))
     dataset = _unragged(dataset)
     keys = {"time": _time_of(dataset, source)}
     if zone := getattr(keys["time"].dtype, "tz", None):

@@ -1,4 +1,4 @@
-"""Delimited text as a `Page`."""
+"""Delimited text as a `RawTable`."""
 
 import csv
 import io
@@ -16,11 +16,10 @@ import pyarrow as pa
 import pyarrow.csv as arrow_csv
 
 from fieldcast.data.errors import InputError
-from fieldcast.io.read import limits
 from fieldcast.io.read.columns import KEY_NAMES, VARIABLE
 from fieldcast.io.read.options import ReadOptions
-from fieldcast.io.read.page import HEAD_ROWS
-from fieldcast.io.read.sources import File
+from fieldcast.io.read.raw_table import HEAD_ROWS
+from fieldcast.io.read.sources import File, check_line_count
 from fieldcast.io.read.table import plain_name
 
 SEPARATORS = "\t;|,"
@@ -49,7 +48,7 @@ def decoded(file: File, options: ReadOptions) -> Iterator[IO[str]]:
 
 
 @dataclass(frozen=True)
-class TextPage:
+class DelimitedText:
     file: File
     options: ReadOptions
     lines: list[str]
@@ -60,9 +59,7 @@ class TextPage:
         with decoded(file, options) as text:
             lines = list(islice(iter(lambda: text.readline(LONGEST_LINE), ""), HEAD_ROWS))
             separator = max(SEPARATORS, key=lambda mark: _agreement(_split(lines, mark)))
-        if file.size > limits.MOST_ROWS:
-            with file.open() as binary:
-                limits.measure(file.source, binary, count_rows=True)
+        check_line_count(file)
         return cls(file, options, lines, separator)
 
     @property

@@ -12,12 +12,11 @@ from fieldcast.data.readings import check_size
 from fieldcast.data.units import split_unit
 from fieldcast.data.wording import listed
 from fieldcast.io.read.columns import UNNAMED_STATION, UNNAMED_VARIABLE, find_roles
-from fieldcast.io.read.hints import Column, Roles
 from fieldcast.io.read.numbers import read_numbers
 from fieldcast.io.read.options import ReadOptions
 from fieldcast.io.read.positions import read_positions
 from fieldcast.io.read.stamps import read_times, stamps_of
-from fieldcast.io.read.table import NoRecord, Table, distinct_text, first_row
+from fieldcast.io.read.table import Column, NoRecord, Roles, Table, distinct_text, first_row
 
 Chosen = slice | Indices
 

@@ -5,22 +5,18 @@ import zipfile
 from collections.abc import Iterator
 from dataclasses import dataclass
 from datetime import datetime, time, timedelta
-from typing import Any, BinaryIO, Self
+from typing import Self
 
 import pandas as pd
 import python_calamine
-import xlsxwriter
 
 from fieldcast.data.errors import InputError
-from fieldcast.io.read import limits
-from fieldcast.io.read.page import HEAD_ROWS
-from fieldcast.io.read.sources import File
-
-SHEET_ROWS, SHEET_COLUMNS = 1_048_576, 16_384
+from fieldcast.io.read.raw_table import HEAD_ROWS
+from fieldcast.io.read.sources import MOST_DOCUMENT_BYTES, File, check_bytes
 
 
 @dataclass(frozen=True)
-class SheetPage:
+class Worksheet:
     source: str
     name: str
     rows: list[list[str]]
@@ -37,11 +33,11 @@ class SheetPage:
         return self
 
 
-def read_workbook(file: File) -> Iterator[SheetPage]:
+def read_workbook(file: File) -> Iterator[Worksheet]:
     with file.open() as binary:
         if zipfile.is_zipfile(binary):
             size = sum(member.file_size for member in zipfile.ZipFile(binary).infolist())
-            limits.check_bytes(file.source, size, limits.MOST_DOCUMENT_BYTES)
+            check_bytes(file.source, size, MOST_DOCUMENT_BYTES)
         binary.seek(0)
         try:
             workbook = python_calamine.load_workbook(binary)
@@ -50,52 +46,9 @@ def read_workbook(file: File) -> Iterator[SheetPage]:
                 rows = [[_as_text(cell) for cell in row] for row in sheet.to_python(False)]
                 if rows:
                     source = f"{file.source}, sheet '{name}'" if len(names) > 1 else file.source
-                    yield SheetPage(source, file.name.stem, rows)
+                    yield Worksheet(source, file.name.stem, rows)
         except python_calamine.CalamineError as error:
             raise InputError(f"{file.source}: this is not a readable workbook ({error}).") from None
-
-
-def write_workbook(table: pd.DataFrame, file: BinaryIO) -> None:
-    try:
-        _write_sheets(table, file)
-    except xlsxwriter.exceptions.FileCreateError as error:
-        raise error.args[0] from None  # the system's own error, such as a full disk
-
-
-def _write_sheets(table: pd.DataFrame, file: BinaryIO) -> None:
-    """Text is never a formula or a link. Rows that one sheet cannot hold go on in the next."""
-    if table.shape[1] > SHEET_COLUMNS:
-        raise InputError(f"A workbook holds {SHEET_COLUMNS:,} columns. Write CSV or Parquet.")
-    settings = {"constant_memory": True, "default_date_format": "yyyy-mm-dd hh:mm:ss"}
-    with xlsxwriter.Workbook(
-        file, settings | {"use_zip64": len(table) > 5 * SHEET_ROWS}
-    ) as workbook:
-        for start in range(0, max(len(table), 1), SHEET_ROWS - 1):
-            sheet = workbook.add_worksheet()
-            sheet.freeze_panes(1, 0)
-            sheet.set_column(0, table.shape[1] - 1, 13)
-            columns = [
-                _as_cells(column)
-                for _, column in table.iloc[start : start + SHEET_ROWS - 1].items()
-            ]
-            for at, (name, column) in enumerate(table.items()):
-                sheet.write_string(0, at, str(name))
-                if column.dtype.kind == "M":
-                    sheet.set_column(at, at, 24)
-            for number, row in enumerate(zip(*columns, strict=True), start=1):
-                for at, cell in enumerate(row):
-                    if isinstance(cell, str):
-                        sheet.write_string(number, at, cell)
-                    elif cell == cell:
-                        sheet.write(number, at, cell)
-
-
-def _as_cells(column: "pd.Series[Any]") -> list[Any]:
-    if column.dtype.kind == "M" and (column.dt.tz or column.min() < pd.Timestamp("1900-03-01")):
-        return column.astype(str).tolist()  # a cell's date has no zone, and starts in 1900
-    if column.dtype == "float32":
-        return column.astype(str).astype(float).tolist()  # without the digits of the widening
-    return column.tolist()
 
 
 def _as_text(cell: object) -> str:

@@ -12,8 +12,7 @@ import pyarrow as pa
 from fieldcast.data.arrays import Array, Mask
 from fieldcast.data.errors import InputError
 from fieldcast.data.wording import counted
-from fieldcast.io.read.hints import Column
-from fieldcast.io.read.table import Table, first_row
+from fieldcast.io.read.table import Column, Table, first_row
 
 MISSING_WORDS = frozenset(
     ["", "na", "n/a", "n.a.", "#n/a", "<na>", "nan", "null", "none", "missing", "no data", "nodata"]

@@ -15,10 +15,9 @@ from fieldcast.data.quantities import judge_quantity
 from fieldcast.data.readings import MOST_CELLS, MOST_STEPS, Readings
 from fieldcast.data.timegrid import StampError, Step, find_grid, find_times, refuse_strays
 from fieldcast.data.wording import counted
-from fieldcast.io.read.alignment import usual_spacing
+from fieldcast.io.read.alignment import round_step, usual_spacing
 from fieldcast.io.read.assemble import assemble
 from fieldcast.io.read.entries import Sheet
-from fieldcast.io.read.jitter import round_step
 from fieldcast.io.read.opening import Source
 from fieldcast.io.read.options import ReadOptions
 from fieldcast.io.read.positions import (
@@ -28,10 +27,9 @@ from fieldcast.io.read.positions import (
     settle_positions,
     station_covariates,
 )
-from fieldcast.io.read.reconcile import ReconciledTables, gathered
+from fieldcast.io.read.reconcile import ReconciledTables, examine_stamps, gathered
 from fieldcast.io.read.record import DEFAULTS, Data, open_stations, read_record
 from fieldcast.io.read.table import Table
-from fieldcast.io.read.timeline import examine_stamps
 from fieldcast.screening.rules import is_stuck, unusable_stations
 from fieldcast.screening.structure import structure_notes
 

@@ -11,12 +11,20 @@ import pyarrow as pa
 import pyarrow.parquet as pq
 
 from fieldcast.data.errors import InputError
-from fieldcast.io.read import limits
-from fieldcast.io.read.delimited import TextPage, decoded
+from fieldcast.io.read.delimited import DelimitedText, decoded
 from fieldcast.io.read.dialects import read_export
 from fieldcast.io.read.options import ReadOptions
-from fieldcast.io.read.page import Page, has_times, plain_table
-from fieldcast.io.read.sources import File, expand, open_path, reading, unpack
+from fieldcast.io.read.raw_table import RawTable, has_times, plain_table
+from fieldcast.io.read.sources import (
+    MOST_DOCUMENT_BYTES,
+    File,
+    as_input_errors,
+    check_bytes,
+    check_rows,
+    expand,
+    open_path,
+    unpack,
+)
 from fieldcast.io.read.table import Table, table_from_frame
 
 
@@ -51,7 +59,7 @@ def open_tables(
         files = [source] if isinstance(source, File) else map(open_path, expand([Path(source)]))
         for packed in files:
             for file in unpack(packed, notes):
-                with reading(file.source):
+                with as_input_errors(file.source):
                     yield from _tables_in(file, options, notes)
     else:
         raise InputError(
@@ -66,7 +74,7 @@ def _as_pandas(frame: Any) -> pd.DataFrame:
         frame = frame.to_frame("value" if frame.name is None else frame.name)
     if not isinstance(frame, pd.DataFrame):
         raise InputError(f"Expected a table, not a {type(frame).__name__}.")
-    limits.check_rows("the frame", len(frame))
+    check_rows("the frame", len(frame))
     return frame
 
 
@@ -87,31 +95,31 @@ def _tables_in(file: File, options: ReadOptions, notes: list[str]) -> Iterator[t
                 sheet, options, file.is_member or sheet.source != file.source, notes
             )
     else:
-        yield from _tables_on(TextPage.open(file, options), options, file.is_member, notes)
+        yield from _tables_on(DelimitedText.open(file, options), options, file.is_member, notes)
 
 
 def _tables_on(
-    page: Page, options: ReadOptions, is_optional: bool, notes: list[str]
+    raw: RawTable, options: ReadOptions, is_optional: bool, notes: list[str]
 ) -> Iterator[tuple[Table, bool]]:
     named = [name for role in ("time", "station") for name in options.columns.get(role, ())]
     # Naming a column says that the format's own rules are not wanted.
-    if not options.columns and (tables := read_export(page)) is not None:
+    if not options.columns and (tables := read_export(raw)) is not None:
         if not tables:
-            raise InputError(f"{page.source}: there are no rows of data.")
+            raise InputError(f"{raw.source}: there are no rows of data.")
         yield from ((table, False) for table in tables)
-    elif is_optional and not has_times(page, named):
-        notes.append(f"{page.source}: not a table of readings, so left out.")
+    elif is_optional and not has_times(raw, named):
+        notes.append(f"{raw.source}: not a table of readings, so left out.")
     else:
-        yield plain_table(page, named), is_optional
+        yield plain_table(raw, named), is_optional
 
 
 def _parquet(file: File) -> pd.DataFrame:
     try:
         with file.open() as binary:
             parquet = pq.ParquetFile(binary)
-            limits.check_rows(file.source, parquet.metadata.num_rows)
+            check_rows(file.source, parquet.metadata.num_rows)
             groups = map(parquet.metadata.row_group, range(parquet.num_row_groups))
-            limits.check_bytes(file.source, sum(group.total_byte_size for group in groups))
+            check_bytes(file.source, sum(group.total_byte_size for group in groups))
             return parquet.read().to_pandas()
     except pa.ArrowException as error:
         raise InputError(f"{file.source}: this is not a readable Parquet file ({error})") from None
@@ -119,7 +127,7 @@ def _parquet(file: File) -> pd.DataFrame:
 
 def _json(file: File, options: ReadOptions) -> pd.DataFrame:
     """An object a line, or one array of objects."""
-    limits.check_bytes(file.source, file.size, limits.MOST_DOCUMENT_BYTES)
+    check_bytes(file.source, file.size, MOST_DOCUMENT_BYTES)
     with decoded(file, options) as text:
         content = text.read()
     is_array = content.lstrip().startswith("[")

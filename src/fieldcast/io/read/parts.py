@@ -1,21 +1,191 @@
-"""Split an archive into independent networks, or into regional tiles."""
+"""Input too large for one model, from which each part takes only its own rows."""
 
+import hashlib
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
+from pathlib import Path
+from typing import Any, Protocol, Self
 
+import numpy as np
 import pandas as pd
+import pyarrow as pa
+import pyarrow.compute as pc
+import pyarrow.dataset as ds
 
 from fieldcast.data.errors import InputError
 from fieldcast.data.tiles import cut_tiles
-from fieldcast.io.read.archive import Archive
 from fieldcast.io.read.columns import find_roles
-from fieldcast.io.read.hints import Roles
+from fieldcast.io.read.opening import open_tables
 from fieldcast.io.read.options import ReadOptions
 from fieldcast.io.read.positions import listed_stations, read_stations, row_names, settle_positions
-from fieldcast.io.read.table import Table, plain_name
+from fieldcast.io.read.sources import SUFFIXES, check_rows, expand
+from fieldcast.io.read.table import Roles, Table, clean_text, plain_name, table_from_frame
 
 MOST_PARTS = 20_000
 UNLISTED = "no group"
+
+
+class Archive(Protocol):
+    """It can be sent to another process."""
+
+    def heads(self) -> list[Table]:
+        """Tables with its columns, and some of its rows."""
+
+    def distinct(self, column: str) -> list[str]: ...
+
+    def only(self, column: str, texts: Sequence[str]) -> Self: ...
+
+    def tables(self) -> list[Table]: ...
+
+    def fingerprint(self) -> str:
+        """It changes when the rows may have."""
+
+
+def open_archive(paths: Sequence[Path], options: ReadOptions) -> Archive:
+    found = list(expand(paths))
+    if all(each.is_dir() or each.suffix.lower() in SUFFIXES["parquet"] for each in found):
+        return ParquetArchive.open(found)
+    return LoadedArchive(
+        [table for each in found for table, _ in open_tables(each, "", options, [])]
+    )
+
+
+@dataclass(frozen=True)
+class LoadedArchive:
+    """Other formats are read once, and each part is sent its rows."""
+
+    loaded: list[Table]
+    known: dict[str, list[dict[Any, Any]]] = field(default_factory=dict)
+
+    def heads(self) -> list[Table]:
+        return self.loaded
+
+    def distinct(self, column: str) -> list[str]:
+        return sorted({text for rows in self._rows(column) for text in rows})
+
+    def only(self, column: str, texts: Sequence[str]) -> Self:
+        tables = []
+        for table, rows in zip(self.loaded, self._rows(column), strict=True):
+            if own := [rows[text] for text in texts if text in rows]:
+                tables.append(table.take(np.sort(np.concatenate(own))))
+        return type(self)(tables)
+
+    def tables(self) -> list[Table]:
+        return self.loaded
+
+    def fingerprint(self) -> str:
+        digest = hashlib.sha256()
+        for table in self.loaded:
+            flags = [each for own in table.hints.columns.values() for each in own.by_row().values()]
+            units = [own.unit for own in table.hints.columns.values() if isinstance(own.unit, str)]
+            digest.update(repr((list(table.frame.columns), units, table.hints.zone)).encode())
+            for cells in [table.frame, *(each.to_frame() for each in flags)]:
+                digest.update(pd.util.hash_pandas_object(cells, index=False).to_numpy().tobytes())
+        return digest.hexdigest()
+
+    def _rows(self, column: str) -> list[dict[Any, Any]]:
+        """For each table, where each text is."""
+        if column not in self.known:
+            texts = (table.text(column) for table in self.loaded)
+            self.known[column] = [each.groupby(each).indices for each in texts]
+        return self.known[column]
+
+
+@dataclass(frozen=True)
+class ParquetArchive:
+    """Files, or folders of them that may be partitioned as `network=name/`."""
+
+    datasets: list[tuple[str, ds.Dataset, ds.Expression | None]]
+    """Each with its source, and the rows wanted of it."""
+    known: dict[tuple[int, str], tuple[pa.Field, dict[str, list[Any]]]]
+    """A dataset's distinct values of a column, which take a scan to find."""
+
+    @classmethod
+    def open(cls, paths: Sequence[Path]) -> Self:
+        return cls([(str(path), _dataset(path), None) for path in paths], {})
+
+    def heads(self) -> list[Table]:
+        return [_table(dataset.head(1_000), source) for source, dataset, _ in self.datasets]
+
+    def distinct(self, column: str) -> list[str]:
+        every = (self._values(number, column)[1] for number in range(len(self.datasets)))
+        return sorted({text for values in every for text in values})
+
+    def only(self, column: str, texts: Sequence[str]) -> Self:
+        datasets = []
+        for number, (source, dataset, _) in enumerate(self.datasets):
+            key, values = self._values(number, column)
+            if own := [cell for text in texts for cell in values.get(text, ())]:
+                rows = ds.field(key.name).isin(pa.array(own, key.type))
+                files = list(dataset.get_fragments(rows))
+                part = ds.FileSystemDataset(
+                    files, dataset.schema, dataset.format, dataset.filesystem
+                )
+                datasets.append((source, part, rows))
+        return type(self)(datasets, {})
+
+    def tables(self) -> list[Table]:
+        tables = []
+        for source, dataset, rows in self.datasets:
+            try:
+                check_rows(source, dataset.count_rows(filter=rows))
+                tables.append(_table(dataset.to_table(filter=rows), source))
+            except (pa.ArrowException, OSError) as error:
+                raise _unreadable(source, error) from None
+        return tables
+
+    def fingerprint(self) -> str:
+        files = [Path(file) for _, dataset, _ in self.datasets for file in dataset.files]
+        return repr([(str(file), file.stat().st_size, file.stat().st_mtime_ns) for file in files])
+
+    def _values(self, number: int, column: str) -> tuple[pa.Field, dict[str, list[Any]]]:
+        """The column, and its distinct values by their text."""
+        if (number, column) not in self.known:
+            source, dataset, _ = self.datasets[number]
+            header = pd.DataFrame([dataset.schema.names], columns=dataset.schema.names)
+            key = dataset.schema.field(Table(source, header).column(column))
+            if pa.types.is_dictionary(key.type):
+                key = key.with_type(key.type.value_type)
+            try:
+                batches = dataset.to_batches(columns=[key.name])
+                cells = {cell for batch in batches for cell in pc.unique(batch[0]).to_pylist()}
+            except (pa.ArrowException, OSError) as error:
+                raise _unreadable(source, error) from None
+            values: dict[str, list[Any]] = {}
+            for cell in cells:
+                values.setdefault(clean_text(cell), []).append(cell)
+            self.known[number, column] = key, values
+        return self.known[number, column]
+
+
+def _dataset(path: Path) -> ds.Dataset:
+    """A folder's partition keys are text, so that `007` keeps its zeros."""
+    try:
+        whole = str(path.resolve())
+        if not (found := ds.dataset(whole, partitioning="hive" if path.is_dir() else None)).files:
+            raise InputError(f"{path}: there is no Parquet file here.")
+        own = next(found.get_fragments()).physical_schema
+        keys = [pa.field(name, pa.string()) for name in found.schema.names if name not in own.names]
+        partitioning = ds.partitioning(pa.schema(keys), flavor="hive") if keys else None
+        dataset = ds.dataset(whole, partitioning=partitioning)
+        # The first file's columns need not be all that there are.
+        schemas = [dataset.schema, *(each.physical_schema for each in dataset.get_fragments())]
+        return ds.dataset(
+            whole,
+            pa.unify_schemas(schemas, promote_options="permissive"),
+            partitioning=partitioning,
+        )
+    except (pa.ArrowException, OSError) as error:
+        raise _unreadable(str(path), error) from None
+
+
+def _table(rows: pa.Table, source: str) -> Table:
+    return table_from_frame(rows.to_pandas(), source)
+
+
+def _unreadable(source: str, error: Exception) -> InputError:
+    reason = "it does not exist" if isinstance(error, FileNotFoundError) else error
+    return InputError(f"{source}: this is not readable Parquet ({reason})")
 
 
 @dataclass(frozen=True)

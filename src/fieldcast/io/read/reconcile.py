@@ -1,20 +1,25 @@
 """Bring several tables to one name and unit for each variable, and one meaning of a time."""
 
 from collections import Counter, defaultdict
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
+from typing import TypeVar
 
 import numpy as np
+import pandas as pd
 
+from fieldcast.data.arrays import Indices
 from fieldcast.data.clock import Clock
 from fieldcast.data.conventions import Conventions, is_wanted, variable_key
 from fieldcast.data.errors import InputError
-from fieldcast.data.timegrid import Step
+from fieldcast.data.timegrid import StampError, Step, TimeAxis, refuse_strays
 from fieldcast.data.units import conversion, unit_key
 from fieldcast.data.wording import counted, listed
 from fieldcast.io.read.alignment import one_convention, without_jitter
 from fieldcast.io.read.entries import Entries, Sheet
 from fieldcast.io.read.numbers import missing_codes
+
+Found = TypeVar("Found")
 
 
 @dataclass(frozen=True)
@@ -138,3 +143,39 @@ def _describe_changes(
             rule = f"times {factor:.5g}" + f", {offset:+.5g}" * bool(offset)
             notes.append(f"{readings} converted from {old_unit} to {unit} ({rule}).")
     return notes
+
+
+def examine_stamps(
+    record: ReconciledTables, examine: Callable[[pd.DatetimeIndex], Found]
+) -> tuple[Found, list[Indices]]:
+    """What `examine` finds in the sorted, distinct times, and each row's place among them."""
+    sheets, times = record.sheets, [sheet.times for sheet in record.sheets]
+    zones = {str(each.tz) for each in times}
+    if len(zones) > 1:
+        if "None" in zones:
+            raise InputError(
+                f"{record.source}: only some files give a time zone. Name the others' with "
+                "`timezone`."
+            )
+        times = [each.tz_convert("UTC") for each in times]
+    codes, stamps = pd.factorize(times[0].append(times[1:]), sort=True)
+    ends = np.cumsum([len(each) for each in times])
+    try:
+        found = examine(pd.DatetimeIndex(stamps))
+    except StampError as error:
+        row = int(np.argmax(codes == error.position))
+        sheet = int(np.searchsorted(ends, row, side="right"))
+        position = row - int(ends[sheet]) + len(times[sheet])
+        raise sheets[sheet].table.error(f"{stamps[error.position]} {error}", position) from None
+    except InputError as error:
+        raise InputError(f"{record.source}: {error}") from None
+    return found, np.split(codes, ends[:-1])
+
+
+def gathering_grid(stamps: pd.DatetimeIndex, step: Step) -> TimeAxis:
+    """Steps that each take in the times from their own to the next one's."""
+    refuse_strays(stamps)
+    clock = Clock.binning(stamps[0], step)
+    steps = clock.steps_at(stamps)[0]
+    first, last = steps.min(), steps.max()
+    return TimeAxis(step, steps - first, lambda: clock.times(np.arange(first, last + 1)))

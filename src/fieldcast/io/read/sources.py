@@ -14,7 +14,6 @@ from pathlib import Path, PurePosixPath
 from typing import IO, Any, Literal, cast
 
 from fieldcast.data.errors import InputError
-from fieldcast.io.read import limits
 
 Kind = Literal["text", "json", "parquet", "excel", "netcdf", "gzip", "zip"]
 
@@ -36,6 +35,11 @@ SIGNATURES: dict[Kind, tuple[bytes, ...]] = {
 }
 STANDARD_INPUT = "standard input"
 DEEPEST_PACKING = 2
+
+MOST_ROWS = 60_000_000
+MOST_BYTES = 4_000_000_000
+MOST_DOCUMENT_BYTES = 1_000_000_000
+"""Of a workbook or JSON, which is held whole as Python objects."""
 
 
 @dataclass(frozen=True)
@@ -85,7 +89,7 @@ def expand(paths: Iterable[Path]) -> Iterator[Path]:
 def open_path(path: Path) -> File:
     if str(path) == "-":
         return _piped(sys.stdin.buffer, STANDARD_INPUT)
-    with reading(str(path)):
+    with as_input_errors(str(path)):
         if not path.is_file():
             with path.open("rb") as pipe:
                 return _piped(pipe, str(path))
@@ -96,8 +100,8 @@ def open_path(path: Path) -> File:
 
 def unpack(file: File, notes: list[str], depth: int = 0) -> Iterator[File]:
     """The file itself, or what is packed in it. `notes` gains the members that are passed over."""
-    with reading(file.source):
-        limits.check_bytes(file.source, file.size)
+    with as_input_errors(file.source):
+        check_bytes(file.source, file.size)
         if not file.size:
             raise InputError(f"{file.source}: the file is empty.")
         if (kind := file.kind) not in ("gzip", "zip"):
@@ -110,7 +114,7 @@ def unpack(file: File, notes: list[str], depth: int = 0) -> Iterator[File]:
 
 
 @contextmanager
-def reading(source: str) -> Iterator[None]:
+def as_input_errors(source: str) -> Iterator[None]:
     """Turn what the system and the unpackers raise into a message."""
     try:
         yield
@@ -130,7 +134,7 @@ def _piped(pipe: IO[bytes], source: str) -> File:
     content = io.BytesIO()
     while chunk := pipe.read(1 << 22):
         content.write(chunk)
-        limits.check_bytes(source, content.tell())
+        check_bytes(source, content.tell())
     return File.of_bytes(content.getvalue(), source)
 
 
@@ -141,7 +145,7 @@ def _gunzipped(file: File) -> File:
             yield content
 
     with opened() as content:
-        size = limits.measure(file.source, cast(IO[bytes], content), count_rows=False)
+        size = _measure(file.source, cast(IO[bytes], content), count_rows=False)
     name = file.name.with_suffix("") if file.name.suffix else file.name
     return File(file.source, name, opened, size, file.is_member)
 
@@ -150,7 +154,7 @@ def _members(file: File, notes: list[str]) -> Iterator[File]:
     known = sum(SUFFIXES.values(), ())
     with file.open() as packed, zipfile.ZipFile(packed) as archive:
         members = sorted(archive.infolist(), key=lambda member: member.filename)
-        limits.check_bytes(file.source, sum(member.file_size for member in members))
+        check_bytes(file.source, sum(member.file_size for member in members))
         for member in members:
             name, source = PurePosixPath(member.filename), f"{file.source}: {member.filename}"
             if member.is_dir() or name.name.startswith(".") or "__MACOSX" in name.parts:
@@ -167,3 +171,30 @@ def _members(file: File, notes: list[str]) -> Iterator[File]:
                 )
             else:
                 notes.append(f"{source}: not a table, so left out.")
+
+
+def check_rows(source: str, rows: int) -> None:
+    if rows > MOST_ROWS:
+        raise InputError(f"{source}: the limit is {MOST_ROWS:,} rows. Split the record.")
+
+
+def check_bytes(source: str, size: int, most: int | None = None) -> None:
+    if size > (most := most or MOST_BYTES):
+        raise InputError(f"{source}: the limit is {most / 1e9:g} GB, unpacked. Split the record.")
+
+
+def _measure(source: str, file: IO[bytes], count_rows: bool) -> int:
+    """Read through a stream, keeping none of it, and return its size."""
+    size = rows = 0
+    while chunk := file.read(1 << 22):
+        size, rows = size + len(chunk), rows + (chunk.count(b"\n") if count_rows else 0)
+        check_bytes(source, size)
+        check_rows(source, rows)
+    return size
+
+
+def check_line_count(file: File) -> None:
+    """Refuse a text file of too many lines. Only one with that many bytes needs counting."""
+    if file.size > MOST_ROWS:
+        with file.open() as binary:
+            _measure(file.source, binary, count_rows=True)

@@ -41,7 +41,7 @@ def write_table(table: pd.DataFrame, path: Path) -> None:
         if suffix in SUFFIXES["parquet"]:
             pq.write_table(pa.Table.from_pandas(table, preserve_index=False), file)
         elif suffix == ".xlsx":
-            from fieldcast.io.read.excel import write_workbook
+            from fieldcast.io.write.workbook import write_workbook
 
             write_workbook(table, file)
         else:

@@ -1,43 +1,56 @@
-"""Agencies' exports. In each module, `find` gives the header's row, and `read` the tables."""
+"""The export formats of agencies and loggers, and the one list that registers them."""
 
-from fieldcast.io.read.dialects import (
-    coops,
-    cpcb,
-    eea,
-    epa_aqs,
-    epa_daily,
-    ghcn,
-    ndbc,
-    openaq,
-    prsa,
-    purpleair,
-    sensor_community,
-    smhi,
-    toa5,
-    uci,
-    ukair,
-    usgs,
-)
-from fieldcast.io.read.page import Page
+from collections.abc import Callable, Iterator
+from typing import NamedTuple
+
+from fieldcast.io.read.dialects import air, water, weather
+from fieldcast.io.read.raw_table import RawTable
 from fieldcast.io.read.table import Table
 
-DIALECTS = (
-    *(coops, cpcb, eea, epa_aqs, epa_daily, ghcn, ndbc, openaq),
-    *(prsa, purpleair, sensor_community, smhi, toa5, uci, ukair, usgs),
-)
+
+class Dialect(NamedTuple):
+    """The two functions that recognise and read one export format."""
+
+    find: Callable[[RawTable], int | None]
+    """Returns the header's row, or None if the cells are not in this format."""
+    read: Callable[[RawTable, int], Iterator[Table]]
+    """Given the header's row, yields a table for each site or block."""
 
 
-def is_export(page: Page) -> bool:
-    return any(dialect.find(page) is not None for dialect in DIALECTS)
+DIALECTS = {
+    "coops": Dialect(water.find_coops, water.read_coops),
+    "cpcb": Dialect(air.find_cpcb, air.read_cpcb),
+    "eea": Dialect(air.find_eea, air.read_eea),
+    "epa_aqs": Dialect(air.find_epa_aqs, air.read_epa_aqs),
+    "epa_daily": Dialect(air.find_epa_daily, air.read_epa_daily),
+    "ghcn": Dialect(weather.find_ghcn, weather.read_ghcn),
+    "ndbc": Dialect(weather.find_ndbc, weather.read_ndbc),
+    "openaq": Dialect(air.find_openaq, air.read_openaq),
+    "prsa": Dialect(air.find_prsa, air.read_prsa),
+    "purpleair": Dialect(air.find_purpleair, air.read_purpleair),
+    "sensor_community": Dialect(air.find_sensor_community, air.read_sensor_community),
+    "smhi": Dialect(weather.find_smhi, weather.read_smhi),
+    "toa5": Dialect(weather.find_toa5, weather.read_toa5),
+    "uci": Dialect(air.find_uci, air.read_uci),
+    "ukair": Dialect(air.find_ukair, air.read_ukair),
+    "usgs": Dialect(water.find_usgs, water.read_usgs),
+}
+"""They are tried in this order, and the first that finds its header reads the file."""
 
 
-def first_data_row(page: Page) -> int:
-    """Of an export: the first under its header, and under any rows of units."""
-    return min(int(table.frame.index[0]) for table in read_export(page) or ()) - 1
+def is_export(raw: RawTable) -> bool:
+    """Return whether the cells are in one of the known formats."""
+    return any(dialect.find(raw) is not None for dialect in DIALECTS.values())
 
 
-def read_export(page: Page) -> list[Table] | None:
-    for dialect in DIALECTS:
-        if (header := dialect.find(page)) is not None:
-            return list(dialect.read(page, header))
+def first_data_row(raw: RawTable) -> int:
+    """Return an export's first row under its header and any rows of units, counted from 0."""
+    return min(int(table.frame.index[0]) for table in read_export(raw) or ()) - 1
+
+
+def read_export(raw: RawTable) -> list[Table] | None:
+    """Return the tables of an export, or None if the cells are in no known format."""
+    for dialect in DIALECTS.values():
+        if (header := dialect.find(raw)) is not None:
+            return list(dialect.read(raw, header))
     return None

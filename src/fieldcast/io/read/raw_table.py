@@ -13,15 +13,22 @@ from fieldcast.data.errors import InputError
 from fieldcast.data.units import find_unit
 from fieldcast.data.wording import counted
 from fieldcast.io.read.columns import KEY_NAMES
-from fieldcast.io.read.hints import Column, Hints
-from fieldcast.io.read.table import NoRecord, Table, clean_text, distinct_text, plain_name
+from fieldcast.io.read.table import (
+    Column,
+    Hints,
+    NoRecord,
+    Table,
+    clean_text,
+    distinct_text,
+    plain_name,
+)
 
 HEAD_ROWS = 200
 STARTS_WITH_DATE = re.compile(r"\s*\d{1,4}([-/.])\w{1,3}\1\d{2,4}")
 SUMMARY_WORDS = r"(grand |sub)?(totals?|sum|mean|average|avg|count|min(imum)?|max(imum)?|median)\b"
 
 
-class Page(Protocol):
+class RawTable(Protocol):
     @property
     def source(self) -> str: ...
 
@@ -34,65 +41,65 @@ class Page(Protocol):
         """The first `HEAD_ROWS` rows."""
 
     def body(self, start: int, ragged: bool = False) -> pd.DataFrame:
-        """Rows from `start` on, in numbered columns. The index counts the page's rows from 1.
+        """Rows from `start` on, in numbered columns. The index counts the raw's rows from 1.
 
         With `ragged`, rows past the head may be wider than any in it.
         """
 
-    def split_at_spaces(self) -> "Page": ...
+    def split_at_spaces(self) -> "RawTable": ...
 
 
-def find_header(page: Page, *names: str) -> int | None:
+def find_header(raw: RawTable, *names: str) -> int | None:
     """The first row that has all these columns, however they are spelled."""
     wanted = set(map(plain_name, names))
-    undated = ((at, row) for at, row in enumerate(page.head) if not _is_dated(row))
+    undated = ((at, row) for at, row in enumerate(raw.head) if not _is_dated(row))
     return next((at for at, row in undated if wanted <= set(map(plain_name, row))), None)
 
 
-def table_at(page: Page, header: int, skip: int = 0) -> Table:
+def table_at(raw: RawTable, header: int, skip: int = 0) -> Table:
     """The table under a known header. `skip` rows lie between them."""
-    return _known_table(page.source, page.head[header], page.body(header + 1 + skip))
+    return _known_table(raw.source, raw.head[header], raw.body(header + 1 + skip))
 
 
-def blocks(page: Page, first_cell: str, date_column: int) -> Iterator[Table]:
+def stacked_tables(raw: RawTable, first_cell: str, date_column: int) -> Iterator[Table]:
     """Tables one under another: each header starts with `first_cell`, and its rows have dates."""
-    cells = page.body(0, ragged=True)
+    cells = raw.body(0, ragged=True)
     is_header = cells[0].astype(str).str.strip() == first_cell
     is_dated = cells[date_column].astype(str).str.match(STARTS_WITH_DATE.pattern)
     numbers = is_header.cumsum()
     for number, (_, header) in enumerate(cells[is_header].iterrows(), start=1):
         if (rows := (numbers == number) & is_dated).any():
-            yield _known_table(page.source, header.tolist(), cells[rows])
+            yield _known_table(raw.source, header.tolist(), cells[rows])
 
 
-def has_times(page: Page, key_names: Sequence[str]) -> bool:
-    """Whether a page could be a table at all, and not prose."""
+def has_times(raw: RawTable, key_names: Sequence[str]) -> bool:
+    """Whether a raw could be a table at all, and not prose."""
     names = KEY_NAMES | set(map(plain_name, key_names))
-    rows = [row for row in page.head if sum(map(bool, row)) > 1]
+    rows = [row for row in raw.head if sum(map(bool, row)) > 1]
     is_dated = sum(map(_is_dated, rows)) > len(rows) / 2
     return is_dated or any(plain_name(cell) in names for row in rows for cell in row)
 
 
-def plain_table(page: Page, key_names: Sequence[str] = ()) -> Table:
+def plain_table(raw: RawTable, key_names: Sequence[str] = ()) -> Table:
     """A table with no known format. `key_names` are columns that the user has named."""
-    if not any(cell.strip() for row in page.head for cell in row):
-        raise NoRecord(f"{page.source}: the file is empty.")
-    above = _header_position(page.head, KEY_NAMES | set(map(plain_name, key_names)))
-    header = [clean_text(cell) for cell in page.head[above]]
+    if not any(cell.strip() for row in raw.head for cell in row):
+        raise NoRecord(f"{raw.source}: the file is empty.")
+    above = _header_position(raw.head, KEY_NAMES | set(map(plain_name, key_names)))
+    header = [clean_text(cell) for cell in raw.head[above]]
     if _is_dated(header):
         raise InputError(
-            f"{page.source}, row {above + 1}: the header holds dates. The first row must name "
+            f"{raw.source}, row {above + 1}: the header holds dates. The first row must name "
             "the columns, and times must run down a column."
         )
-    units = _unit_row(page.head[above + 1 : above + 3])
-    cells = page.body(above + 1 + bool(units))
+    units = _unit_row(raw.head[above + 1 : above + 3])
+    cells = raw.body(above + 1 + bool(units))
     header += [""] * (cells.shape[1] - len(header))
     rows, filled, notes = _data_rows(header, cells)
     for at, name in enumerate(header):
         if at and not name and (stray := filled[at] & rows).any() and any(header[:at]):
             row = cells.index[int(stray.argmax())]
             raise InputError(
-                f"{page.source}, row {row}: cell {at + 1} has no name in "
+                f"{raw.source}, row {row}: cell {at + 1} has no name in "
                 "the header. Name that column, or check the row's separators."
             )
     kept = [at for at, name in enumerate(header) if name or (filled[at] & rows).any()]
@@ -100,7 +107,7 @@ def plain_table(page: Page, key_names: Sequence[str] = ()) -> Table:
         [header[at] for at in kept], axis=1
     )
     columns = {name: Column(unit) for name, unit in zip(header, units, strict=False) if unit}
-    return Table(page.source, frame, Hints(columns=columns, notes=notes))
+    return Table(raw.source, frame, Hints(columns=columns, notes=notes))
 
 
 def _is_dated(row: list[str]) -> bool:

@@ -6,11 +6,10 @@ from typing import Any
 
 import pandas as pd
 
-from fieldcast.io.read.hints import Column, Roles
-from fieldcast.io.read.table import Table
+from fieldcast.io.read.table import Column, Roles, Table
 
 
-def export(
+def describe_export(
     table: Table,
     name: str,
     *,

@@ -1,0 +1,341 @@
+"""India's Central Pollution Control Board. More parameters go on in further blocks."""
+
+import re
+from collections.abc import Iterator
+from dataclasses import replace
+from itertools import pairwise
+
+import pandas as pd
+
+from fieldcast.data.wording import counted
+from fieldcast.io.read.dialects.describe import describe_export, position_in
+from fieldcast.io.read.raw_table import RawTable, find_header, stacked_tables, table_at
+from fieldcast.io.read.table import Column, Table, plain_name
+
+
+def find_cpcb(raw: RawTable) -> int | None:
+    if not any("CENTRAL POLLUTION CONTROL BOARD" in cell for row in raw.head[:3] for cell in row):
+        return None
+    return find_header(raw, "From Date", "To Date")
+
+
+def read_cpcb(raw: RawTable, header: int) -> Iterator[Table]:
+    facts = {row[0].strip(): row[1] for row in raw.head[:header] if len(row) > 1}
+    for table in stacked_tables(raw, "From Date", date_column=1):
+        # The preamble of a later block has dates in its second column too.
+        table = table.rows(table.text("From Date").str.match(r"\d"))
+        yield describe_export(
+            table,
+            "CPCB",
+            time=["From Date"],
+            station=facts.get("Station") or raw.name or "station",
+            readings={name: Column() for name in table.frame.columns[2:]},
+            zone="Asia/Kolkata",
+            date_order="day-first",
+            stamps="start",
+        )
+
+
+EEA_NEEDED = (
+    "AirQualityStationEoICode",
+    "AirPollutant",
+    "Concentration",
+    "DatetimeBegin",
+    "Validity",
+)
+
+
+def find_eea(raw: RawTable) -> int | None:
+    return find_header(raw, *EEA_NEEDED, "UnitOfMeasurement", "Verification", "AveragingTime")
+
+
+def read_eea(raw: RawTable, header: int) -> Iterator[Table]:
+    table, notes = table_at(raw, header), []
+    periods = table.text("AveragingTime")
+    usual = (
+        periods.astype(str).groupby(table.text("AirPollutant")).transform(lambda own: own.mode()[0])
+    )
+    if others := int((periods != usual).sum()):
+        notes.append(f"{counted(others, 'row')} of another averaging time left out.")
+        table = table.rows(periods == usual)
+    # Validity 1 to 4 is valid. Verification 1 is verified, 2 preliminary and 3 not verified.
+    concentration = Column(
+        table.text("UnitOfMeasurement"),
+        invalid=table.text("Validity").str.startswith("-"),
+        provisional=table.text("Verification") != "1",
+    )
+    yield describe_export(
+        table,
+        "EEA e-Reporting",
+        time=[table.column("DatetimeBegin")],
+        station=table.text("AirQualityStationEoICode"),
+        variable=table.text("AirPollutant"),
+        readings={table.column("Concentration"): concentration},
+        stamps="start",
+        instruments=True,
+        notes=tuple(notes),
+    )
+
+
+AQS_SITE = {"State Code": 2, "County Code": 3, "Site Num": 4}
+
+
+def find_epa_aqs(raw: RawTable) -> int | None:
+    shared = (*AQS_SITE, "POC", "Parameter Name", "Units of Measure")
+    daily = find_header(raw, *shared, "Date Local", "Arithmetic Mean", "Sample Duration")
+    hourly = find_header(raw, *shared, "Date GMT", "Time GMT", "Sample Measurement")
+    return hourly if daily is None else daily
+
+
+def read_epa_aqs(raw: RawTable, header: int) -> Iterator[Table]:
+    table, notes = table_at(raw, header), []
+    if is_daily := bool(table.named(("arithmeticmean",))):
+        rows, table = len(table.frame), _one_summary_a_day(table)
+        if others := rows - len(table.frame):
+            notes.append(
+                f"{counted(others, 'row')} left out that sum up the same day another way: by "
+                "running means, for another standard, or without exceptional events."
+            )
+    # A spreadsheet strips the codes' leading zeros.
+    state, county, site = (table.text(name).str.zfill(width) for name, width in AQS_SITE.items())
+    value = table.column("Arithmetic Mean" if is_daily else "Sample Measurement")
+    yield describe_export(
+        table,
+        "US EPA AQS",
+        time=list(map(table.column, ["Date Local"] if is_daily else ["Date GMT", "Time GMT"])),
+        station=state + "-" + county + "-" + site,
+        variable=table.text("Parameter Name"),
+        position=position_in(table, "latitude", "longitude"),
+        readings={value: Column(table.text("Units of Measure"))},
+        zone=None if is_daily else "UTC",
+        date_order="month-first",
+        stamps="start",
+        instruments=True,
+        notes=tuple(notes),
+    )
+
+
+def _one_summary_a_day(table: Table) -> Table:
+    """For each monitor: of the samples themselves, with all events included."""
+    durations = table.text("Sample Duration")
+    rank = durations.str.contains("AVG").astype(int)
+    for events in table.named(("eventtype",)):
+        rank += 2 * table.text(events).str.contains("Excluded")
+    days = pd.concat(map(table.text, (*AQS_SITE, "POC", "Parameter Name", "Date Local")), axis=1)
+    is_first = ~days.loc[rank.sort_values(kind="stable").index].duplicated().sort_index()
+    # Running means belong to the day they end in, so they also give days with no samples.
+    is_running, parameters = durations.str.contains("RUN AVG"), table.text("Parameter Name")
+    return table.rows(is_first & (~is_running | is_running.groupby(parameters).transform("all")))
+
+
+def find_epa_daily(raw: RawTable) -> int | None:
+    return find_header(raw, "Date", "Site ID", "POC", "Units", "Daily Obs Count")
+
+
+def read_epa_daily(raw: RawTable, header: int) -> Iterator[Table]:
+    table = table_at(raw, header)
+    # AirNow's readings are not yet validated; those from AQS are.
+    sources = [table.text(name) == "AirNow" for name in table.named(("source",))]
+    column = Column(table.text("Units"), provisional=next(iter(sources), None))
+    yield describe_export(
+        table,
+        "US EPA daily download",
+        time=[table.column("Date")],
+        station=table.text("Site ID").str.zfill(9),
+        position=position_in(table, "sitelatitude", "sitelongitude"),
+        readings={name: column for name in table.frame.columns if name.endswith("Concentration")},
+        date_order="month-first",
+        stamps="start",
+        instruments=True,
+    )
+
+
+def find_openaq(raw: RawTable) -> int | None:
+    shared = ("parameter", "value", "unit")
+    explorer = find_header(raw, *shared, "location_id", "datetimeUtc")
+    return find_header(raw, *shared, "location", "utc", "local") if explorer is None else explorer
+
+
+def read_openaq(raw: RawTable, header: int) -> Iterator[Table]:
+    table = table_at(raw, header)
+    yield describe_export(
+        table,
+        "OpenAQ",
+        time=table.named(("datetimeutc", "utc"))[:1],
+        station=table.text(table.named(("locationid", "location"))[0]),
+        variable=table.text("parameter"),
+        position=position_in(table, "latitude", "longitude"),
+        readings={table.column("value"): Column(table.text("unit"), missing=("-999", "-9999"))},
+        zone="UTC",
+        stamps="end",
+        instruments=True,
+    )
+
+
+PRSA_TIME = ["year", "month", "day", "hour"]
+PRSA_UNITS = dict.fromkeys(("PM2.5", "PM10", "SO2", "NO2", "CO", "O3"), "ug/m3")
+PRSA_UNITS |= {
+    "TEMP": "degC",
+    "PRES": "hPa",
+    "DEWP": "degC",
+    "RAIN": "mm",
+    "wd": "degree",
+    "WSPM": "m/s",
+}
+PRSA_COMPASS = "N NNE NE ENE E ESE SE SSE S SSW SW WSW W WNW NW NNW"
+PRSA_DEGREES = {point: str(22.5 * number) for number, point in enumerate(PRSA_COMPASS.split())}
+
+
+def find_prsa(raw: RawTable) -> int | None:
+    return 0 if raw.head and raw.head[0] == ["No", *PRSA_TIME, *PRSA_UNITS, "station"] else None
+
+
+def read_prsa(raw: RawTable, header: int) -> Iterator[Table]:
+    table = table_at(raw, header)
+    degrees = table.text("wd").astype(str).replace(PRSA_DEGREES)
+    yield describe_export(
+        replace(table, frame=table.frame.assign(wd=degrees)),
+        "Beijing Multi-Site",
+        time=PRSA_TIME,
+        station=table.text("station"),
+        readings={name: Column(unit) for name, unit in PRSA_UNITS.items()},
+    )
+
+
+PURPLEAIR_UNITS = {r"pm\d": "ug/m3", "temp": "degF", "humidity": "%", "pressure": "hPa"}
+PURPLEAIR_NOT_READINGS = ("id", "sensorindex", "entryid", "latitude", "longitude")
+
+
+def find_purpleair(raw: RawTable) -> int | None:
+    names = raw.head[0] if raw.head else []
+    has_dust = any(re.match(r"pm[\d.]+_(alt|atm|cf_?1)", name.casefold()) for name in names)
+    return 0 if has_dust and {"time_stamp", "created_at"} & set(names) else None
+
+
+def read_purpleair(raw: RawTable, header: int) -> Iterator[Table]:
+    table = table_at(raw, header)
+    time, ids = table.named(("timestamp", "createdat"))[:1], table.named(("sensorindex", "id"))
+    # The map names a file like `Library (outside) (47.63 -122.52) Primary 60_minute_average`.
+    named = re.match(r"(.+?) \(\w+\) \((-?[\d.]+) (-?[\d.]+)\)", raw.name)
+    name = named[1] if named else raw.name or "station"
+    yield describe_export(
+        table,
+        "PurpleAir",
+        time=time,
+        station=table.text(ids[0]) if ids else name,
+        position=(named[2], named[3]) if named else position_in(table, "latitude", "longitude"),
+        readings={
+            column: Column(
+                next(
+                    (
+                        PURPLEAIR_UNITS[start]
+                        for start in PURPLEAIR_UNITS
+                        if re.match(start, column, re.I)
+                    ),
+                    "",
+                )
+            )
+            for column in table.frame.columns
+            if column not in time and plain_name(column) not in PURPLEAIR_NOT_READINGS
+        },
+        zone="UTC",
+        stamps="start",
+    )
+
+
+SENSOR_COMMUNITY_KEYS = ("sensor_id", "sensor_type", "location", "lat", "lon", "timestamp")
+SENSOR_COMMUNITY_UNITS = dict.fromkeys(("P0", "P1", "P2", "P4"), "ug/m3")
+SENSOR_COMMUNITY_UNITS |= {
+    "temperature": "degC",
+    "humidity": "%",
+    "pressure": "Pa",
+    "pressure_sealevel": "Pa",
+}
+
+
+def find_sensor_community(raw: RawTable) -> int | None:
+    return find_header(raw, *SENSOR_COMMUNITY_KEYS)
+
+
+def read_sensor_community(raw: RawTable, header: int) -> Iterator[Table]:
+    table = table_at(raw, header)
+    keys = table.named((*map(plain_name, SENSOR_COMMUNITY_KEYS), "altitude"))
+    yield describe_export(
+        table,
+        "Sensor.Community",
+        time=[table.column("timestamp")],
+        station=table.text("sensor_id"),
+        position=position_in(table, "lat", "lon"),
+        readings={
+            name: Column(SENSOR_COMMUNITY_UNITS.get(name, ""), missing=("unavailable", "unknown"))
+            for name in table.frame.columns
+            if name not in keys and (table.text(name) != "").any()
+        },
+        zone="UTC",
+        stamps="instant",
+    )
+
+
+UCI_UNITS = {"CO(GT)": "mg/m3", "NMHC(GT)": "ug/m3", "C6H6(GT)": "ug/m3", "NOx(GT)": "ppb"}
+UCI_UNITS |= {"NO2(GT)": "ug/m3", "T": "degC", "RH": "%"}
+
+
+def find_uci(raw: RawTable) -> int | None:
+    return 0 if raw.head and raw.head[0][:4] == ["Date", "Time", "CO(GT)", "PT08.S1(CO)"] else None
+
+
+def read_uci(raw: RawTable, header: int) -> Iterator[Table]:
+    table = table_at(raw, header)
+    names = table.frame.columns[2:]
+    yield describe_export(
+        table,
+        "UCI Air Quality",
+        time=["Date", "Time"],
+        station="station",
+        readings={name: Column(UCI_UNITS.get(name, ""), missing=("-200",)) for name in names},
+        date_order="day-first",
+    )
+
+
+def find_ukair(raw: RawTable) -> int | None:
+    header = find_header(raw, "Date", "Status")
+    if header is None:
+        return None
+    is_named = any("UK-air" in cell for cell in raw.head[0])
+    cells = (cell for row in raw.head[header + 1 :] for cell in row)
+    has_units = any(re.match(r"[VRPNS] [um]gm-3", cell) for cell in cells)
+    return header if is_named or has_units else None
+
+
+def read_ukair(raw: RawTable, header: int) -> Iterator[Table]:
+    table, names = table_at(raw, header), [cell.strip() for cell in raw.head[header]]
+    time = table.named(("date", "time"))
+    facts = {row[0].strip() or "Site Name": row for row in raw.head[:header] if any(row[1:])}
+    columns = list(table.frame.columns)
+    # Sites stand side by side, each named over its first column.
+    starts = [at for at, cell in enumerate(facts.get("Site Name", [])) if at and cell.strip()]
+    for start, end in pairwise([*(starts or [len(time)]), len(columns)]):
+        own = {fact: row[start].strip() for fact, row in facts.items() if start < len(row)}
+        readings, renamed = {}, {}
+        for at in range(start, end - 1):
+            if names[at + 1] == "Status":
+                status, renamed[columns[at]] = table.text(columns[at + 1]), names[at]
+                readings[names[at]] = Column(
+                    status.str.replace(r"^\w( |$)| *\(.*", "", regex=True),
+                    invalid=status.str.match("S"),  # suspect
+                    provisional=status.str.match("[PN]"),  # provisionally, or not, verified
+                )
+        site = replace(table, frame=table.frame[[*time, *renamed]]).renamed(renamed)
+        yield describe_export(
+            site,
+            "UK-AIR",
+            time=time,
+            station=own.get("Site Name") or raw.name or "station",
+            position=(own["Latitude"], own["Longitude"])
+            if {"Latitude", "Longitude"} <= own.keys()
+            else None,
+            readings=readings,
+            zone="UTC" if len(time) > 1 else None,
+            date_order="day-first",
+            stamps="end" if len(time) > 1 else "start",
+        )

@@ -1,0 +1,102 @@
+"""NOAA CO-OPS water levels. The file gives no station, unit, datum or zone."""
+
+import re
+from collections.abc import Iterator
+from dataclasses import replace
+
+import pandas as pd
+
+from fieldcast.io.read.dialects.describe import describe_export
+from fieldcast.io.read.raw_table import HEAD_ROWS, RawTable, find_header, stacked_tables, table_at
+from fieldcast.io.read.table import Column, Table
+
+
+def find_coops(raw: RawTable) -> int | None:
+    return find_header(raw, "Date Time", "Water Level", "Sigma")
+
+
+def read_coops(raw: RawTable, header: int) -> Iterator[Table]:
+    table = table_at(raw, header)
+    # I is inferred; F, R, L and T mark flat, fast and extreme spells, as a real surge can be.
+    doubts = [table.text(flag) == "1" for flag in table.named(("i", "f", "r", "l", "t"))]
+    doubts += [table.text(level) == "p" for level in table.named(("quality",))]
+    provisional = pd.concat(doubts, axis=1).any(axis=1) if doubts else None
+    number = re.search(r"(?<!\d)\d{7}(?!\d)", raw.name)
+    yield describe_export(
+        table,
+        "NOAA CO-OPS",
+        time=[table.column("Date Time")],
+        station=number[0] if number else raw.name or "station",
+        readings={table.column("Water Level"): Column(provisional=provisional)},
+        stamps="instant",
+    )
+
+
+USGS_OFFSETS = {
+    "UTC": 0,
+    "GMT": 0,
+    "AST": -4,
+    "EDT": -4,
+    "EST": -5,
+    "CDT": -5,
+    "CST": -6,
+    "MDT": -6,
+}
+USGS_OFFSETS |= {"MST": -7, "PDT": -7, "PST": -8, "AKDT": -8, "AKST": -9, "HST": -10, "GST": 10}
+USGS_PARAMETERS = {"00060": "Discharge, cubic feet per second", "00065": "Gage height, feet"}
+"""For files whose comments were cut."""
+
+
+def find_usgs(raw: RawTable) -> int | None:
+    header = find_header(raw, "agency_cd", "site_no", "datetime")
+    # The comments on many sites push the first header out of the head.
+    is_long = any("waterdata.usgs.gov" in cell for row in raw.head for cell in row) and all(
+        row[0].startswith("#") for row in raw.head if row
+    )
+    return 0 if is_long and len(raw.head) == HEAD_ROWS else header
+
+
+def read_usgs(raw: RawTable, header: int) -> Iterator[Table]:
+    comments = "\n".join(cell for cell in raw.body(0, ragged=True)[0] if cell.startswith("#"))
+    for table in stacked_tables(raw, "agency_cd", date_column=2):
+        readings, renamed = {}, {}
+        for column in table.frame.columns:
+            if codes := re.fullmatch(r"(\d+)_(\d{5})(?:_(\d{5}))?", column):
+                name, unit = _meaning(comments, *codes.groups())
+                renamed[column] = name = f"{name} {codes[1]}" if name in readings else name
+                flags = f"{column}_cd"
+                readings[name] = Column(
+                    unit,
+                    # Words such as Ice and Eqp say why there is no value.
+                    invalid=table.text(column).str.fullmatch(r"[A-Za-z*]+"),
+                    provisional=table.text(flags).str.match("P") if flags in table.frame else None,
+                )
+        yield describe_export(
+            _with_offsets(table).renamed(renamed),
+            "USGS RDB",
+            time=["datetime"],
+            station=table.text("site_no"),
+            readings=readings,
+            stamps="instant" if "tz_cd" in table.frame else "start",
+        )
+
+
+def _meaning(comments: str, series: str, parameter: str, statistic: str | None) -> tuple[str, str]:
+    """From a comment like `01  00060  00003  Discharge, cubic feet per second (Mean)`."""
+    found = re.search(rf"^#\s+{series}\s+{parameter}\s+(?:\d{{5}}\s+)?(.+)", comments, re.M)
+    description = found[1] if found else USGS_PARAMETERS.get(parameter, parameter)
+    name, _, unit = re.sub(r" *[(\[].*", "", description).rpartition(", ")
+    suffix = {None: "", "00003": "", "00001": ", maximum", "00002": ", minimum"}
+    return (name or unit) + suffix.get(statistic, f", {statistic}"), unit if name else ""
+
+
+def _with_offsets(table: Table) -> Table:
+    if "tz_cd" not in table.frame:
+        return table
+    zones = table.text("tz_cd").astype(str)
+    offsets = zones.map({name: f"{hours:+03}:00" for name, hours in USGS_OFFSETS.items()})
+    if offsets.isna().any():
+        row = int(offsets.isna().argmax())
+        raise table.error(f"the zone '{zones.iloc[row]}' is not known.", row, "tz_cd")
+    stamps = table.text("datetime").astype(str) + offsets
+    return replace(table, frame=table.frame.assign(datetime=stamps))

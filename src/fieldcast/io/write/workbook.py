@@ -1,0 +1,54 @@
+"""Write a table as an Excel workbook."""
+
+from typing import Any, BinaryIO
+
+import pandas as pd
+import xlsxwriter
+
+from fieldcast.data.errors import InputError
+
+SHEET_ROWS = 1_048_576
+SHEET_COLUMNS = 16_384
+
+
+def write_workbook(table: pd.DataFrame, file: BinaryIO) -> None:
+    try:
+        _write_sheets(table, file)
+    except xlsxwriter.exceptions.FileCreateError as error:
+        raise error.args[0] from None  # the system's own error, such as a full disk
+
+
+def _write_sheets(table: pd.DataFrame, file: BinaryIO) -> None:
+    """Text is never a formula or a link. Rows that one sheet cannot hold go on in the next."""
+    if table.shape[1] > SHEET_COLUMNS:
+        raise InputError(f"A workbook holds {SHEET_COLUMNS:,} columns. Write CSV or Parquet.")
+    settings = {"constant_memory": True, "default_date_format": "yyyy-mm-dd hh:mm:ss"}
+    with xlsxwriter.Workbook(
+        file, settings | {"use_zip64": len(table) > 5 * SHEET_ROWS}
+    ) as workbook:
+        for start in range(0, max(len(table), 1), SHEET_ROWS - 1):
+            sheet = workbook.add_worksheet()
+            sheet.freeze_panes(1, 0)
+            sheet.set_column(0, table.shape[1] - 1, 13)
+            columns = [
+                _as_cells(column)
+                for _, column in table.iloc[start : start + SHEET_ROWS - 1].items()
+            ]
+            for at, (name, column) in enumerate(table.items()):
+                sheet.write_string(0, at, str(name))
+                if column.dtype.kind == "M":
+                    sheet.set_column(at, at, 24)
+            for number, row in enumerate(zip(*columns, strict=True), start=1):
+                for at, cell in enumerate(row):
+                    if isinstance(cell, str):
+                        sheet.write_string(number, at, cell)
+                    elif cell == cell:
+                        sheet.write(number, at, cell)
+
+
+def _as_cells(column: "pd.Series[Any]") -> list[Any]:
+    if column.dtype.kind == "M" and (column.dt.tz or column.min() < pd.Timestamp("1900-03-01")):
+        return column.astype(str).tolist()  # a cell's date has no zone, and starts in 1900
+    if column.dtype == "float32":
+        return column.astype(str).astype(float).tolist()  # without the digits of the widening
+    return column.tolist()
