@@ -16,8 +16,10 @@ HOUR_US = 3_600_000_000
 
 @dataclass(frozen=True)
 class Clock:
+    """The times of a regular step, without end in either direction."""
+
     first: int
-    """Step 0, in microseconds from 1970: on the local clock if `is_local`, otherwise in UTC."""
+    """Step 0's time, in microseconds from 1970: on the local clock if `is_local`, else in UTC."""
     microseconds: int
     months: int
     day_of_month: int
@@ -28,7 +30,7 @@ class Clock:
 
     @classmethod
     def through(cls, times: pd.DatetimeIndex, step: Step) -> Self:
-        """Through times that lie on the step."""
+        """Return the clock through times that lie on the step."""
         length = step.duration // pd.Timedelta(microseconds=1)
         if length < 1:
             raise InputError("The step must be at least a microsecond.")
@@ -39,7 +41,10 @@ class Clock:
 
     @classmethod
     def binning(cls, first: pd.Timestamp, step: Step) -> Self:
-        """Counted from the midnight before `first`, or from the start of its month."""
+        """Return a clock whose steps gather times, with `first` in step 0.
+
+        The steps are counted from the midnight before `first`, or from the start of its month.
+        """
         clock = first.tz_localize(None)
         start = clock.normalize().replace(day=1) if step.months else clock.normalize()
         if not step.months:
@@ -54,21 +59,22 @@ class Clock:
         return Step(pd.Timedelta(microseconds=self.microseconds), self.months)
 
     def steps_at(self, times: pd.DatetimeIndex) -> tuple[Indices, Mask]:
-        """Each time's step, and whether it belongs there."""
+        """Return each time's step, and whether it belongs there."""
         if (times.tz is None) != (self.zone is None):
             has, lacks = ("has", "have none") if times.tz else ("lacks", "have one")
             raise InputError(f"{times[0]} {has} a time zone, and the earlier times {lacks}.")
         ticks = _ticks(times.tz_convert(self.zone) if self.zone else times, self.is_local)
         if self.months:
             steps, rest = np.divmod(_months(ticks) - _months(np.array(self.first)), self.months)
-            misfit = np.abs(ticks - self._ticks_of(steps)) * (rest == 0) + rest * 999 * HOUR_US
-            return steps, (misfit <= 72 * HOUR_US) | self.is_binned
+            is_near = np.abs(ticks - self._ticks_of(steps)) <= 72 * HOUR_US
+            return steps, ((rest == 0) & is_near) | self.is_binned
         # A day's stamp may be an hour out where the clocks changed.
-        slack = HOUR_US * (self.step.duration >= DAY and not self.is_binned)
+        slack = HOUR_US if self.step.duration >= DAY and not self.is_binned else 0
         steps, rest = np.divmod(ticks - self.first + slack, self.microseconds)
         return steps, (rest <= 2 * slack) | self.is_binned
 
     def times(self, steps: Indices) -> pd.DatetimeIndex:
+        """Return the time of each step."""
         times = pd.DatetimeIndex(self._ticks_of(steps).astype("datetime64[us]"))
         if self.zone is None:
             return times
@@ -77,6 +83,7 @@ class Clock:
         return times.tz_localize("UTC").tz_convert(self.zone)
 
     def _ticks_of(self, steps: Indices) -> Indices:
+        """Return the time of each step, counted as `first` is."""
         if not self.months:
             return self.first + steps * self.microseconds
         months = (_months(np.array(self.first)) + steps * self.months).astype("datetime64[M]")
@@ -86,14 +93,17 @@ class Clock:
 
 
 def _ticks(times: pd.DatetimeIndex, local: bool) -> Indices:
+    """Return microseconds from 1970, on the local clock or in UTC."""
     return (times.tz_localize(None) if local else times).as_unit("us").astype(np.int64).to_numpy()
 
 
 def _months(ticks: Array) -> Indices:
+    """Return the whole months from 1970 to each tick."""
     return ticks.astype("datetime64[us]").astype("datetime64[M]").astype(np.int64)
 
 
 def _zone_name(times: pd.DatetimeIndex) -> str | None:
+    """Return the name of the times' zone, or their offset if it has none, or None."""
     if (offset := times[-1].utcoffset()) is None:
         return None
     return (

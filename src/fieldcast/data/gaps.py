@@ -1,4 +1,4 @@
-"""The shape of the holes in a stations-by-steps array."""
+"""Measure and bridge the holes in a stations-by-steps array."""
 
 import numpy as np
 
@@ -6,14 +6,14 @@ from fieldcast.data.arrays import Array, Indices, Mask
 
 
 def runs(mask: Mask) -> tuple[Indices, Indices, Indices]:
-    """Row, first step and length of each run of true cells, in row order."""
+    """Return the row, first step and length of each run of true cells, in row order."""
     edges = np.diff(mask.astype(np.int8), axis=1, prepend=0, append=0)
     rows, starts = np.nonzero(edges == 1)
     return rows, starts, np.nonzero(edges == -1)[1] - starts
 
 
 def gap_lengths(missing: Mask) -> Indices:
-    """Length of the hole that each cell lies in; 0 for a reading."""
+    """Return the length of the hole that each cell lies in, which is 0 for a reading."""
     lengths = runs(missing)[2]
     result = np.zeros(missing.shape, np.int32)
     result[missing] = np.repeat(lengths, lengths)
@@ -21,20 +21,20 @@ def gap_lengths(missing: Mask) -> Indices:
 
 
 def gap_durations(observed: Mask, times: Array) -> Array:
-    """For each cell, the time between the readings around it, or to the record's end."""
+    """Return, for each cell, the time between the readings around it, or to the record's end."""
     before = np.maximum.accumulate(np.where(observed, times, times[0]), axis=1)
     after = np.minimum.accumulate(np.where(observed, times, times[-1])[:, ::-1], axis=1)[:, ::-1]
     return after - before
 
 
 def within_span(observed: Mask) -> Mask:
-    """Cells from each row's first reading to its last."""
+    """Mark the cells from each row's first reading to its last."""
     after_first: Mask = np.logical_or.accumulate(observed, axis=1)
     return after_first & np.logical_or.accumulate(observed[:, ::-1], axis=1)[:, ::-1]
 
 
 def steps_to_reading(observed: Mask) -> Array:
-    """Distance from each cell to the nearest reading in its row."""
+    """Return the distance from each cell to the nearest reading in its row."""
     length = observed.shape[1]
     steps = np.arange(length, dtype=np.int32)
     before = np.maximum.accumulate(np.where(observed, steps, -length), axis=1)
@@ -43,7 +43,7 @@ def steps_to_reading(observed: Mask) -> Array:
 
 
 def interpolate(values: Array, times: Array | None = None) -> Array:
-    """Straight lines across holes, flat beyond a row's ends. Empty rows stay empty."""
+    """Fill holes with straight lines, flat beyond a row's ends. Empty rows stay empty."""
     result = values.copy()
     times = np.arange(values.shape[1]) if times is None else times
     for row in result:
@@ -54,6 +54,9 @@ def interpolate(values: Array, times: Array | None = None) -> Array:
 
 
 def mean_of_readings(values: Array, axis: int) -> Array:
-    """Mean along an axis, skipping holes; NaN, with no warning, where there is nothing."""
+    """Return the mean along an axis, skipping holes.
+
+    It is NaN, with no warning, where there is nothing.
+    """
     counts = np.isfinite(values).sum(axis)
     return np.where(counts > 0, np.nansum(values, axis) / np.maximum(counts, 1), np.nan)

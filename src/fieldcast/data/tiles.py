@@ -17,6 +17,8 @@ UNPLACED = "no position"
 
 @dataclass(frozen=True)
 class Tile:
+    """A region, with its stations as indices into the network's positions."""
+
     name: str
     own: Indices
     seen: Indices
@@ -24,26 +26,32 @@ class Tile:
 
 
 def kilometres(text: str, option: str) -> float:
+    """Parse a distance such as `500km`. `option` names it in the message if it is not one."""
     if not (parts := re.fullmatch(r"(\d{1,6}(?:\.\d*)?) *km", str(text).strip().lower())):
         raise InputError(f"{option} '{text}' must be a distance like 500km.")
     return float(parts[1])
 
 
 def cut_tiles(positions: Array, side_km: float, margin_km: float) -> list[Tile]:
-    """Each is named for its south-west corner. Stations with no position make one more."""
+    """Return the tiles that hold stations, each named for its south-west corner.
+
+    Stations with no position make one more tile.
+    """
     is_placed = np.isfinite(positions[:, 0])
     placed, unplaced = np.flatnonzero(is_placed), np.flatnonzero(~is_placed)
-    (lat, lon), tall = positions[placed].T, side_km / KM_IN_DEGREE
-    south = np.floor(lat / tall) * tall
-    wide = tall / np.maximum(np.cos(np.radians(south + tall / 2)), 0.01)
-    west = np.floor((lon + 180) / wide) * wide - 180
+    lat, lon = positions[placed].T
+    height = side_km / KM_IN_DEGREE
+    south = np.floor(lat / height) * height
+    width = height / np.maximum(np.cos(np.radians(south + height / 2)), 0.01)
+    west = np.floor((lon + 180) / width) * width - 180
     points = unit_vectors(positions[placed])
     chord = 2 * np.sin(min(margin_km / EARTH_RADIUS_KM, np.pi) / 2)
     tiles = []
-    for members in (
-        pd.DataFrame({"south": south, "west": west}).groupby(["south", "west"]).indices.values()
-    ):
+    corners = pd.DataFrame({"south": south, "west": west})
+    for members in corners.groupby(["south", "west"]).indices.values():
         near = KDTree(points[members]).query(points)[0] <= chord
         name = f"{south[members[0]]:.3f},{west[members[0]]:.3f}"
         tiles.append(Tile(name, placed[members], placed[near]))
-    return tiles + [Tile(UNPLACED, unplaced, unplaced)] * bool(len(unplaced))
+    if len(unplaced):
+        tiles.append(Tile(UNPLACED, unplaced, unplaced))
+    return tiles

@@ -1,4 +1,4 @@
-"""The regular step behind a set of time stamps."""
+"""Find the regular step behind a set of time stamps."""
 
 import re
 from collections.abc import Callable
@@ -15,18 +15,22 @@ MEAN_MONTH = DAY * 365.25 / 12
 FINEST_STEP_SHARE = 0.05
 """A finer step than the commonest must part this share of the stamps, or it is a stray's doing."""
 STRAY_YEARS = 25
-IRREGULAR_SHARE, FEWEST_IRREGULAR = 0.1, 4
-"""With more stamps than this off the step, there is no step. Fewer are mistyped."""
+IRREGULAR_SHARE = 0.1
+FEWEST_IRREGULAR = 4
+"""With this share and this number of stamps off the step, there is no step. Fewer are mistyped."""
 
 
 @dataclass(frozen=True)
 class Step:
+    """The length of a time step: a fixed duration, or a number of calendar months."""
+
     duration: pd.Timedelta
-    """For calendar months, their mean length."""
+    """The step's length. For calendar months it is their mean length."""
     months: int = 0
 
     @classmethod
     def parse(cls, text: str) -> "Step":
+        """Parse a step such as `10min`, `1h`, `1d` or `1month`."""
         if months := re.fullmatch(r"([1-9]\d?) *mo(nths?)?", str(text).strip().lower()):
             return cls(MEAN_MONTH * int(months[1]), int(months[1]))
         seconds = _seconds_in(str(text).strip())
@@ -43,7 +47,7 @@ class Step:
         return f"{count:g} {unit}{'' if count == 1 else 's'}"
 
     def steps_in(self, span: int | str) -> int:
-        """Whole steps in a number of steps, or in a duration such as `6h` or `2d`."""
+        """Return the whole steps in a number of steps, or in a duration such as `6h` or `2d`."""
         text = str(span).strip()
         if text.isdecimal():
             return int(text)
@@ -52,6 +56,7 @@ class Step:
         return int(seconds / self.duration.total_seconds() + 1e-9)
 
     def _in_units(self) -> tuple[float, str]:
+        """Return the step as a count of the largest unit that divides it, and that unit."""
         if self.months:
             return (self.months, "month") if self.months % 12 else (self.months // 12, "year")
         seconds = self.duration.total_seconds()
@@ -63,11 +68,13 @@ class Step:
 
 @dataclass(frozen=True)
 class TimeAxis:
+    """The steps that a set of stamps lie on."""
+
     step: Step
     index: Indices
     """The step at which each stamp lies."""
     times: Callable[[], pd.DatetimeIndex]
-    """Every step's time; a function, so that the size can be checked first."""
+    """Returns every step's time. It is a function, so that the size can be checked first."""
     is_regular: bool = True
 
 
@@ -80,7 +87,11 @@ class StampError(InputError):
 
 
 def find_grid(stamps: pd.DatetimeIndex) -> TimeAxis:
-    """The grid of sorted, distinct stamps: calendar months, elapsed time, or the local clock."""
+    """Return the grid of sorted, distinct stamps.
+
+    It runs in calendar months, in elapsed time or on the local clock. A stamp off the grid raises
+    `StampError`.
+    """
     if len(stamps) < 2:
         raise InputError("There is only one time. A record needs several.")
     refuse_strays(stamps)
@@ -103,7 +114,7 @@ def find_grid(stamps: pd.DatetimeIndex) -> TimeAxis:
 
 
 def find_times(stamps: pd.DatetimeIndex) -> TimeAxis:
-    """The stamps' grid or, if they keep to no step, the stamps themselves."""
+    """Return the stamps' grid or, if they keep to no step, an axis of the stamps themselves."""
     try:
         return find_grid(stamps)
     except StampError:
@@ -117,16 +128,16 @@ def find_times(stamps: pd.DatetimeIndex) -> TimeAxis:
 
 
 def _fewest_misfits(stamps: pd.DatetimeIndex) -> int:
-    """How many stamps are off the best step, in elapsed time, on the clock or in the calendar."""
+    """Count the stamps off the best step, in elapsed time, on the clock or in the calendar."""
     clock = _local_clock(stamps).unique().sort_values()
     phases: list[pd.Index] = [(each - each[0]) % _fixed_step(each)[0] for each in (stamps, clock)]
-    phases += [clock.day, clock.days_in_month - clock.day] * (
-        pd.Series(clock).diff().median() >= 28 * DAY
-    )
+    if pd.Series(clock).diff().median() >= 28 * DAY:
+        phases += [clock.day, clock.days_in_month - clock.day]
     return len(stamps) - max(int(each.value_counts().max()) for each in phases)
 
 
 def _seconds_in(text: str) -> float | None:
+    """Return the seconds in a duration such as `6h`, or None if the text is not one."""
     parts = re.fullmatch(
         r"(\d{1,15}\.?\d*) *(s|min|h|d|w)(ec|econd|ute|our|ay|eek)?s?", text.lower()
     )
@@ -135,7 +146,10 @@ def _seconds_in(text: str) -> float | None:
 
 
 def _local_clock(stamps: pd.DatetimeIndex) -> pd.DatetimeIndex:
-    """A day's first moment reads as midnight, even where the clock skips it."""
+    """Return the stamps as the local clock shows them, with no zone.
+
+    A day's first moment reads as midnight, even where the clock skips it.
+    """
     clock = stamps.tz_localize(None)
     just_before = (stamps - pd.Timedelta(seconds=1)).tz_localize(None)
     skipped = clock - just_before > pd.Timedelta(seconds=1)
@@ -143,7 +157,7 @@ def _local_clock(stamps: pd.DatetimeIndex) -> pd.DatetimeIndex:
 
 
 def refuse_strays(stamps: pd.DatetimeIndex) -> None:
-    """A few stamps far from all the rest are mistyped dates, not a record with a huge gap."""
+    """Refuse a few stamps far from all the rest: they are mistyped dates, not a huge gap."""
     ticks = stamps.astype(np.int64).to_numpy()
     few = min(max(1, len(ticks) // 100), 10)
     if len(ticks) < 3:
@@ -164,7 +178,7 @@ def refuse_strays(stamps: pd.DatetimeIndex) -> None:
 
 
 def _fixed_step(stamps: pd.DatetimeIndex) -> tuple[pd.Timedelta, int | None]:
-    """The step, and the position of a stamp that is off it, if there is one."""
+    """Return the step, and the position of a stamp that is off it, if there is one."""
     ticks = stamps.astype(np.int64).to_numpy()
     spacings, counts = np.unique(np.diff(ticks), return_counts=True)
     usual = counts >= min(FINEST_STEP_SHARE * counts.sum(), counts.max())
@@ -184,19 +198,18 @@ def _fixed_grid(
     step: pd.Timedelta,
     finish: Callable[[pd.DatetimeIndex], pd.DatetimeIndex],
 ) -> TimeAxis:
+    """Return the grid of stamps that lie on a step. `finish` is applied to the grid's times."""
     index = np.asarray((stamps - stamps[0]) // step)
-    return TimeAxis(
-        Step(step),
-        index,
-        lambda: finish(
-            pd.DatetimeIndex(
-                stamps[0] + pd.to_timedelta(np.arange(index[-1] + 1) * step.to_timedelta64())
-            )
-        ),
-    )
+
+    def times() -> pd.DatetimeIndex:
+        elapsed = pd.to_timedelta(np.arange(index[-1] + 1) * step.to_timedelta64())
+        return finish(pd.DatetimeIndex(stamps[0] + elapsed))
+
+    return TimeAxis(Step(step), index, times)
 
 
 def _monthly_grid(stamps: pd.DatetimeIndex, clock: pd.DatetimeIndex) -> TimeAxis | None:
+    """Return the grid of stamps that are whole calendar months apart, or None for others."""
     months = np.asarray(clock.year * 12 + clock.month)
     at_month_end = bool(clock.is_month_end.all())
     # Mid-month stamps wander by a day or two with the month's length.
@@ -219,7 +232,10 @@ def _monthly_grid(stamps: pd.DatetimeIndex, clock: pd.DatetimeIndex) -> TimeAxis
 
 
 def _on_clock_of(stamps: pd.DatetimeIndex, clock: pd.DatetimeIndex) -> pd.DatetimeIndex:
-    """Local times in the stamps' zone. Of a repeated hour the first, unless a stamp says not."""
+    """Return local times in the stamps' zone.
+
+    A repeated hour is taken as its first pass, unless a stamp lies in the second.
+    """
     if stamps.tz is None:
         return clock
     first, second = (

@@ -11,18 +11,20 @@ from fieldcast.data.quantities import Quantity
 
 @dataclass(frozen=True)
 class Transform:
-    """The variable's own scale."""
+    """A change of scale. This base class is the identity, which keeps the variable's own scale."""
 
     name: str
 
     def forward(self, values: Array) -> Array:
+        """Return the values on the transformed scale."""
         return values
 
     def inverse(self, latent: Array) -> Array:
+        """Return transformed values on the variable's own scale."""
         return latent
 
     def slope(self, values: Array) -> Array:
-        """The derivative of `forward`."""
+        """Return the derivative of `forward` at the values."""
         return np.ones(np.shape(values))
 
 
@@ -40,25 +42,25 @@ class Power(Transform):
     def forward(self, values: Array) -> Array:
         size = np.abs(values)
         curved = special.boxcox1p(np.minimum(size, self.top) / self.knee, self.exponent)
-        return np.sign(values) * (curved + np.maximum(size - self.top, 0) * self._slope)
+        return np.sign(values) * (curved + np.maximum(size - self.top, 0) * self._slope_at_top)
 
     def inverse(self, latent: Array) -> Array:
         size = np.abs(latent)
         top = special.boxcox1p(self.top / self.knee, self.exponent)
         curved = self.knee * special.inv_boxcox1p(np.minimum(size, top), self.exponent)
-        return np.sign(latent) * (curved + np.maximum(size - top, 0) / self._slope)
+        return np.sign(latent) * (curved + np.maximum(size - top, 0) / self._slope_at_top)
 
     def slope(self, values: Array) -> Array:
         size = np.minimum(np.abs(values), self.top)
         return (1 + size / self.knee) ** (self.exponent - 1) / self.knee
 
     @property
-    def _slope(self) -> float:
+    def _slope_at_top(self) -> float:
         return float(self.slope(np.array(self.top)))
 
 
 def candidate_transforms(values: Array, quantity: Quantity) -> list[Transform]:
-    """The scales worth validating, from the mildest. All are indifferent to the unit."""
+    """Return the scales worth validating, from the mildest. All are indifferent to the unit."""
     positive, negative = values[values > 0], values[values < 0]
     if quantity.lowest < 0 or not positive.size:
         return [Transform("none")]
@@ -75,5 +77,5 @@ def candidate_transforms(values: Array, quantity: Quantity) -> list[Transform]:
 
 
 def wrap_degrees(angles: Array) -> Array:
-    """The same angles, between -180 and 180."""
+    """Return the same angles, between -180 and 180."""
     return (angles + 180) % 360 - 180

@@ -7,7 +7,7 @@ from dataclasses import dataclass
 from fieldcast.data.errors import InputError
 
 LITRES_A_MOLE = 24.0551
-"""Of air at 20 °C and 1013.25 hPa, the European Union's reference for gases."""
+"""The molar volume of air at 20 °C and 1013.25 hPa, the European Union's reference for gases."""
 GRAMS_A_MOLE = {
     "no": 30.006,
     "no2": 46.006,
@@ -21,10 +21,10 @@ GRAMS_A_MOLE = {
 
 @dataclass(frozen=True)
 class Unit:
-    """A value is `size` * value + `zero` in its dimension's base unit."""
+    """A unit of measure. A value in it is `size` * value + `zero` in its dimension's base unit."""
 
     symbol: str
-    """As UDUNITS, and so CF NetCDF, writes it."""
+    """The unit as UDUNITS, and so CF NetCDF, writes it."""
     dimension: str
     size: float = 1.0
     zero: float = 0.0
@@ -63,7 +63,8 @@ _SPELLINGS = {
 }
 
 
-def _plain(spelling: str) -> str:
+def _plain_spelling(spelling: str) -> str:
+    """Return a spelling without its case, spaces, punctuation or bracketed remarks."""
     text = (
         unicodedata.normalize("NFKC", spelling).casefold().replace("\N{GREEK SMALL LETTER MU}", "u")
     )
@@ -73,27 +74,34 @@ def _plain(spelling: str) -> str:
 _UNITS = {
     spelling: unit
     for unit, others in _SPELLINGS.items()
-    for spelling in (_plain(unit.symbol), *others.split())
+    for spelling in (_plain_spelling(unit.symbol), *others.split())
 }
 
 
 def find_unit(spelling: str) -> Unit | None:
-    return _UNITS.get(_plain(spelling))
+    """Return the unit with this spelling, or None if it is not known."""
+    return _UNITS.get(_plain_spelling(spelling))
 
 
 def unit_key(spelling: str) -> str:
-    """Equal for two spellings of one unit."""
+    """Return a key that is equal for two spellings of one unit."""
     return unit.symbol if (unit := find_unit(spelling)) else spelling.casefold()
 
 
 def split_unit(name: str) -> tuple[str, str]:
-    """A name such as `NO2 (ppb)` without its unit, and that unit, if it is a known one."""
+    """Split a name such as `NO2 (ppb)` from its unit.
+
+    Without a known unit, the name comes back whole, with an empty unit.
+    """
     parts = re.fullmatch(r"(.+?)\s*[(\[]([^()\[\]]+)[)\]]", name)
     return (parts[1], parts[2].strip()) if parts and find_unit(parts[2]) else (name, "")
 
 
 def conversion(variable: str, species: str, source: str, target: str) -> tuple[float, float]:
-    """The factor and the offset that take values of `variable` from one unit to another."""
+    """Return the factor and the offset that take values of `variable` from one unit to another.
+
+    `species` is the variable's key, by which a gas converts between mass and volume fraction.
+    """
     if unit_key(source) == unit_key(target):
         return 1.0, 0.0
     old, new = find_unit(source), find_unit(target)
