@@ -1,4 +1,4 @@
-"""An agency's export on a stream: the reader of files takes the lines that have come so far."""
+"""Follow an agency's export on a stream, by giving the reader of files the lines so far."""
 
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, field
@@ -21,8 +21,9 @@ Line = bytes | Pause | Packed
 
 
 def look_ahead(lines: Iterable[Line], options: ReadOptions) -> tuple[bool, Iterator[Line]]:
-    """Whether the first lines, up to a pause, are those of an export; and all the lines again."""
-    rest, head = iter(lines), list[Line]()
+    """Return whether the first lines, up to a pause, are an export's, and all the lines again."""
+    rest = iter(lines)
+    head: list[Line] = []
     for line in rest:
         if head or not isinstance(line, Pause):
             head.append(line)
@@ -46,7 +47,7 @@ class PendingLines:
 
     options: ReadOptions
     number: int = 0
-    """Of the last line."""
+    """The number of the last line."""
     size: int = 0
     _lines: list[bytes] = field(default_factory=list)
     _preamble: list[bytes] | None = None
@@ -58,26 +59,29 @@ class PendingLines:
     def add(self, line: bytes | Packed) -> None:
         content = line.content if isinstance(line, Packed) else line + b"\n"
         self._lines.append(content)
-        self.number, self.size = self.number + 1, self.size + len(content)
+        self.number += 1
+        self.size += len(content)
 
     def file(self) -> File:
+        """Return the preamble and the pending lines as one file."""
         return File.of_bytes(b"".join([*(self._preamble or ()), *self._lines]))
 
     def clear(self) -> None:
+        """Drop the pending lines. The first time, keep those above the data as the preamble."""
         if self._preamble is None and not signed_kind(self._lines[0]):
             self._preamble = self._lines[
                 : first_data_row(DelimitedText.open(self.file(), self.options))
             ]
-        self._lines, self.size = [], 0
+        self._lines = []
+        self.size = 0
 
 
 def gathered_steps(observations: Observations, line: int) -> Iterator[Gathered]:
+    """Yield the readings of each step of the observations, as if they all came on `line`."""
     for step, rows in observations.by_step():
-        readings = [
-            Reading(
-                line, rows.stations[at], tuple(rows.positions[at].tolist()), name, column[at].item()
-            )
-            for name, column in rows.values.items()
-            for at in np.flatnonzero(np.isfinite(column))
-        ]
+        readings = []
+        for name, column in rows.values.items():
+            for at in np.flatnonzero(np.isfinite(column)):
+                position = tuple(rows.positions[at].tolist())
+                readings.append(Reading(line, rows.stations[at], position, name, column[at].item()))
         yield Gathered(observations.clock.times(np.array([step]))[0], line, readings)

@@ -1,4 +1,4 @@
-"""Lines from a pipe, with word of the pauses between them."""
+"""Split a pipe into lines, with word of the pauses between them, and each line into cells."""
 
 import csv
 import json
@@ -26,6 +26,8 @@ TIME_NAMES = frozenset((*FULL_TIME, *DATE, *CLOCK, "year"))
 
 
 class Pause(Enum):
+    """A sign, among the lines, that the input has gone quiet."""
+
     IDLE = "nothing is waiting to be read"
     WAITED = "the wait has run out"
 
@@ -38,7 +40,11 @@ class Packed:
 
 
 def read_lines(descriptor: int, wait: float | None) -> Iterator[bytes | Pause | Packed]:
-    """A line past `LONGEST_LINE` comes cut a little beyond it, so memory stays bounded."""
+    """Yield the lines of a file descriptor as they come, or the whole input if it is not text.
+
+    Silence yields `Pause.IDLE`, and `Pause.WAITED` after `wait` seconds more. A line past
+    `LONGEST_LINE` comes cut a little beyond it, so memory stays bounded.
+    """
     chunks: queue.Queue[bytes | OSError] = queue.Queue(maxsize=4)
 
     def pump() -> None:
@@ -51,8 +57,12 @@ def read_lines(descriptor: int, wait: float | None) -> Iterator[bytes | Pause | 
 
     # A thread, because Windows cannot wait on a pipe with a timeout.
     threading.Thread(target=pump, daemon=True).start()
-    pauses = [(IDLE_SECONDS, Pause.IDLE), *([] if wait is None else [(wait, Pause.WAITED)])]
-    rest, after_return, is_first = b"", False, True
+    pauses = [(IDLE_SECONDS, Pause.IDLE)]
+    if wait is not None:
+        pauses.append((wait, Pause.WAITED))
+    rest = b""
+    after_return = False
+    is_first = True
     while True:
         for seconds, pause in pauses:
             try:
@@ -67,18 +77,19 @@ def read_lines(descriptor: int, wait: float | None) -> Iterator[bytes | Pause | 
         if not chunk:
             break
         if is_first and signed_kind(chunk):
-            yield _whole(chunk, chunks)
+            yield _read_to_end(chunk, chunks)
             return
         is_first = False
         # A line may end in CR, LF or both, and a chunk may end between the two.
-        fresh, after_return = chunk.removeprefix(b"\n" * after_return), chunk.endswith(b"\r")
+        fresh = chunk.removeprefix(b"\n") if after_return else chunk
+        after_return = chunk.endswith(b"\r")
         *lines, rest = re.split(b"\r\n|\r|\n", rest[: LONGEST_LINE + 1] + fresh)
         yield from lines
     if rest.strip():
         yield rest
 
 
-def _whole(start: bytes, chunks: "queue.Queue[bytes | OSError]") -> Packed:
+def _read_to_end(start: bytes, chunks: "queue.Queue[bytes | OSError]") -> Packed:
     content = bytearray(start)
     while chunk := chunks.get():
         if isinstance(chunk, OSError):
@@ -89,10 +100,12 @@ def _whole(start: bytes, chunks: "queue.Queue[bytes | OSError]") -> Packed:
 
 
 class BadLine(ValueError):
-    """The stream reports it and goes on."""
+    """A line that cannot be read. The stream reports it and goes on."""
 
 
 class RecordReader:
+    """Splits lines of CSV or JSON into named cells, and finds the header on the way."""
+
     def __init__(self, options: ReadOptions) -> None:
         self._options = options
         self._time_names = TIME_NAMES | set(map(plain_name, options.columns.get("time", ())))
@@ -103,24 +116,23 @@ class RecordReader:
         self._has_json = False
 
     def read(self, line: bytes) -> dict[str, str] | None:
-        """None for a line that holds no record: a header, a title, a comment or a blank."""
+        """Return a line's cells by column, or None for a header, a title, a comment or a blank."""
         if len(line) > LONGEST_LINE:
             raise BadLine(f"it is longer than {LONGEST_LINE:,} bytes")
         try:
             text = line.decode(self._options.encoding)
         except UnicodeError:
-            raise BadLine(
-                f"this is not {'UTF-8' if self._options.is_utf8 else self._options.encoding} text"
-            ) from None
+            encoding = "UTF-8" if self._options.is_utf8 else self._options.encoding
+            raise BadLine(f"this is not {encoding} text") from None
         if text.lstrip().startswith("{") or (self._has_json and text.strip()):
             self._has_json = self._header is None
-            return _json_record(text)
+            return _json_cells(text)
         if not text.strip(" " + SEPARATORS) or text.startswith("# "):
             return None
         if self._header is None and not self._find_header(text):
             return None
         assert self._header
-        cells = _cells(text, self._separator)
+        cells = _split_cells(text, self._separator)
         if cells == self._header:
             return None
         named = len(self._header) - next(at for at, name in enumerate(self._header[::-1]) if name)
@@ -129,13 +141,17 @@ class RecordReader:
         return dict(zip(self._header[:named], cells, strict=False))
 
     def _find_header(self, text: str) -> bool:
-        """The header is the line above the first that starts like data. True on that first one."""
+        """Return whether this line is the first that starts like data.
+
+        If so, the line above it becomes the header.
+        """
         above, self._above = self._above, text
         self._lines_above += 1
         if self._lines_above > HEAD_ROWS:
             raise InputError("No header names a time column. Add one, named 'time'.")
         separator = max(SEPARATORS, key=above.count)
-        header, cells = _cells(above, separator), _cells(text, max(SEPARATORS, key=text.count))
+        header = _split_cells(above, separator)
+        cells = _split_cells(text, max(SEPARATORS, key=text.count))
         is_dated = any(STARTS_WITH_DATE.match(cell) for cell in cells)
         names_time = len(header) > 1 and any(
             plain_name(name) in self._time_names for name in header
@@ -151,7 +167,7 @@ class RecordReader:
         return True
 
 
-def _cells(text: str, separator: str) -> list[str]:
+def _split_cells(text: str, separator: str) -> list[str]:
     try:
         rows = csv.reader([text], delimiter=separator, skipinitialspace=separator != "\t")
         return [clean_text(cell) for cell in next(rows, [])]
@@ -159,12 +175,13 @@ def _cells(text: str, separator: str) -> list[str]:
         raise BadLine(str(error)) from None
 
 
-def _json_record(text: str) -> dict[str, str]:
+def _json_cells(text: str) -> dict[str, str]:
+    """Return the fields of a JSON object as text, with numbers as they were written."""
     try:
-        record = json.loads(text, parse_int=str, parse_float=str)
-        json.dumps(record, ensure_ascii=False).encode()
+        fields = json.loads(text, parse_int=str, parse_float=str)
+        json.dumps(fields, ensure_ascii=False).encode()  # refuses a lone surrogate
     except (ValueError, RecursionError):
-        record = None
-    if not isinstance(record, dict) or not record:
+        fields = None
+    if not isinstance(fields, dict) or not fields:
         raise BadLine("this is not a JSON object")
-    return {clean_text(name): clean_text(cell) for name, cell in record.items()}
+    return {clean_text(name): clean_text(cell) for name, cell in fields.items()}

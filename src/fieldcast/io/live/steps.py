@@ -13,31 +13,42 @@ from fieldcast.data.timegrid import DAY, StampError, Step, find_grid
 from fieldcast.io.live.readings import Reading, Report
 
 LONGEST_TRUSTED_JUMP = 10
-"""In steps. A row further ahead may be a mistyped date, so it waits for the next row's word."""
+"""A row more steps ahead than this may be a mistyped date, so it waits for the next row."""
 LONGEST_UNCONFIRMED_JUMP = 1000
+"""If no next row comes, a waiting row is still taken up to this many steps ahead."""
 MOST_READINGS_IN_STEP = 2_000_000
 TIMES_TO_SET_CLOCK = 8
 
 
 @dataclass
 class Gathered:
+    """The readings of one row or, once rows have been joined, of one step."""
+
     time: pd.Timestamp
     line: int
-    """Of the first row."""
+    """The line of the first row."""
     readings: list[Reading]
     step: int = 0
     rows: int = 1
 
 
 class Gatherer:
-    """It goes by the input, and hardly by the state, so a replay forms the same steps."""
+    """Joins rows into steps. Each method yields the steps that it completes.
+
+    It goes by the input, and hardly by the state, so a replay forms the same steps.
+    """
 
     def __init__(
         self, clock: Clock | None, step: Step | None, seen: int | None, report: Report
     ) -> None:
-        """`seen` is the state's last step."""
+        """Start gathering.
+
+        Without a `clock`, the first rows set one. `seen` is the state's last step.
+        """
         self.clock = clock
-        self._step, self._seen, self._report = step, seen, report
+        self._step = step
+        self._seen = seen
+        self._report = report
         self._early: list[Gathered] = []
         self._early_times: set[pd.Timestamp] = set()
         self._open: Gathered | None = None
@@ -46,7 +57,7 @@ class Gatherer:
         self._last_placed: tuple[pd.Timestamp, int] | None = None
 
     def add(self, row: Gathered) -> Iterator[Gathered]:
-        """Yields the steps that this row completes, as do the other methods."""
+        """Take in a row, or hold it until there are enough times to set the clock."""
         if self.clock:
             yield from self._admit(self.clock, row)
             return
@@ -56,12 +67,12 @@ class Gatherer:
             yield from self._set_clock()
 
     def pause(self) -> Iterator[Gathered]:
-        """No row is waiting, so the times so far must do to set the clock."""
+        """Set the clock from the times so far, if they will do, as no row is waiting."""
         if len(self._early_times) >= (1 if self._step else 2):
             yield from self._set_clock()
 
     def close(self) -> Iterator[Gathered]:
-        """No more rows are coming, for now or for good."""
+        """Complete the open step, as no more rows are coming, for now or for good."""
         yield from self.pause()
         yield from self._complete()
         if self._ahead and self._ahead.step <= (self._latest() or 0) + LONGEST_UNCONFIRMED_JUMP:
@@ -69,6 +80,7 @@ class Gatherer:
             yield from self._complete()
 
     def finish(self) -> Iterator[Gathered]:
+        """Complete all that is held, as the input has ended."""
         if self._early:
             yield from self._set_clock()
         yield from self.close()
@@ -76,12 +88,20 @@ class Gatherer:
             self._drop(self._ahead)
 
     def _set_clock(self) -> Iterator[Gathered]:
-        early, self._early, self._early_times = self._early, [], set()
-        self.clock, self._completed = _find_clock([row.time for row in early], self._step), -1
+        """Find the clock from the rows held so far, and take them in."""
+        early = self._early
+        self._early = []
+        self._early_times = set()
+        self.clock = _find_clock([row.time for row in early], self._step)
+        self._completed = -1
         for row in early:
             yield from self._admit(self.clock, row)
 
     def _admit(self, clock: Clock, row: Gathered) -> Iterator[Gathered]:
+        """Find a row's step and place it, unless it is so far ahead that it must wait.
+
+        The row also confirms, or else drops, any row that was waiting.
+        """
         try:
             row.step = self._step_of(clock, row.time)
         except InputError as error:
@@ -101,6 +121,7 @@ class Gatherer:
             yield from self._place(row)
 
     def _place(self, row: Gathered) -> Iterator[Gathered]:
+        """Join a row to the open step, or open a later step with it. A late row is left out."""
         gathered, latest = self._open, self._latest()
         if gathered and row.step == gathered.step:
             if len(gathered.readings) < MOST_READINGS_IN_STEP:
@@ -120,13 +141,16 @@ class Gatherer:
 
     def _complete(self) -> Iterator[Gathered]:
         if gathered := self._open:
-            self._open, self._completed = None, gathered.step
+            self._open = None
+            self._completed = gathered.step
             yield gathered
 
     def _latest(self) -> int | None:
+        """Return the open step, or else the last completed one."""
         return self._open.step if self._open else self._completed
 
     def _step_of(self, clock: Clock, time: pd.Timestamp) -> int:
+        """Return a time's step. The last answer is kept, as a step's rows share their time."""
         if not (self._last_placed and time is self._last_placed[0]):
             steps, fits = clock.steps_at(pd.DatetimeIndex([time]))
             if not fits[0]:
@@ -142,7 +166,7 @@ class Gatherer:
 
 
 def _find_clock(times: Sequence[pd.Timestamp], step: Step | None) -> Clock:
-    """From the first rows, of which a few may be mistyped."""
+    """Return the clock of the first rows' times, of which a few may be mistyped."""
     is_zoned = Counter(time.tzinfo is not None for time in times).most_common(1)[0][0]
     times = [time for time in dict.fromkeys(times) if (time.tzinfo is not None) == is_zoned]
     stamps = pd.DatetimeIndex(sorted(t.tz_convert(times[0].tz) if is_zoned else t for t in times))

@@ -1,4 +1,4 @@
-"""What each column of a table is for."""
+"""Work out what each column of a table is for: time, station, position or readings."""
 
 import re
 from collections.abc import Sequence
@@ -36,33 +36,25 @@ _DATE_PATTERN = (
     r"(?!\d\d\.\d\d\.\d\d$)"  # a time of day
     r"(?:\d{4}-\d\d(?![.\d])|\d{1,4}([-/. ])\w{1,9}\1\d{2,4}|[^\W\d]{3,9}\.? \d\d?,? \d{4})"
 )
+_PAST_MIDNIGHT_PATTERN = r".*(?<![\d:+-])(?!00:00)\d\d?:\d\d"
 _CLOCK_PATTERN = r"\d\d?:\d\d(?::\d\d)?(?: ?[AaPp][Mm])?$"
 
 
 def find_roles(table: Table, options: ReadOptions, may_move: bool) -> Roles:
-    """One rule for files and for a stream's lines.
+    """Return the role of each column, by one rule for files and for a stream's lines.
 
     If sensors `may_move`, a position tells rows apart as a station's name does.
     """
     given = {role: list(map(table.column, names)) for role, names in options.columns.items()}
     taken = list(dict.fromkeys(name for names in given.values() for name in names))
     # A column that the user has given a role takes no other.
-    rest = (
-        replace(
-            table,
-            frame=table.frame.rename(columns={name: f"_{at}" for at, name in enumerate(taken)}),
-        )
-        if taken
-        else table
-    )
+    rest = table.renamed({name: f"_{at}" for at, name in enumerate(taken)}) if taken else table
     time = given.get("time") or _time_columns(rest)
     counters = [name for name in rest.named(("id", "no")) if _counts_rows(table, name)]
     stations = given.get("station", []) + rest.named(STATION)
     stations = stations or [name for name in rest.named(("id", "name")) if name not in counters]
-    variable, unit = (
-        next(iter(given.get(role) or rest.named(names)), None)
-        for role, names in (("variable", VARIABLE), ("unit", UNIT))
-    )
+    variable = next(iter(given.get("variable") or rest.named(VARIABLE)), None)
+    unit = next(iter(given.get("unit") or rest.named(UNIT)), None)
     position = (given["lat"][0], given["lon"][0]) if "lat" in given else position_columns(rest)
     keys = {*time, *stations[:1], variable, unit, *(position or ()), *rest.named(("provisional",))}
     others = [str(name) for name in table.frame.columns if name not in keys]
@@ -81,14 +73,13 @@ def find_roles(table: Table, options: ReadOptions, may_move: bool) -> Roles:
     )
     roles = _with_unnamed_station(table, roles)
     is_keyed = roles.station or (may_move and position) or "value" in given
-    is_lone = [plain_name(name) for name in values] == ["value"]
-    return replace(
-        roles, is_wide=not (is_keyed or is_lone or (not variable and _name_quantities(values)))
-    )
+    is_lone_value = [plain_name(name) for name in values] == ["value"]
+    is_long = is_keyed or is_lone_value or (not variable and _are_named_as_quantities(values))
+    return replace(roles, is_wide=not is_long)
 
 
 def _with_unnamed_station(table: Table, roles: Roles) -> Roles:
-    """Where times repeat, a column of words that tells the rows apart names the stations."""
+    """Where times repeat, take a column of words that tells the rows apart as the station's."""
     keys = [*roles.time, *filter(None, [roles.variable])]
     if roles.station or (frame := table.frame.head(1_000_000)).duplicated(keys).mean() < 0.25:
         return roles
@@ -102,8 +93,11 @@ def _with_unnamed_station(table: Table, roles: Roles) -> Roles:
     return roles
 
 
-def _name_quantities(columns: Sequence[str]) -> bool:
-    """Whether a table with no station column holds one station's variables, as `pm25, temp` do."""
+def _are_named_as_quantities(columns: Sequence[str]) -> bool:
+    """Return whether the columns are one station's variables, as `pm25, temp` are.
+
+    This decides the layout of a table that has no station column.
+    """
     words = [found[1] for name in columns if (found := recognise(name))]
     # One quantity throughout, as in `temp_north, temp_south`, is a network.
     return len(words) == len(columns) == 1 or (
@@ -112,6 +106,7 @@ def _name_quantities(columns: Sequence[str]) -> bool:
 
 
 def position_columns(table: Table) -> tuple[str, str] | None:
+    """Return the columns of latitude and longitude, or None. One without the other is refused."""
     latitudes, longitudes = table.named(LATITUDE), table.named(LONGITUDE)
     if bool(latitudes) != bool(longitudes):
         raise table.error("a position needs both a 'lat' and a 'lon' column.")
@@ -119,6 +114,7 @@ def position_columns(table: Table) -> tuple[str, str] | None:
 
 
 def _time_columns(table: Table) -> list[str]:
+    """Return the columns that give the time: one, a date and a time of day, or a date's parts."""
     if full := table.named(FULL_TIME):
         return full[:1]
     times = table.named(("time",))
@@ -130,7 +126,7 @@ def _time_columns(table: Table) -> list[str]:
         return list(parts.values())
     columns = list(table.frame.columns)
     dates = dates or [name for name in columns if _looks_like(table, name, _DATE_PATTERN)]
-    if dates and _looks_like(table, dates[0], r".*(?<![\d:+-])(?!00:00)\d\d?:\d\d", share=0):
+    if dates and _looks_like(table, dates[0], _PAST_MIDNIGHT_PATTERN, share=0):
         return dates[:1]
     if dates:
         clocks = table.named(CLOCK) or [
@@ -148,14 +144,17 @@ def _time_columns(table: Table) -> list[str]:
 
 
 def _looks_like(table: Table, column: str, pattern: str, share: float = 0.5) -> bool:
-    """Judged on cells from all over the column."""
+    """Return whether more than `share` of a sample from all over the column match the pattern."""
     cells = table.frame[column]
     sample = [str(cell).strip() for cell in cells.iloc[:: len(cells) // 97 + 1].dropna()]
     return sum(bool(re.match(pattern, cell)) for cell in sample) > share * len(sample)
 
 
 def _counts_rows(table: Table, column: str) -> bool:
-    """Tells a row counter from a station's id, and `No` from nitric oxide."""
+    """Return whether a column numbers the rows.
+
+    This tells a row counter from a station's id, and `No` from nitric oxide.
+    """
     numbers = pd.to_numeric(table.frame[column].astype(object), errors="coerce")
     return bool(
         numbers.is_unique and (numbers % 1 == 0).all() and numbers.max() >= len(numbers) - 1

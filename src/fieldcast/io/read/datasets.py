@@ -1,4 +1,4 @@
-"""Time series by the CF conventions, from NetCDF or xarray, as a long table."""
+"""Read time series that follow the CF conventions, from NetCDF or xarray, as a long table."""
 
 import re
 from collections.abc import Hashable, Iterator
@@ -17,10 +17,11 @@ from fieldcast.io.read.table import Column, Hints, Roles, Table, plain_name
 from fieldcast.io.write.netcdf import NO_ZONE
 
 DEFAULT_FILL = 9.9692e36
-"""What NetCDF puts in a cell that was never written."""
+"""NetCDF puts this in a cell that was never written."""
 
 
 def read_netcdf(file: File) -> Table:
+    """Return a NetCDF file's time series as a long table."""
     with file.open() as binary:
         content = binary.read()
     try:
@@ -28,7 +29,7 @@ def read_netcdf(file: File) -> Table:
             content, engine="netcdf4", decode_timedelta=False, create_default_indexes=False
         ) as dataset:
             table = table_from_dataset(dataset, file.source)
-            comment = _time_of(dataset, file.source).attrs.get("comment")
+            comment = _time_variable(dataset, file.source).attrs.get("comment")
     except InputError:
         raise
     except (OSError, ValueError, RuntimeError, OverflowError) as error:
@@ -44,15 +45,18 @@ def read_netcdf(file: File) -> Table:
 
 
 def table_from_dataset(data: xr.Dataset | xr.DataArray, source: str) -> Table:
-    """Any of CF's layouts of a time series: one station, orthogonal, incomplete or ragged."""
+    """Return a long table from any CF layout: one station, orthogonal, incomplete or ragged."""
     dataset = data.to_dataset(name=data.name or "value") if isinstance(data, xr.DataArray) else data
     check_rows(source, max((each.size for each in dataset.variables.values()), default=0))
     dataset = _unragged(dataset)
-    keys = {"time": _time_of(dataset, source)}
+    keys = {"time": _time_variable(dataset, source)}
     if zone := getattr(keys["time"].dtype, "tz", None):
         in_utc = pd.DatetimeIndex(keys["time"].to_index()).tz_convert(None)
         keys["time"] = xr.DataArray(in_utc.to_numpy(), dims=keys["time"].dims)
-    lat, lon = _find(dataset, LATITUDE, "latitude"), _find(dataset, LONGITUDE, "longitude")
+    lat, lon = (
+        _find_variable(dataset, LATITUDE, "latitude"),
+        _find_variable(dataset, LONGITUDE, "longitude"),
+    )
     if lat is not None and lon is not None:
         keys |= {"lat": lat, "lon": lon}
     along_time = {
@@ -60,13 +64,14 @@ def table_from_dataset(data: xr.Dataset | xr.DataArray, source: str) -> Table:
         for name, each in dataset.data_vars.items()
         if set(keys["time"].dims) <= set(each.dims)
     }
-    readings = _readings(dataset, along_time, [key.name for key in keys.values()])
+    readings = _reading_variables(dataset, along_time, [key.name for key in keys.values()])
     if not readings:
         raise InputError(f"{source}: no variable has numbers along the time.")
     sizes = {dim: size for each in readings.values() for dim, size in each.sizes.items()}
     stations = _station_names(dataset, _station_dimension(sizes, keys["time"], source))
 
     def flat(array: xr.DataArray) -> Array:
+        """Broadcast an array to one value for each row of the table."""
         own = array.variable.isel({dim: 0 for dim in array.dims if dim not in sizes})
         return own.set_dims(sizes).to_numpy().ravel()
 
@@ -74,17 +79,18 @@ def table_from_dataset(data: xr.Dataset | xr.DataArray, source: str) -> Table:
         each.decode(errors="replace") if isinstance(each, bytes) else each
         for each in stations.to_numpy().ravel().tolist()
     ]
-    places = flat(stations.copy(data=np.arange(stations.size).reshape(stations.shape)))
-    frame = pd.DataFrame({name: _valid(each, flat(each)) for name, each in readings.items()})
+    station_codes = flat(stations.copy(data=np.arange(stations.size).reshape(stations.shape)))
+    frame = pd.DataFrame({name: _mask_invalid(each, flat(each)) for name, each in readings.items()})
     frame = frame.assign(
-        station=pd.Categorical(names).take(places),
+        station=pd.Categorical(names).take(station_codes),
         **{role: flat(each) for role, each in keys.items()},
     )
     if zone:
         frame["time"] = pd.to_datetime(frame["time"], utc=True).dt.tz_convert(zone)
 
     def flagged(variable: xr.DataArray, words: str) -> Any:
-        marks = [flat(each) for each in _flagged(dataset, variable, words)]
+        """Return the rows that the variable's flags mark with one of the words, or None."""
+        marks = [flat(each) for each in _flag_masks(dataset, variable, words)]
         return pd.Series(np.any(marks, axis=0)[is_row]) if marks else None
 
     is_row = frame["time"].notna().to_numpy()
@@ -109,9 +115,10 @@ def table_from_dataset(data: xr.Dataset | xr.DataArray, source: str) -> Table:
     return Table(source, frame[is_row], Hints("xarray", roles, columns))
 
 
-def _readings(
+def _reading_variables(
     dataset: xr.Dataset, along_time: dict[str, xr.DataArray], keys: list[Hashable]
 ) -> dict[str, xr.DataArray]:
+    """Return the numeric variables along the time that are not keys, flags or bounds."""
     described = [
         name
         for each in dataset.variables.values()
@@ -131,6 +138,7 @@ def _readings(
 def _station_dimension(
     sizes: dict[Hashable, int], time: xr.DataArray, source: str
 ) -> Hashable | None:
+    """Return the dimension beside the time, or None for one station. A grid is refused."""
     others = sorted(
         (dim for dim in sizes if dim not in time.dims[-1:]), key=lambda dim: -sizes[dim]
     )
@@ -143,27 +151,24 @@ def _station_dimension(
 
 
 def _unragged(dataset: xr.Dataset) -> xr.Dataset:
-    """With each station's name and place repeated for each of its readings."""
+    """Return a ragged dataset with each station's name and place repeated for each reading."""
     for name, variable in dataset.variables.items():
         if sample := variable.attrs.get("sample_dimension"):
-            stations, owners = (
-                variable.dims[0],
-                np.repeat(np.arange(variable.size), variable.to_numpy()),
-            )
+            stations = variable.dims[0]
+            owners = np.repeat(np.arange(variable.size), variable.to_numpy())
         elif stations := variable.attrs.get("instance_dimension"):
-            sample, owners = variable.dims[0], variable.to_numpy().astype(int)
+            sample = variable.dims[0]
+            owners = variable.to_numpy().astype(int)
         else:
             continue
-        named = (
-            dataset
-            if stations in dataset.coords
-            else dataset.assign_coords({stations: range(dataset.sizes[stations])})
-        )
-        return named.drop_vars([name]).isel({stations: xr.DataArray(owners, dims=[sample])})
+        if stations not in dataset.coords:
+            dataset = dataset.assign_coords({stations: range(dataset.sizes[stations])})
+        return dataset.drop_vars([name]).isel({stations: xr.DataArray(owners, dims=[sample])})
     return dataset
 
 
-def _time_of(dataset: xr.Dataset, source: str) -> xr.DataArray:
+def _time_variable(dataset: xr.Dataset, source: str) -> xr.DataArray:
+    """Return the variable of times, preferring the name `time` and then the fewest dimensions."""
     times = [
         name for name, each in dataset.variables.items() if each.dtype.kind == "M" and each.ndim
     ]
@@ -175,7 +180,10 @@ def _time_of(dataset: xr.Dataset, source: str) -> xr.DataArray:
     return dataset[min(times, key=lambda name: (name != "time", dataset[name].ndim))]
 
 
-def _find(dataset: xr.Dataset, names: tuple[str, ...], standard: str) -> xr.DataArray | None:
+def _find_variable(
+    dataset: xr.Dataset, names: tuple[str, ...], standard: str
+) -> xr.DataArray | None:
+    """Return the first variable with one of the `names` or with the `standard` name."""
     for name, each in dataset.variables.items():
         if each.attrs.get("standard_name") == standard or plain_name(str(name)) in names:
             return dataset[name]
@@ -183,17 +191,21 @@ def _find(dataset: xr.Dataset, names: tuple[str, ...], standard: str) -> xr.Data
 
 
 def _station_names(dataset: xr.Dataset, dimension: Hashable | None) -> xr.DataArray:
+    """Return the variable that names the stations, or else the labels of their dimension."""
     for name, each in dataset.variables.items():
         if each.attrs.get("cf_role") in ("timeseries_id", "trajectory_id"):
             return dataset[name]
-    named = _find(dataset, STATION, "platform_name")
+    named = _find_variable(dataset, STATION, "platform_name")
     if named is not None:
         return named
     return xr.DataArray("station") if dimension is None else dataset[dimension]
 
 
-def _valid(variable: xr.DataArray, values: Array) -> Array:
-    """xarray applies `_FillValue`, but not the valid range, which CF gives in packed numbers."""
+def _mask_invalid(variable: xr.DataArray, values: Array) -> Array:
+    """Return the values with NaN for those outside the variable's valid range.
+
+    xarray applies `_FillValue`, but not the valid range, which CF gives in packed numbers.
+    """
     attributes, packing = variable.attrs, variable.encoding
     ends = attributes.get(
         "valid_range", [attributes.get("valid_min", -np.inf), attributes.get("valid_max", np.inf)]
@@ -205,8 +217,8 @@ def _valid(variable: xr.DataArray, values: Array) -> Array:
     return np.where(is_valid, values, np.nan)
 
 
-def _flagged(dataset: xr.Dataset, variable: xr.DataArray, words: str) -> Iterator[xr.DataArray]:
-    """For each of a variable's flags, the cells whose meaning has one of the words."""
+def _flag_masks(dataset: xr.Dataset, variable: xr.DataArray, words: str) -> Iterator[xr.DataArray]:
+    """Yield, for each of a variable's flags, the cells whose meaning has one of the words."""
     for name in set(str(variable.attrs.get("ancillary_variables", "")).split()) & set(dataset):
         flag = dataset[name]
         meanings = str(flag.attrs.get("flag_meanings", "")).casefold().split()

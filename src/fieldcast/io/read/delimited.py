@@ -1,4 +1,4 @@
-"""Delimited text as a `RawTable`."""
+"""Read delimited text, such as CSV, as a `RawTable`."""
 
 import csv
 import io
@@ -31,6 +31,7 @@ EMPTY_WORDS = ("", "NA", "N/A", "NaN", "nan", "null", "NULL", "None")
 
 @contextmanager
 def decoded(file: File, options: ReadOptions) -> Iterator[IO[str]]:
+    """Open a file as text, and turn errors of decoding and parsing into messages."""
     try:
         with file.open() as binary, io.TextIOWrapper(binary, options.encoding, newline="") as text:
             yield text
@@ -49,6 +50,8 @@ def decoded(file: File, options: ReadOptions) -> Iterator[IO[str]]:
 
 @dataclass(frozen=True)
 class DelimitedText:
+    """A text file as a `RawTable`. Only its first `lines` are held in memory."""
+
     file: File
     options: ReadOptions
     lines: list[str]
@@ -56,9 +59,10 @@ class DelimitedText:
 
     @classmethod
     def open(cls, file: File, options: ReadOptions) -> Self:
+        """Read the first lines, and choose the separator that splits the most of them alike."""
         with decoded(file, options) as text:
             lines = list(islice(iter(lambda: text.readline(LONGEST_LINE), ""), HEAD_ROWS))
-            separator = max(SEPARATORS, key=lambda mark: _agreement(_split(lines, mark)))
+            separator = max(SEPARATORS, key=lambda mark: _count_agreeing_rows(_split(lines, mark)))
         check_line_count(file)
         return cls(file, options, lines, separator)
 
@@ -79,7 +83,9 @@ class DelimitedText:
 
     def body(self, start: int, ragged: bool = False) -> pd.DataFrame:
         width = max(map(len, self.head[max(start - 1, 0) :]))
-        cells = None if ragged or self.file.size < LARGE_BYTES else self._by_arrow(start, width)
+        cells = (
+            None if ragged or self.file.size < LARGE_BYTES else self._read_with_arrow(start, width)
+        )
         if cells is None:
             with decoded(self.file, self.options) as text:
                 if ragged:
@@ -97,18 +103,22 @@ class DelimitedText:
                 )
         return cells.set_axis(pd.RangeIndex(start + 1, start + 1 + len(cells)))
 
-    def _by_arrow(self, start: int, width: int) -> pd.DataFrame | None:
-        """Ten times as fast, in a tenth of the memory; but only for rows that are all alike."""
+    def _read_with_arrow(self, start: int, width: int) -> pd.DataFrame | None:
+        """Return the rows from `start` on, or None unless they are all alike.
+
+        Arrow is ten times as fast as pandas, in a tenth of the memory.
+        """
         rows = self.head[start:]
-        is_plain = len(self.head) == len(self.lines) and f'{self.separator} "' not in "".join(
-            self.lines
-        )
-        if not (rows and is_plain and self.separator != " "):
+        has_multiline_cells = len(self.head) != len(self.lines)
+        has_spaced_quotes = f'{self.separator} "' in "".join(self.lines)
+        if not rows or has_multiline_cells or has_spaced_quotes or self.separator == " ":
             return None
         text = dict.fromkeys(map(str, range(width)), pa.dictionary(pa.int32(), pa.string()))
         numbers = {str(at): pa.float64() for at in self._decimal_columns(start)}
         encoding = "utf8" if self.options.is_utf8 else self.options.encoding
-        for types in [text | numbers] * bool(numbers) + [text]:
+        # A later cell of a decimal column may be a word, and then all are read as text.
+        attempts = [text | numbers, text] if numbers else [text]
+        for types in attempts:
             with suppress(pa.ArrowInvalid, UnicodeError), self.file.open() as binary:
                 table = arrow_csv.read_csv(
                     binary,
@@ -121,45 +131,40 @@ class DelimitedText:
                     arrow_csv.ParseOptions(delimiter=self.separator, ignore_empty_lines=False),
                     arrow_csv.ConvertOptions(column_types=types, null_values=EMPTY_WORDS),
                 )
-                return table.to_pandas(self_destruct=True, split_blocks=True).set_axis(
-                    range(width), axis=1
-                )
+                cells = table.to_pandas(self_destruct=True, split_blocks=True)
+                return cells.set_axis(range(width), axis=1)
         return None
 
     def _decimal_columns(self, start: int) -> list[int]:
-        """Those whose first cells are plain decimals, and that no header row calls a name."""
+        """Return the columns that start with plain decimals, and that no header calls a key."""
         rows = self.head[start:]
         names = KEY_NAMES - {"lat", "latitude"} | {*VARIABLE, "id", "name"}
-        names |= {
-            plain_name(name)
-            for role, each in self.options.columns.items()
-            if role != "value"
-            for name in each
-        }
-        keys = {
-            at
-            for row in self.head[:start]
-            for at, cell in enumerate(row)
-            if plain_name(cell) in names
-        }
+        for role, columns in self.options.columns.items():
+            if role != "value":
+                names |= set(map(plain_name, columns))
+        keys: set[int] = set()
+        for row in self.head[:start]:
+            keys.update(at for at, cell in enumerate(row) if plain_name(cell) in names)
         if any(re.fullmatch(r"[\d.+-]*,\d+", cell) for row in rows for cell in row):
             return []
         return [
             at
             for at, cells in enumerate(zip(*filter(None, rows), strict=False))
-            if at not in keys
-            and any("." in cell for cell in cells)
-            and all(
-                cell in EMPTY_WORDS or re.fullmatch(r"-?\d+(\.\d+)?([eE][+-]?\d+)?", cell)
-                for cell in cells
-            )
+            if at not in keys and _are_plain_decimals(cells)
         ]
+
+
+def _are_plain_decimals(cells: tuple[str, ...]) -> bool:
+    """Return whether each cell is empty or a plain number, and some have a decimal point."""
+    return any("." in cell for cell in cells) and all(
+        cell in EMPTY_WORDS or re.fullmatch(r"-?\d+(\.\d+)?([eE][+-]?\d+)?", cell) for cell in cells
+    )
 
 
 def _split(lines: list[str], separator: str) -> list[list[str]]:
     return list(csv.reader(lines, delimiter=separator, skipinitialspace=separator != "\t"))
 
 
-def _agreement(rows: list[list[str]]) -> int:
-    """How many rows share the commonest number of cells, if that is more than one."""
+def _count_agreeing_rows(rows: list[list[str]]) -> int:
+    """Count the rows that share the commonest number of cells, if that is more than one."""
     return max(Counter(len(row) for row in rows if len(row) > 1).values(), default=0)

@@ -1,4 +1,4 @@
-"""A long or wide table as entries: a row, a station, a variable and a number."""
+"""Parse a long or wide table into entries, each a row, a station, a variable and a number."""
 
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
@@ -18,24 +18,26 @@ from fieldcast.io.read.positions import read_positions
 from fieldcast.io.read.stamps import read_times, stamps_of
 from fieldcast.io.read.table import Column, NoRecord, Roles, Table, distinct_text, first_row
 
-Chosen = slice | Indices
+RowSelection = slice | Indices
 
 
 @dataclass(frozen=True)
 class Entries:
-    """Numbers of one variable, in one unit."""
+    """The numbers of one variable, in one unit, with the table's rows that they come from."""
 
     variable: str
     unit: str
-    rows: Chosen
+    rows: RowSelection
     stations: Indices
-    """Places in the sheet's list of stations."""
+    """Each number's station, as an index into the sheet's list of stations."""
     values: Array
     provisional: Mask | None
 
 
 @dataclass(frozen=True)
 class Sheet:
+    """A parsed table: each row's time, the stations' names and the entries of each variable."""
+
     table: Table
     roles: Roles
     times: pd.DatetimeIndex
@@ -43,13 +45,16 @@ class Sheet:
     stations: list[str]
     entries: list[Entries]
     variables: list[str]
-    """All that the table offers, wanted or not."""
+    """All the variables that the table offers, wanted or not."""
     positions: pd.DataFrame | None
     notes: list[str]
 
 
 def read_sheet(table: Table, wanted: Sequence[str], options: ReadOptions, may_move: bool) -> Sheet:
-    """If sensors `may_move`, a position tells rows apart as a station's name does."""
+    """Parse a table's times, stations and `wanted` variables (all, if none is named).
+
+    If sensors `may_move`, a position tells rows apart as a station's name does.
+    """
     roles = table.hints.roles or find_roles(table, options, may_move)
     check_size(len(roles.values), 1, 1)
     keys = [name for name in (roles.station, roles.variable) if name]
@@ -66,22 +71,26 @@ def read_sheet(table: Table, wanted: Sequence[str], options: ReadOptions, may_mo
     if roles.variable and not roles.is_wide and len(numbers.columns) > 1:
         raise table.error(f"with a '{roles.variable}' column, name the column of readings 'value'.")
 
-    stations, of_row = [UNNAMED_STATION], np.broadcast_to(0, len(times))
+    stations = [UNNAMED_STATION]
+    station_of_row = np.broadcast_to(0, len(times))
     if roles.station:
-        of_row, stations = _names(table, roles.station)
+        station_of_row, stations = _required_names(table, roles.station)
     elif roles.is_wide:
         stations = list(numbers.columns)
     if not may_move:
         check_size(len(stations), 1, 1)
 
-    entries, described = [], _described(table, roles, list(numbers.columns))
+    entries = []
+    described = _describe_columns(table, roles, list(numbers.columns))
     for number, (name, values) in enumerate(numbers.columns.items()):
         column = described[name]
-        places = np.broadcast_to(number, len(times)) if roles.is_wide else of_row
+        station_codes = np.broadcast_to(number, len(times)) if roles.is_wide else station_of_row
         flags = None if column.provisional is None else column.provisional.to_numpy(bool)
-        for variable, unit, rows in _groups(table, roles, name, column):
-            own = None if flags is None else flags[rows]
-            entries.append(Entries(variable, unit, rows, places[rows], values[rows], own))
+        for variable, unit, rows in _rows_by_variable(table, roles, name, column):
+            provisional = None if flags is None else flags[rows]
+            entries.append(
+                Entries(variable, unit, rows, station_codes[rows], values[rows], provisional)
+            )
     offered = roles.values if columns_are_variables else [each.variable for each in entries]
     entries = [each for each in entries if is_wanted(each.variable, wanted)]
 
@@ -96,16 +105,13 @@ def read_sheet(table: Table, wanted: Sequence[str], options: ReadOptions, may_mo
     return Sheet(table, roles, times, stamps, stations, entries, offered, positions, notes)
 
 
-def _described(table: Table, roles: Roles, names: Sequence[str]) -> Mapping[str, Column]:
-    """With the unit and the provisional flag that a plain table gives."""
+def _describe_columns(table: Table, roles: Roles, names: Sequence[str]) -> Mapping[str, Column]:
+    """Return each column's description, with the unit and provisional flag of a plain table."""
     columns = {name: table.hints.columns.get(name, Column()) for name in names}
     if table.hints.roles:
         return columns
-    flags = (
-        table.text(each).str.casefold().isin(["true", "1"])
-        for each in table.named(("provisional",))
-    )
-    provisional = next(flags, None)
+    flags = table.named(("provisional",))
+    provisional = table.text(flags[0]).str.casefold().isin(["true", "1"]) if flags else None
     on_rows = table.text(roles.unit) if roles.unit and roles.has_one_variable_a_row else None
     return {
         name: replace(
@@ -117,19 +123,20 @@ def _described(table: Table, roles: Roles, names: Sequence[str]) -> Mapping[str,
     }
 
 
-def _groups(
+def _rows_by_variable(
     table: Table, roles: Roles, name: str, column: Column
-) -> Iterator[tuple[str, str, Chosen]]:
-    """The rows of each variable and unit in a column of readings."""
-    variables, names = np.zeros(1, int), [UNNAMED_VARIABLE if roles.is_wide else name]
+) -> Iterator[tuple[str, str, RowSelection]]:
+    """Yield each variable and unit in a column of readings, with the rows that have them."""
+    variables = np.zeros(1, int)
+    names = [UNNAMED_VARIABLE if roles.is_wide else name]
     if roles.variable:
-        variables, names = _names(table, roles.variable)
+        variables, names = _required_names(table, roles.variable)
     units, spellings = distinct_text(
         pd.Series([column.unit]) if isinstance(column.unit, str) else column.unit
     )
     codes = variables * len(spellings) + units
     if len(names) * len(spellings) == 1:
-        groups: dict[int, Chosen] = {0: slice(None)}
+        groups: dict[int, RowSelection] = {0: slice(None)}
     else:
         groups = pd.Series(codes).groupby(codes).indices  # type: ignore[assignment]
     for code, rows in groups.items():
@@ -137,7 +144,11 @@ def _groups(
         yield variable, spellings[code % len(spellings)] or split_unit(variable)[1], rows
 
 
-def _names(table: Table, column: str) -> tuple[Indices, list[str]]:
+def _required_names(table: Table, column: str) -> tuple[Indices, list[str]]:
+    """Return each row's index into a column's distinct names, and those names.
+
+    A blank is refused.
+    """
     codes, names = table.distinct_text(column)
     if (names == "").any():
         raise table.error("the name is missing. Fill it in.", first_row(codes, names == ""), column)

@@ -1,4 +1,4 @@
-"""Workbooks in and out."""
+"""Read the sheets of a workbook as `RawTable`s."""
 
 import re
 import zipfile
@@ -12,11 +12,13 @@ import python_calamine
 
 from fieldcast.data.errors import InputError
 from fieldcast.io.read.raw_table import HEAD_ROWS
-from fieldcast.io.read.sources import MOST_DOCUMENT_BYTES, File, check_bytes
+from fieldcast.io.read.sources import File, check_document_bytes
 
 
 @dataclass(frozen=True)
 class Worksheet:
+    """One sheet of a workbook as a `RawTable`, with every cell as text."""
+
     source: str
     name: str
     rows: list[list[str]]
@@ -34,10 +36,11 @@ class Worksheet:
 
 
 def read_workbook(file: File) -> Iterator[Worksheet]:
+    """Yield each sheet of a workbook that has any rows."""
     with file.open() as binary:
         if zipfile.is_zipfile(binary):
             size = sum(member.file_size for member in zipfile.ZipFile(binary).infolist())
-            check_bytes(file.source, size, MOST_DOCUMENT_BYTES)
+            check_document_bytes(file.source, size)
         binary.seek(0)
         try:
             workbook = python_calamine.load_workbook(binary)
@@ -52,6 +55,7 @@ def read_workbook(file: File) -> Iterator[Worksheet]:
 
 
 def _as_text(cell: object) -> str:
+    """Return a cell as text that the parsers of numbers and times read back unchanged."""
     if isinstance(cell, float):
         text = repr(cell).removesuffix(".0")
         # Beside text with decimal commas, 1.234 would pass for a thousand.

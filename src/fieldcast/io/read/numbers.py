@@ -1,4 +1,4 @@
-"""Cells to numbers."""
+"""Parse cells as numbers, with decimal commas, detection limits and codes for no reading."""
 
 import re
 from collections.abc import Sequence
@@ -21,47 +21,40 @@ MISSING_WORDS = frozenset(
     ["#div/0!", "#value!", "#ref!", "#num!", "#name?"],
 )
 MISSING_CODES = (
-    -99999,
-    -9999.9,
-    -9999,
-    -999.99,
-    -999.9,
-    -999,
-    -200,
-    -99.99,
-    -99.9,
-    -99,
-    9999,
-    9999.9,
-    99999,
-)
-
+    -99999, -9999.9, -9999, -999.99, -999.9, -999, -200, -99.99, -99.9, -99, 9999, 9999.9, 99999,
+)  # fmt: skip
 LARGEST = 1e30
+"""A number beyond this is refused, as it cannot be a reading."""
 
 _PLAIN = re.compile(r"-?[0-9]+(\.[0-9]+)?")
 _CODE = re.compile(r"[+-]?[0-9]+([.,][0-9]*)?([eE][+-]?[0-9]+)?")
 _GROUPED = r"[+-]?[1-9]\d{{0,2}}(?:[{marks}]\d{{3}})+"
 _OTHER_GROUP_MARKS = " '\N{NO-BREAK SPACE}\N{NARROW NO-BREAK SPACE}"
 _ACCOUNTANTS_MINUS = r"^(?:\((\d[\d.,]*)\)|(\d[\d.,]*)-)$"
-_FULL_WIDTH = 0xFEE0
-_TO_ASCII = {ord(each) + _FULL_WIDTH: each for each in "0123456789+-.,"} | {0x2212: "-"}
+_FULL_WIDTH_OFFSET = 0xFEE0
+_TO_ASCII = {ord(each) + _FULL_WIDTH_OFFSET: each for each in "0123456789+-.,"} | {0x2212: "-"}
 
 
 @dataclass(frozen=True)
 class Numbers:
+    """A table's parsed columns, and notes on the cells that were changed or left out."""
+
     columns: dict[str, Array]
-    """Only the columns that hold numbers or nothing: one of words alone is not here."""
+    """The columns that hold numbers or nothing. One of words alone is not here."""
     notes: list[str]
 
 
 def read_numbers(table: Table, names: Sequence[str], missing: Sequence[str] = ()) -> Numbers:
-    """A detection limit such as `<0.5` is read as half the limit. Any other word is an error,
-    unless it is `missing`, or the table's format says that it or its cell is."""
+    """Parse the named columns, with NaN where there is no reading.
+
+    A detection limit such as `<0.5` is read as half the limit. Any other word is an error, unless
+    it is `missing`, or the table's format says that it or its cell is.
+    """
     columns, texts, notes = {}, {}, []
-    about = {name: table.hints.columns.get(name, Column()) for name in names}
+    described = {name: table.hints.columns.get(name, Column()) for name in names}
     invalid = {
         name: each.invalid.to_numpy(bool)
-        for name, each in about.items()
+        for name, each in described.items()
         if each.invalid is not None
     }
     for name in names:
@@ -72,19 +65,18 @@ def read_numbers(table: Table, names: Sequence[str], missing: Sequence[str] = ()
             )
         elif cells.dtype.kind == "O":
             codes, text = table.distinct_text(name)
-            texts[name] = codes, _respelled(text)
+            texts[name] = codes, _with_plain_digits(text)
 
-    decimal_mark = _decimal_mark(table, texts)
+    decimal_mark = _find_decimal_mark(table, texts)
     below_limit = 0
     for name, (codes, text) in texts.items():
         is_limit = text.str.startswith("<")
         numbers = _parse(text.str.lstrip("< "), decimal_mark)
-        words = MISSING_WORDS | {each.casefold() for each in (*missing, *about[name].missing)}
+        words = MISSING_WORDS | {each.casefold() for each in (*missing, *described[name].missing)}
         is_word = numbers.isna() & ~text.where(numbers.isna()).str.casefold().isin(words)
-        if (
-            is_word.any()
-            and (wrong := is_word.to_numpy()[codes] & ~invalid.get(name, np.False_)).any()
-        ):
+        is_excused = invalid.get(name, np.False_)
+        if is_word.any() and (wrong := is_word.to_numpy()[codes] & ~is_excused).any():
+            # A column with nothing like a number in it is a label, and no fault.
             if numbers.isna().all() and not text.str.match(r"\W*\d[\d.,]*\s*\D*$").any():
                 continue
             row = int(wrong.argmax())
@@ -99,55 +91,63 @@ def read_numbers(table: Table, names: Sequence[str], missing: Sequence[str] = ()
 
     coded = flagged = 0
     for name, values in columns.items():
-        if marks := code_numbers([*missing, *about[name].missing]):
+        if marks := code_numbers([*missing, *described[name].missing]):
             is_code = np.isin(values, np.array(marks, values.dtype))
-            coded, values = coded + int(is_code.sum()), np.where(is_code, np.nan, values)
+            coded += int(is_code.sum())
+            values = np.where(is_code, np.nan, values)
         if name in invalid:
-            flagged, values = (
-                flagged + int(invalid[name].sum()),
-                np.where(invalid[name], np.nan, values),
-            )
+            flagged += int(invalid[name].sum())
+            values = np.where(invalid[name], np.nan, values)
         if (beyond := np.abs(values, dtype=float) > LARGEST).any():
             row = int(beyond.argmax())
             problem = f"{values[row]:g} is not a reading. Correct it, or leave the cell empty."
             raise table.error(problem, row, name)
         columns[name] = values
-    notes += [f"{counted(coded, 'cell')} with a code for no reading read as missing."] * bool(coded)
-    notes += [f"{counted(flagged, 'cell')} flagged as invalid left out."] * bool(flagged)
+    if coded:
+        notes.append(f"{counted(coded, 'cell')} with a code for no reading read as missing.")
+    if flagged:
+        notes.append(f"{counted(flagged, 'cell')} flagged as invalid left out.")
     return Numbers({name: columns[name] for name in names if name in columns}, notes)
 
 
 def code_numbers(codes: Sequence[str]) -> list[float]:
-    """Those of the codes for no reading that are numbers."""
+    """Return those of the codes for no reading that are numbers."""
     return [float(code.replace(",", ".")) for code in codes if _CODE.fullmatch(code)]
 
 
 def read_number(text: str, decimal_mark: str | None) -> tuple[float, str | None]:
-    """One cell, by the rules of `read_numbers`, and the decimal mark as far as it is now known."""
+    """Parse one cell by the rules of `read_numbers`.
+
+    Returns the number, and the decimal mark as far as it is now known.
+    """
     if _PLAIN.fullmatch(text) and decimal_mark != ",":
         return float(text), decimal_mark
     if text.casefold() in MISSING_WORDS:
         return np.nan, decimal_mark
     bare = re.sub(_ACCOUNTANTS_MINUS, r"-\1\2", text.translate(_TO_ASCII)).lstrip("< ")
-    readings = {}
-    for mark in ".," if "," in bare or decimal_mark == "," else ".":
-        grouped, valid, marks = _patterns(mark)
-        ungrouped = re.sub(marks, "", bare) if re.fullmatch(grouped, bare) else bare
-        if re.fullmatch(valid, ungrouped):
-            readings[mark] = float(ungrouped.replace(mark, "."))
-    if len(readings) == 1:
-        ((decimal_mark, number),) = readings.items()
-    elif not readings:
+    by_mark = {}
+    possible_marks = ".," if "," in bare or decimal_mark == "," else "."
+    for mark in possible_marks:
+        grouped, plain, group_marks = _number_patterns(mark)
+        ungrouped = re.sub(group_marks, "", bare) if re.fullmatch(grouped, bare) else bare
+        if re.fullmatch(plain, ungrouped):
+            by_mark[mark] = float(ungrouped.replace(mark, "."))
+    if len(by_mark) == 1:
+        decimal_mark, number = by_mark.popitem()
+    elif not by_mark:
         raise InputError(f"'{text}' is not a number")
     elif decimal_mark is None and "," in bare:
         raise InputError(f"the comma in '{text}' may mark decimals or thousands")
     else:
-        number = readings[decimal_mark or "."]
+        number = by_mark[decimal_mark or "."]
     return number / 2 if text.startswith("<") else number, decimal_mark
 
 
 def missing_codes(parts: Sequence[Array]) -> list[Mask]:
-    """Loggers' codes for "no reading", unless the variable's real readings come near them."""
+    """Mark loggers' codes for "no reading" in each part of one variable's values.
+
+    A code is left unmarked if the variable's real readings come near it.
+    """
     marks = [np.isin(values, np.array(MISSING_CODES, values.dtype)) for values in parts]
     if not any(mark.any() for mark in marks):
         return marks
@@ -157,19 +157,19 @@ def missing_codes(parts: Sequence[Array]) -> list[Mask]:
 
 
 def is_apart(codes: Any, least: float, most: float) -> Any:
-    """Whether a code lies clear of the readings' range, which takes in 0."""
+    """Return whether each code lies clear of the readings' range, which takes in 0."""
     return (codes < 1.5 * least) | (codes > 5 * most)
 
 
-def _respelled(text: "pd.Series[str]") -> "pd.Series[str]":
-    """With plain digits, and a plain minus in front."""
+def _with_plain_digits(text: "pd.Series[str]") -> "pd.Series[str]":
+    """Return the cells with ASCII digits, and with any minus as a plain one in front."""
     text = text if text.str.isascii().all() else text.str.translate(_TO_ASCII)
     is_odd = text.str.endswith((")", "-"))
     return text.str.replace(_ACCOUNTANTS_MINUS, r"-\1\2", regex=True) if is_odd.any() else text
 
 
-def _decimal_mark(table: Table, texts: dict[str, tuple[Array, "pd.Series[str]"]]) -> str:
-    """One mark for the whole table, from the cells that can be read only one way."""
+def _find_decimal_mark(table: Table, texts: dict[str, tuple[Array, "pd.Series[str]"]]) -> str:
+    """Return one decimal mark for the whole table, from the cells that read only one way."""
     if not any(text.str.contains(",", regex=False).any() for _, text in texts.values()):
         return "."
     cells = pd.concat([text for _, text in texts.values()]).str.lstrip("< ")
@@ -188,8 +188,8 @@ def _decimal_mark(table: Table, texts: dict[str, tuple[Array, "pd.Series[str]"]]
     return "."
 
 
-def _patterns(decimal_mark: str) -> tuple[str, str, str]:
-    """Of a number with its thousands grouped, of one without, and of a grouping mark."""
+def _number_patterns(decimal_mark: str) -> tuple[str, str, str]:
+    """Return the patterns of a number with grouped thousands, a plain one, and a group mark."""
     marks = {".": ",", ",": "."}[decimal_mark] + _OTHER_GROUP_MARKS
     return (
         _GROUPED.format(marks=marks) + rf"(?:[{decimal_mark}]\d*)?",
@@ -199,7 +199,8 @@ def _patterns(decimal_mark: str) -> tuple[str, str, str]:
 
 
 def _parse(text: "pd.Series[str]", decimal_mark: str) -> "pd.Series[float]":
-    grouped, plain, marks = _patterns(decimal_mark)
+    """Return the cells as numbers, with NaN for each that is not one."""
+    grouped, plain, marks = _number_patterns(decimal_mark)
     if (is_grouped := text.str.fullmatch(grouped)).any():
         text = text.mask(is_grouped, text.str.replace(marks, "", regex=True))
     valid = text.str.fullmatch(plain)

@@ -1,4 +1,4 @@
-"""Any source as tables."""
+"""Open any source as tables, with the reader that suits its kind."""
 
 import json
 import os
@@ -16,10 +16,10 @@ from fieldcast.io.read.dialects import read_export
 from fieldcast.io.read.options import ReadOptions
 from fieldcast.io.read.raw_table import RawTable, has_times, plain_table
 from fieldcast.io.read.sources import (
-    MOST_DOCUMENT_BYTES,
     File,
     as_input_errors,
     check_bytes,
+    check_document_bytes,
     check_rows,
     expand,
     open_path,
@@ -38,7 +38,10 @@ Source = Labelled | File | Table | str | os.PathLike[str]
 
 
 def library_of(data: object) -> str:
-    """Without importing it: Polars need not be installed, and xarray is slow to load."""
+    """Return "pandas", "polars" or "xarray" for that library's data, and otherwise "".
+
+    Nothing is imported: Polars need not be installed, and xarray is slow to load.
+    """
     libraries = [each.__module__.partition(".")[0] for each in type(data).__mro__]
     return next((name for name in libraries if name in ("pandas", "polars", "xarray")), "")
 
@@ -46,7 +49,11 @@ def library_of(data: object) -> str:
 def open_tables(
     source: Any, frame_name: str, options: ReadOptions, notes: list[str]
 ) -> Iterator[tuple[Table, bool]]:
-    """Each table, and whether it may be something else, as a sheet or an archive's member may."""
+    """Yield each table of a source, and whether it is optional.
+
+    An optional table, such as a worksheet or an archive's member, may hold something other than
+    readings. `frame_name` names data in memory in messages.
+    """
     if isinstance(source, Table):
         yield source, False
     elif library_of(source) == "xarray":
@@ -60,7 +67,7 @@ def open_tables(
         for packed in files:
             for file in unpack(packed, notes):
                 with as_input_errors(file.source):
-                    yield from _tables_in(file, options, notes)
+                    yield from _tables_in_file(file, options, notes)
     else:
         raise InputError(
             f"Expected a path, or data of pandas, Polars or xarray, not a {type(source).__name__}."
@@ -78,29 +85,33 @@ def _as_pandas(frame: Any) -> pd.DataFrame:
     return frame
 
 
-def _tables_in(file: File, options: ReadOptions, notes: list[str]) -> Iterator[tuple[Table, bool]]:
+def _tables_in_file(
+    file: File, options: ReadOptions, notes: list[str]
+) -> Iterator[tuple[Table, bool]]:
     kind = file.kind
     if kind == "netcdf":
         from fieldcast.io.read.datasets import read_netcdf
 
         yield read_netcdf(file), False
     elif kind in ("parquet", "json"):
-        frame = _parquet(file) if kind == "parquet" else _json(file, options)
+        frame = _read_parquet(file) if kind == "parquet" else _read_json(file, options)
         yield table_from_frame(frame, file.source), file.is_member
     elif kind == "excel":
         from fieldcast.io.read.excel import read_workbook
 
         for sheet in read_workbook(file):
-            yield from _tables_on(
-                sheet, options, file.is_member or sheet.source != file.source, notes
-            )
+            is_one_of_several = file.is_member or sheet.source != file.source
+            yield from _tables_in_cells(sheet, options, is_one_of_several, notes)
     else:
-        yield from _tables_on(DelimitedText.open(file, options), options, file.is_member, notes)
+        yield from _tables_in_cells(
+            DelimitedText.open(file, options), options, file.is_member, notes
+        )
 
 
-def _tables_on(
+def _tables_in_cells(
     raw: RawTable, options: ReadOptions, is_optional: bool, notes: list[str]
 ) -> Iterator[tuple[Table, bool]]:
+    """Yield the tables of a known export, or else the cells as one plain table."""
     named = [name for role in ("time", "station") for name in options.columns.get(role, ())]
     # Naming a column says that the format's own rules are not wanted.
     if not options.columns and (tables := read_export(raw)) is not None:
@@ -113,7 +124,7 @@ def _tables_on(
         yield plain_table(raw, named), is_optional
 
 
-def _parquet(file: File) -> pd.DataFrame:
+def _read_parquet(file: File) -> pd.DataFrame:
     try:
         with file.open() as binary:
             parquet = pq.ParquetFile(binary)
@@ -125,19 +136,19 @@ def _parquet(file: File) -> pd.DataFrame:
         raise InputError(f"{file.source}: this is not a readable Parquet file ({error})") from None
 
 
-def _json(file: File, options: ReadOptions) -> pd.DataFrame:
-    """An object a line, or one array of objects."""
-    check_bytes(file.source, file.size, MOST_DOCUMENT_BYTES)
+def _read_json(file: File, options: ReadOptions) -> pd.DataFrame:
+    """Read JSON that has an object on each line, or one array of objects."""
+    check_document_bytes(file.source, file.size)
     with decoded(file, options) as text:
         content = text.read()
     is_array = content.lstrip().startswith("[")
-    records: list[Any] = []
+    objects: list[Any] = []
     for number, line in enumerate([content] if is_array else content.split("\n"), start=1):
         try:
             found = json.loads(line) if line.strip() else {}
         except (ValueError, RecursionError):
             found = None
-        records += found if is_array and found else [found]
-        if not all(isinstance(each, dict) for each in records[number - 1 :]):
+        objects += found if is_array and found else [found]
+        if not all(isinstance(each, dict) for each in objects[number - 1 :]):
             raise InputError(f"{file.source}, row {number}: this is not a JSON object. Correct it.")
-    return pd.DataFrame(records)
+    return pd.DataFrame(objects)

@@ -1,4 +1,4 @@
-"""Input too large for one model, from which each part takes only its own rows."""
+"""Split input that is too large for one model into independent networks or regional tiles."""
 
 import hashlib
 from collections.abc import Iterator, Sequence
@@ -26,22 +26,26 @@ UNLISTED = "no group"
 
 
 class Archive(Protocol):
-    """It can be sent to another process."""
+    """Input from which each part takes only its own rows. It can be sent to another process."""
 
     def heads(self) -> list[Table]:
-        """Tables with its columns, and some of its rows."""
+        """Return tables with the archive's columns, and some of its rows."""
 
-    def distinct(self, column: str) -> list[str]: ...
+    def distinct(self, column: str) -> list[str]:
+        """Return a column's distinct cells as text, sorted."""
 
-    def only(self, column: str, texts: Sequence[str]) -> Self: ...
+    def only(self, column: str, texts: Sequence[str]) -> Self:
+        """Return an archive of the rows whose `column` holds one of the `texts`."""
 
-    def tables(self) -> list[Table]: ...
+    def tables(self) -> list[Table]:
+        """Read all of the rows."""
 
     def fingerprint(self) -> str:
-        """It changes when the rows may have."""
+        """Return a text that changes when the rows may have."""
 
 
 def open_archive(paths: Sequence[Path], options: ReadOptions) -> Archive:
+    """Open Parquet to be read part by part, or load any other input whole."""
     found = list(expand(paths))
     if all(each.is_dir() or each.suffix.lower() in SUFFIXES["parquet"] for each in found):
         return ParquetArchive.open(found)
@@ -52,10 +56,10 @@ def open_archive(paths: Sequence[Path], options: ReadOptions) -> Archive:
 
 @dataclass(frozen=True)
 class LoadedArchive:
-    """Other formats are read once, and each part is sent its rows."""
+    """An archive of formats other than Parquet. It is read once, and each part is sent its rows."""
 
     loaded: list[Table]
-    known: dict[str, list[dict[Any, Any]]] = field(default_factory=dict)
+    _cache: dict[str, list[dict[Any, Any]]] = field(default_factory=dict)
 
     def heads(self) -> list[Table]:
         return self.loaded
@@ -84,37 +88,39 @@ class LoadedArchive:
         return digest.hexdigest()
 
     def _rows(self, column: str) -> list[dict[Any, Any]]:
-        """For each table, where each text is."""
-        if column not in self.known:
+        """Return, for each table, the positions of the rows that hold each text of a column."""
+        if column not in self._cache:
             texts = (table.text(column) for table in self.loaded)
-            self.known[column] = [each.groupby(each).indices for each in texts]
-        return self.known[column]
+            self._cache[column] = [each.groupby(each).indices for each in texts]
+        return self._cache[column]
 
 
 @dataclass(frozen=True)
 class ParquetArchive:
-    """Files, or folders of them that may be partitioned as `network=name/`."""
+    """An archive of Parquet files, or of folders that may be partitioned as `network=name/`."""
 
     datasets: list[tuple[str, ds.Dataset, ds.Expression | None]]
-    """Each with its source, and the rows wanted of it."""
-    known: dict[tuple[int, str], tuple[pa.Field, dict[str, list[Any]]]]
-    """A dataset's distinct values of a column, which take a scan to find."""
+    """Each dataset, between its source and the filter of the rows wanted of it."""
+    _cache: dict[tuple[int, str], tuple[pa.Field, dict[str, list[Any]]]]
+    """The distinct values by dataset and column, which take a scan to find."""
 
     @classmethod
     def open(cls, paths: Sequence[Path]) -> Self:
-        return cls([(str(path), _dataset(path), None) for path in paths], {})
+        return cls([(str(path), _open_dataset(path), None) for path in paths], {})
 
     def heads(self) -> list[Table]:
-        return [_table(dataset.head(1_000), source) for source, dataset, _ in self.datasets]
+        return [
+            _table_from_arrow(dataset.head(1_000), source) for source, dataset, _ in self.datasets
+        ]
 
     def distinct(self, column: str) -> list[str]:
-        every = (self._values(number, column)[1] for number in range(len(self.datasets)))
+        every = (self._distinct_values(number, column)[1] for number in range(len(self.datasets)))
         return sorted({text for values in every for text in values})
 
     def only(self, column: str, texts: Sequence[str]) -> Self:
         datasets = []
         for number, (source, dataset, _) in enumerate(self.datasets):
-            key, values = self._values(number, column)
+            key, values = self._distinct_values(number, column)
             if own := [cell for text in texts for cell in values.get(text, ())]:
                 rows = ds.field(key.name).isin(pa.array(own, key.type))
                 files = list(dataset.get_fragments(rows))
@@ -129,7 +135,7 @@ class ParquetArchive:
         for source, dataset, rows in self.datasets:
             try:
                 check_rows(source, dataset.count_rows(filter=rows))
-                tables.append(_table(dataset.to_table(filter=rows), source))
+                tables.append(_table_from_arrow(dataset.to_table(filter=rows), source))
             except (pa.ArrowException, OSError) as error:
                 raise _unreadable(source, error) from None
         return tables
@@ -138,9 +144,9 @@ class ParquetArchive:
         files = [Path(file) for _, dataset, _ in self.datasets for file in dataset.files]
         return repr([(str(file), file.stat().st_size, file.stat().st_mtime_ns) for file in files])
 
-    def _values(self, number: int, column: str) -> tuple[pa.Field, dict[str, list[Any]]]:
-        """The column, and its distinct values by their text."""
-        if (number, column) not in self.known:
+    def _distinct_values(self, number: int, column: str) -> tuple[pa.Field, dict[str, list[Any]]]:
+        """Return a dataset's field for a column, and its distinct values by their text."""
+        if (number, column) not in self._cache:
             source, dataset, _ = self.datasets[number]
             header = pd.DataFrame([dataset.schema.names], columns=dataset.schema.names)
             key = dataset.schema.field(Table(source, header).column(column))
@@ -154,12 +160,12 @@ class ParquetArchive:
             values: dict[str, list[Any]] = {}
             for cell in cells:
                 values.setdefault(clean_text(cell), []).append(cell)
-            self.known[number, column] = key, values
-        return self.known[number, column]
+            self._cache[number, column] = key, values
+        return self._cache[number, column]
 
 
-def _dataset(path: Path) -> ds.Dataset:
-    """A folder's partition keys are text, so that `007` keeps its zeros."""
+def _open_dataset(path: Path) -> ds.Dataset:
+    """Open a file or a folder. Partition keys are text, so that `007` keeps its zeros."""
     try:
         whole = str(path.resolve())
         if not (found := ds.dataset(whole, partitioning="hive" if path.is_dir() else None)).files:
@@ -179,7 +185,7 @@ def _dataset(path: Path) -> ds.Dataset:
         raise _unreadable(str(path), error) from None
 
 
-def _table(rows: pa.Table, source: str) -> Table:
+def _table_from_arrow(rows: pa.Table, source: str) -> Table:
     return table_from_frame(rows.to_pandas(), source)
 
 
@@ -190,35 +196,34 @@ def _unreadable(source: str, error: Exception) -> InputError:
 
 @dataclass(frozen=True)
 class Part:
+    """One network or tile, with its rows of the readings and of the stations table."""
+
     name: str
     rows: Archive
     stations: Table | None
     dropped: str | None = None
     """The column that tells the parts apart, which is no reading."""
     own: tuple[str, ...] = ()
-    """If there is a margin, the stations to write."""
+    """The stations to write, if there is a margin."""
     seen: tuple[str, ...] = ()
-    """If the split is by station, those whose rows it has."""
+    """The stations whose rows it has, if the split is by station."""
 
     def tables(self) -> list[Table]:
-        return [
-            replace(
-                table,
-                frame=table.frame.drop(
-                    columns=[table.column(self.dropped)] if self.dropped else []
-                ),
-            )
-            for table in self.rows.tables()
-        ]
+        """Read the part's rows, without the column that tells the parts apart."""
+        tables = []
+        for table in self.rows.tables():
+            dropped = [table.column(self.dropped)] if self.dropped else []
+            tables.append(replace(table, frame=table.frame.drop(columns=dropped)))
+        return tables
 
 
 def split_groups(
     archive: Archive, column: str, stations: Table | None, options: ReadOptions
 ) -> Iterator[Part]:
-    """By a column of the readings or, failing that, of the stations' table."""
-    is_listed = stations is not None and _has(stations, column)
-    if stations and is_listed and not all(_has(head, column) for head in archive.heads()):
-        key, names = _stations_of(archive, options)
+    """Yield a part for each value of a column of the readings or, failing that, of the stations."""
+    is_listed = stations is not None and _has_column(stations, column)
+    if stations and is_listed and not all(_has_column(head, column) for head in archive.heads()):
+        key, names = _station_names(archive, options)
         groups = dict(zip(row_names(stations, names), stations.text(column), strict=True))
         members = pd.Series(names).groupby([groups.get(name) or UNLISTED for name in names])
         _check_count(len(members))
@@ -226,46 +231,37 @@ def split_groups(
             yield Part(
                 str(group),
                 archive.only(key, list(own)),
-                _own_rows(stations, list(own)),
+                _listing_of(stations, list(own)),
                 seen=tuple(own),
             )
         return
     _check_count(len(texts := archive.distinct(column)))
-    is_key = any(
-        head.column(column) in (roles.station, roles.variable)
-        for head in archive.heads()
-        for roles in [_roles(head, options)]
-    )
+    is_key = any(_is_key_column(head, column, options) for head in archive.heads())
+    dropped = None if is_key else column
     for text in texts:
-        own_stations = (
-            _rows(stations, stations.text(column) == text) if stations and is_listed else stations
-        )
-        yield Part(
-            text or UNLISTED, archive.only(column, [text]), own_stations, None if is_key else column
-        )
+        listing = stations
+        if stations and is_listed:
+            listing = _placed_rows(stations, stations.text(column) == text)
+        yield Part(text or UNLISTED, archive.only(column, [text]), listing, dropped)
 
 
 def split_tiles(
     archive: Archive, side_km: float, margin_km: float, stations: Table | None, options: ReadOptions
 ) -> Iterator[Part]:
+    """Yield a part for each tile, which also has the rows of the stations within its margin."""
     if stations is None:
         raise InputError("`tiles` needs the stations' coordinates. Give them with `stations`.")
-    key, names = _stations_of(archive, options)
+    key, names = _station_names(archive, options)
     positions, _ = settle_positions([read_stations(stations, names)], names)
     _check_count(len(tiles := cut_tiles(positions, side_km, margin_km)))
     for tile in tiles:
-        own, seen = ([names[row] for row in rows] for rows in (tile.own, tile.seen))
-        yield Part(
-            tile.name,
-            archive.only(key, seen),
-            _own_rows(stations, seen),
-            own=tuple(own),
-            seen=tuple(seen),
-        )
+        own = tuple(names[row] for row in tile.own)
+        seen = tuple(names[row] for row in tile.seen)
+        yield Part(tile.name, archive.only(key, seen), _listing_of(stations, seen), None, own, seen)
 
 
-def _stations_of(archive: Archive, options: ReadOptions) -> tuple[str, list[str]]:
-    """The column of the stations' names, and the names."""
+def _station_names(archive: Archive, options: ReadOptions) -> tuple[str, list[str]]:
+    """Return the archive's station column, and the names in it."""
     keys = {_roles(head, options).station for head in archive.heads()}
     if len(keys) > 1 or not (key := keys.pop()):
         raise InputError(
@@ -278,16 +274,23 @@ def _roles(table: Table, options: ReadOptions) -> Roles:
     return table.hints.roles or find_roles(table, options, may_move=True)
 
 
-def _own_rows(stations: Table, names: Sequence[str]) -> Table | None:
-    return _rows(stations, row_names(stations, names).isin(names))
+def _is_key_column(table: Table, column: str, options: ReadOptions) -> bool:
+    """Return whether the column names the table's stations or its variables."""
+    roles = _roles(table, options)
+    return table.column(column) in (roles.station, roles.variable)
 
 
-def _rows(table: Table, chosen: "pd.Series[bool]") -> Table | None:
-    """None if they have no position, as a stations table would then be refused."""
+def _listing_of(stations: Table, names: Sequence[str]) -> Table | None:
+    """Return the rows of a stations table that list these stations."""
+    return _placed_rows(stations, row_names(stations, names).isin(names))
+
+
+def _placed_rows(table: Table, chosen: "pd.Series[bool]") -> Table | None:
+    """Return the chosen stations, or None if none has a position, as that would be refused."""
     return table.rows(chosen) if chosen.any() and len(listed_stations(table.rows(chosen))) else None
 
 
-def _has(table: Table, column: str) -> bool:
+def _has_column(table: Table, column: str) -> bool:
     return column in table.frame or bool(table.named((plain_name(column),)))
 
 

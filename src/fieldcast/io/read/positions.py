@@ -1,4 +1,4 @@
-"""Where the stations are: from a stations table, or from the rows of the readings."""
+"""Read where the stations are, from a stations table or from the rows of the readings."""
 
 from collections.abc import Sequence
 from contextlib import suppress
@@ -16,15 +16,16 @@ from fieldcast.io.read.numbers import read_numbers
 from fieldcast.io.read.table import Table
 
 SAME_PLACE_DEGREES = 0.01  # about a kilometre
-NAME = (*STATION, "id", "name")
-"""What a stations table may call its column of names."""
-RANGES = ((-90, 90), (-180, 360))
+NAME_COLUMNS = (*STATION, "id", "name")
+"""A stations table may call its column of names any of these."""
+DEGREE_RANGES = ((-90, 90), (-180, 360))
+"""The least and the most that a latitude, and then a longitude, may be."""
 
 
 def row_positions(table: Table, columns: tuple[str, str]) -> Array:
-    """Each row's latitude and longitude, the latter from -180; NaN where either is missing."""
+    """Return each row's latitude and longitude (from -180), or NaN where either is missing."""
     numbers = read_numbers(table, columns).columns
-    for name, (least, most) in zip(columns, RANGES, strict=True):
+    for name, (least, most) in zip(columns, DEGREE_RANGES, strict=True):
         if name not in numbers:
             raise table.error("positions must be numbers, in decimal degrees.", 0, name)
         if (outside := (numbers[name] < least) | (numbers[name] > most)).any():
@@ -38,7 +39,7 @@ def row_positions(table: Table, columns: tuple[str, str]) -> Array:
 
 
 def read_positions(table: Table, station: str, columns: tuple[str, str]) -> pd.DataFrame:
-    """The distinct rows of `station`, `lat` and `lon`."""
+    """Return the table's distinct positions as a frame of `station`, `lat` and `lon`."""
     codes, names = table.distinct_text(station)
     lat, lon = row_positions(table, columns).T
     rows = pd.DataFrame({"station": codes, "lat": lat, "lon": lon})
@@ -47,8 +48,8 @@ def read_positions(table: Table, station: str, columns: tuple[str, str]) -> pd.D
 
 
 def read_covariates(table: Table) -> dict[str, Array]:
-    """The columns of numbers beside the name and the position, by case-folded name."""
-    known = {*(position_columns(table) or ()), *table.named((*NAME, "place"))}
+    """Return the columns of numbers beside the name and the position, by case-folded name."""
+    known = {*(position_columns(table) or ()), *table.named((*NAME_COLUMNS, "place"))}
     covariates: dict[str, Array] = {}
     for column in (each for each in table.frame.columns if each not in known):
         with suppress(InputError):  # a column of remarks is no fault of the table
@@ -58,12 +59,13 @@ def read_covariates(table: Table) -> dict[str, Array]:
 
 
 def row_names(table: Table, stations: Sequence[str]) -> "pd.Series[str]":
-    """Each row's station in a stations table, spelled as the readings have it."""
-    written = table.text(table.named(NAME)[0])
+    """Return each row's station in a stations table, spelled as the readings have it."""
+    written = table.text(table.named(NAME_COLUMNS)[0])
     return pd.Series(_respelled(list(written), stations), written.index)
 
 
 def station_covariates(table: Table | None, stations: Sequence[str]) -> Covariates:
+    """Return each covariate of a stations table, with its values by station."""
     if table is None:
         return {}
     names = row_names(table, stations).to_numpy()
@@ -74,33 +76,34 @@ def station_covariates(table: Table | None, stations: Sequence[str]) -> Covariat
 
 
 def read_places(table: Table) -> tuple[list[str], Array]:
-    """Names and positions, in the table's order. Places with no name are numbered from 1."""
+    """Return names and positions in the table's order. Places with no name are numbered from 1."""
     if not (columns := position_columns(table)):
         raise table.error("a table of places needs the columns 'lat' and 'lon'.")
     positions = row_positions(table, columns)
     if (unknown := np.isnan(positions[:, 0])).any():
         raise table.error("the position is missing. Fill it in.", int(unknown.argmax()))
     names = [str(number) for number in range(1, len(positions) + 1)]
-    for column in table.named((*NAME, "place"))[:1]:
+    for column in table.named((*NAME_COLUMNS, "place"))[:1]:
         codes, text = table.distinct_text(column)
         names = [name or number for name, number in zip(text.to_numpy()[codes], names, strict=True)]
     return names, positions
 
 
 def listed_stations(table: Table) -> pd.DataFrame:
-    columns, station = position_columns(table), table.named(NAME)
+    """Return a stations table's positions as a frame of `station`, `lat` and `lon`."""
+    columns, station = position_columns(table), table.named(NAME_COLUMNS)
     if not (columns and station):
         raise table.error("a stations table needs the columns 'station', 'lat' and 'lon'.")
     return read_positions(table, station[0], columns)
 
 
 def loose_name(name: str) -> str:
-    """Spreadsheets strip leading zeros, and people change case."""
+    """Return a key for matching names: spreadsheets strip leading zeros, and people change case."""
     return name.casefold().lstrip("0")
 
 
 def read_stations(table: Table, stations: Sequence[str]) -> pd.DataFrame:
-    """A stations table, with its names respelled as the readings have them."""
+    """Return a stations table's positions, with the names spelled as the readings have them."""
     rows = listed_stations(table)
     rows["station"] = _respelled(list(rows["station"]), stations)
     if not rows["station"].isin(stations).any():
@@ -111,6 +114,7 @@ def read_stations(table: Table, stations: Sequence[str]) -> pd.DataFrame:
 
 
 def _respelled(names: Sequence[str], stations: Sequence[str]) -> list[str]:
+    """Return the names, each spelled as the one station that it loosely matches, if any."""
     loose = [loose_name(name) for name in stations]
     by_loose = {
         key: name for key, name in zip(loose, stations, strict=True) if loose.count(key) == 1
@@ -122,7 +126,7 @@ def _respelled(names: Sequence[str], stations: Sequence[str]) -> list[str]:
 def settle_positions(
     sources: Sequence[pd.DataFrame], stations: Sequence[str]
 ) -> tuple[Array, list[str]]:
-    """One position for each station, from the first source that has it, and notes on the rest."""
+    """Return each station's position from the first source that has it, and notes on the rest."""
     positions = np.full((len(stations), 2), np.nan)
     if not sources:
         return positions, []
@@ -132,9 +136,8 @@ def settle_positions(
     names = np.array(stations, object)
     positions = places.median().reindex(names).to_numpy(float, copy=True)
     unplaced = np.isnan(positions[:, 0])
-    moved = (
-        ((places.max() - places.min()).reindex(names) > SAME_PLACE_DEGREES).any(axis=1).to_numpy()
-    )
+    spread = (places.max() - places.min()).reindex(names)
+    moved = (spread > SAME_PLACE_DEGREES).any(axis=1).to_numpy()
     strays = strays_at_origin(positions)
     positions[moved | strays] = np.nan
     findings = {

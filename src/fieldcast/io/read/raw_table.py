@@ -1,8 +1,7 @@
-"""Rows of cells, from text or a worksheet, before anyone knows which row is the header."""
+"""Find the header and the rows of data among the raw cells of a text file or a worksheet."""
 
 import re
 from collections.abc import Iterator, Sequence
-from dataclasses import replace
 from typing import Protocol
 
 import numpy as np
@@ -29,40 +28,48 @@ SUMMARY_WORDS = r"(grand |sub)?(totals?|sum|mean|average|avg|count|min(imum)?|ma
 
 
 class RawTable(Protocol):
+    """Rows of cells, before anyone knows which row is the header."""
+
     @property
-    def source(self) -> str: ...
+    def source(self) -> str:
+        """The name that messages give it."""
 
     @property
     def name(self) -> str:
-        """The file's own, without its folder and suffix; empty for standard input."""
+        """The file's own name, without its folder and suffix. It is empty for standard input."""
 
     @property
     def head(self) -> list[list[str]]:
         """The first `HEAD_ROWS` rows."""
 
     def body(self, start: int, ragged: bool = False) -> pd.DataFrame:
-        """Rows from `start` on, in numbered columns. The index counts the raw's rows from 1.
+        """Return the rows from `start` on, in numbered columns.
 
-        With `ragged`, rows past the head may be wider than any in it.
+        The index counts all the rows from 1. With `ragged`, rows past the head may be wider than
+        any in it.
         """
 
-    def split_at_spaces(self) -> "RawTable": ...
+    def split_at_spaces(self) -> "RawTable":
+        """Return the same lines with spaces as their separator. A worksheet is unchanged."""
 
 
 def find_header(raw: RawTable, *names: str) -> int | None:
-    """The first row that has all these columns, however they are spelled."""
+    """Return the first row that has all these columns, however they are spelled, or None."""
     wanted = set(map(plain_name, names))
     undated = ((at, row) for at, row in enumerate(raw.head) if not _is_dated(row))
     return next((at for at, row in undated if wanted <= set(map(plain_name, row))), None)
 
 
 def table_at(raw: RawTable, header: int, skip: int = 0) -> Table:
-    """The table under a known header. `skip` rows lie between them."""
+    """Return the table under a known header. `skip` rows lie between them."""
     return _known_table(raw.source, raw.head[header], raw.body(header + 1 + skip))
 
 
 def stacked_tables(raw: RawTable, first_cell: str, date_column: int) -> Iterator[Table]:
-    """Tables one under another: each header starts with `first_cell`, and its rows have dates."""
+    """Yield tables that stand one under another.
+
+    Each header starts with `first_cell`, and each row of data has a date in `date_column`.
+    """
     cells = raw.body(0, ragged=True)
     is_header = cells[0].astype(str).str.strip() == first_cell
     is_dated = cells[date_column].astype(str).str.match(STARTS_WITH_DATE.pattern)
@@ -73,7 +80,7 @@ def stacked_tables(raw: RawTable, first_cell: str, date_column: int) -> Iterator
 
 
 def has_times(raw: RawTable, key_names: Sequence[str]) -> bool:
-    """Whether a raw could be a table at all, and not prose."""
+    """Return whether the cells could be a table at all, and not prose."""
     names = KEY_NAMES | set(map(plain_name, key_names))
     rows = [row for row in raw.head if sum(map(bool, row)) > 1]
     is_dated = sum(map(_is_dated, rows)) > len(rows) / 2
@@ -81,7 +88,10 @@ def has_times(raw: RawTable, key_names: Sequence[str]) -> bool:
 
 
 def plain_table(raw: RawTable, key_names: Sequence[str] = ()) -> Table:
-    """A table with no known format. `key_names` are columns that the user has named."""
+    """Return the table in cells of no known format.
+
+    `key_names` are columns that the user has named.
+    """
     if not any(cell.strip() for row in raw.head for cell in row):
         raise NoRecord(f"{raw.source}: the file is empty.")
     above = _header_position(raw.head, KEY_NAMES | set(map(plain_name, key_names)))
@@ -92,7 +102,7 @@ def plain_table(raw: RawTable, key_names: Sequence[str] = ()) -> Table:
             "the columns, and times must run down a column."
         )
     units = _unit_row(raw.head[above + 1 : above + 3])
-    cells = raw.body(above + 1 + bool(units))
+    cells = raw.body(above + 2 if units else above + 1)
     header += [""] * (cells.shape[1] - len(header))
     rows, filled, notes = _data_rows(header, cells)
     for at, name in enumerate(header):
@@ -103,9 +113,8 @@ def plain_table(raw: RawTable, key_names: Sequence[str] = ()) -> Table:
                 "the header. Name that column, or check the row's separators."
             )
     kept = [at for at, name in enumerate(header) if name or (filled[at] & rows).any()]
-    frame = (cells if rows.all() else cells[rows])[kept].set_axis(
-        [header[at] for at in kept], axis=1
-    )
+    data = cells if rows.all() else cells[rows]
+    frame = data[kept].set_axis([header[at] for at in kept], axis=1)
     columns = {name: Column(unit) for name, unit in zip(header, units, strict=False) if unit}
     return Table(raw.source, frame, Hints(columns=columns, notes=notes))
 
@@ -115,21 +124,27 @@ def _is_dated(row: list[str]) -> bool:
 
 
 def _known_table(source: str, header: list[str], cells: pd.DataFrame) -> Table:
-    """Columns with no name are dropped, and a repeated name gains its column's number."""
+    """Return the table of the cells under a header.
+
+    Columns with no name are dropped, and a repeated name gains its column's number.
+    """
     header = [clean_text(cell) for cell in header]
     kept = [at for at, name in enumerate(header) if name and at < cells.shape[1]]
     rows, _, notes = _data_rows([header[at] for at in kept], cells[kept])
     names = [f"{header[at]} {at}" if header[at] in header[:at] else header[at] for at in kept]
-    table = Table(source, cells.loc[rows, kept].set_axis(names, axis=1))
-    return replace(table, hints=Hints(notes=notes))
+    return Table(source, cells.loc[rows, kept].set_axis(names, axis=1), Hints(notes=notes))
 
 
 def _data_rows(header: list[str], cells: pd.DataFrame) -> tuple[Mask, list[Mask], tuple[str, ...]]:
-    """Those that are not empty, comments, repeats of the header or a footer; the cells that hold
-    something; and a note."""
+    """Find the rows that are not empty, comments, repeats of the header or a footer.
+
+    Returns their mask, each column's mask of cells that hold something, and any note on the rows
+    left out.
+    """
     if cells.empty:
         return np.zeros(len(cells), bool), [np.zeros(len(cells), bool)] * len(header), ()
-    filled, is_header = [], np.ones(len(cells), bool)
+    filled: list[Mask] = []
+    is_header = np.ones(len(cells), bool)
     is_comment = np.zeros(len(cells), bool)
     for name, (_, column) in zip(header, cells.items(), strict=True):
         if column.dtype.kind == "f":
@@ -148,16 +163,14 @@ def _data_rows(header: list[str], cells: pd.DataFrame) -> tuple[Mask, list[Mask]
     rows[last[len(last) - _footer_length(cells.iloc[last]) :]] = False
     others = int(np.sum(~rows & ~is_empty))
     note = f"{counted(others, 'row')} of comments, repeated headers, totals or footnotes left out."
-    return rows, filled, (note,) * bool(others)
+    return rows, filled, (note,) if others else ()
 
 
 def _footer_length(last_rows: pd.DataFrame) -> int:
-    """Totals and footnotes, under rows that have dates."""
+    """Count the closing rows of totals and footnotes, if rows with dates stand above them."""
     columns = [[column.iloc[at] for at in range(len(column))] for _, column in last_rows.items()]
-    rows = [
-        [text for cell in row if (text := clean_text(cell))] for row in zip(*columns, strict=True)
-    ]
-    for count, row in enumerate(reversed(rows)):
+    for count, cells in enumerate(reversed(list(zip(*columns, strict=True)))):
+        row = [text for text in map(clean_text, cells) if text]
         if _is_dated(row):
             return count
         is_note = len(row) == 1 and re.search(r"[^\W\d]{3}|^\D+$", row[0])
@@ -167,7 +180,7 @@ def _footer_length(last_rows: pd.DataFrame) -> int:
 
 
 def _unit_row(rows: list[list[str]]) -> list[str]:
-    """The cells of a row of units under the header, if the first of two `rows` is one."""
+    """Return the cells of a row of units under the header, if the first of two `rows` is one."""
     if len(rows) < 2 or not _is_dated(rows[1]):
         return []
     cells = [cell.strip().strip("[]()") for cell in rows[0]]
@@ -179,7 +192,10 @@ def _unit_row(rows: list[list[str]]) -> list[str]:
 
 
 def _header_position(rows: list[list[str]], key_names: frozenset[str]) -> int:
-    """The fullest row that names a key column; or the last above the dates; or the first."""
+    """Return the header's row.
+
+    It is the fullest that names a key column, or else the last above the dates, or else the first.
+    """
     filled = [sum(bool(cell.strip()) for cell in row) for row in rows]
     dated = list(map(_is_dated, rows))
     candidates = [at for at, count in enumerate(filled) if count and not dated[at]]

@@ -24,9 +24,11 @@ Found = TypeVar("Found")
 
 @dataclass(frozen=True)
 class ReconciledTables:
+    """Parsed tables that agree on each variable's name and unit, and on what a time means."""
+
     sheets: list[Sheet]
     conventions: Conventions
-    """Its units name every variable, sorted."""
+    """What the tables agree on. Its units name every variable, sorted."""
     notes: list[str]
 
     @property
@@ -35,16 +37,20 @@ class ReconciledTables:
 
 
 def source_of(sheets: Sequence[Sheet]) -> str:
+    """Return the sheets' sources as one phrase for a message."""
     return listed(list(dict.fromkeys(sheet.table.source for sheet in sheets)))
 
 
 def reconcile(
     sheets: list[Sheet], wanted: Sequence[str], step: Step | Clock | None, like: Conventions
 ) -> ReconciledTables:
-    """`step` is a length to gather the readings into, or the clock of an earlier record."""
+    """Return the sheets in one set of conventions, which are those of `like` where it has them.
+
+    `step` is a length to gather the readings into, or the clock of an earlier record.
+    """
     notes = [note for sheet in sheets for note in sheet.notes]
     _check_wanted(sheets, wanted)
-    sheets, units = _one_unit_each(_without_codes(sheets, notes), like.units, notes)
+    sheets, units = _one_unit_each(_without_missing_codes(sheets, notes), like.units, notes)
     if isinstance(step, Step) or (step and step.is_binned):
         return gathered(ReconciledTables(sheets, Conventions(units), notes))
     sheets = without_jitter(sheets, notes)
@@ -52,15 +58,20 @@ def reconcile(
     return ReconciledTables(sheets, Conventions(units, stamps), notes)
 
 
-def gathered(record: ReconciledTables) -> ReconciledTables:
-    """With times that start their periods, as those of gathered steps do."""
-    notes = list(record.notes)
-    sheets, stamps = one_convention(record.sheets, "start", None, notes)
-    return ReconciledTables(sheets, replace(record.conventions, stamps=stamps), notes)
+def gathered(tables: ReconciledTables) -> ReconciledTables:
+    """Return the tables with times that start their periods, as those of gathered steps do."""
+    notes = list(tables.notes)
+    sheets, stamps = one_convention(tables.sheets, "start", None, notes)
+    return ReconciledTables(sheets, replace(tables.conventions, stamps=stamps), notes)
+
+
+def _all_entries(sheets: Sequence[Sheet]) -> list[Entries]:
+    return [each for sheet in sheets for each in sheet.entries]
 
 
 def _check_wanted(sheets: Sequence[Sheet], wanted: Sequence[str]) -> None:
-    found = {each.variable for sheet in sheets for each in sheet.entries}
+    """Refuse a wanted variable that no sheet has."""
+    found = {each.variable for each in _all_entries(sheets)}
     for name in wanted:
         if not any(is_wanted(variable, [name]) for variable in found):
             offered = listed(sorted({name for sheet in sheets for name in sheet.variables}))
@@ -70,10 +81,10 @@ def _check_wanted(sheets: Sequence[Sheet], wanted: Sequence[str]) -> None:
             )
 
 
-def _without_codes(sheets: list[Sheet], notes: list[str]) -> list[Sheet]:
-    """Before any conversion, which would disguise them."""
+def _without_missing_codes(sheets: list[Sheet], notes: list[str]) -> list[Sheet]:
+    """Replace codes such as -999 with NaN, before any conversion could disguise them."""
     groups = defaultdict(list)
-    for each in (each for sheet in sheets for each in sheet.entries):
+    for each in _all_entries(sheets):
         groups[each.variable.casefold(), unit_key(each.unit)].append(each)
     cleaned = {}
     for group in groups.values():
@@ -91,7 +102,10 @@ def _without_codes(sheets: list[Sheet], notes: list[str]) -> list[Sheet]:
 def _one_unit_each(
     sheets: list[Sheet], earlier: dict[str, str], notes: list[str]
 ) -> tuple[list[Sheet], dict[str, str]]:
-    """A variable takes the name and the unit of an `earlier` record, or of most of its readings."""
+    """Return the sheets with one name and one unit for each variable, and those units by name.
+
+    A variable takes the name and the unit of an `earlier` record, or of most of its readings.
+    """
     # Names that share a key within one table, like `T (C)` and `T (F)`, are meant to stay apart.
     apart = set()
     for names in [earlier, *([each.variable for each in sheet.entries] for sheet in sheets)]:
@@ -102,12 +116,12 @@ def _one_unit_each(
         return name.casefold() if variable_key(name) in apart else variable_key(name)
 
     tallies: dict[str, Counter[tuple[str, str]]] = defaultdict(Counter)
-    for each in (each for sheet in sheets for each in sheet.entries):
-        tallies[key_of(each.variable)][each.variable, each.unit] += int(
-            np.isfinite(each.values).sum()
-        )
+    for each in _all_entries(sheets):
+        count = int(np.isfinite(each.values).sum())
+        tallies[key_of(each.variable)][each.variable, each.unit] += count
     targets = {}
     for key, tally in tallies.items():
+        # A stated unit beats none, then the commonest wins, then the first in the alphabet.
         name, unit = min(tally, key=lambda form: (not form[1], -tally[form], form))
         kept = next((known for known in earlier if key_of(known) == key), None)
         targets[key] = (kept, earlier[kept] or unit) if kept else (name, unit)
@@ -128,8 +142,14 @@ def _one_unit_each(
 def _describe_changes(
     tally: Counter[tuple[str, str]], name: str, unit: str, source: str
 ) -> list[str]:
+    """Return notes on the readings that are renamed or converted.
+
+    `tally` counts the readings of each name and unit.
+    """
     notes = []
-    for (old_name, old_unit), count in sorted((+tally).items()):
+    for (old_name, old_unit), count in sorted(tally.items()):
+        if not count:
+            continue
         readings = f"{name}: {counted(count, 'reading')}"
         if old_name.casefold() != name.casefold():
             notes.append(f"{readings} named '{old_name}' joined to it.")
@@ -140,21 +160,28 @@ def _describe_changes(
                 factor, offset = conversion(name, variable_key(name), old_unit, unit)
             except InputError as error:
                 raise InputError(f"{source}: {error}") from None
-            rule = f"times {factor:.5g}" + f", {offset:+.5g}" * bool(offset)
+            rule = f"times {factor:.5g}"
+            if offset:
+                rule += f", {offset:+.5g}"
             notes.append(f"{readings} converted from {old_unit} to {unit} ({rule}).")
     return notes
 
 
 def examine_stamps(
-    record: ReconciledTables, examine: Callable[[pd.DatetimeIndex], Found]
+    tables: ReconciledTables, examine: Callable[[pd.DatetimeIndex], Found]
 ) -> tuple[Found, list[Indices]]:
-    """What `examine` finds in the sorted, distinct times, and each row's place among them."""
-    sheets, times = record.sheets, [sheet.times for sheet in record.sheets]
+    """Call `examine` on the sorted, distinct times of all the tables.
+
+    Returns its result and, for each sheet, each row's index into those times. A time that `examine`
+    refuses is reported with its file and row.
+    """
+    sheets = tables.sheets
+    times = [sheet.times for sheet in sheets]
     zones = {str(each.tz) for each in times}
     if len(zones) > 1:
         if "None" in zones:
             raise InputError(
-                f"{record.source}: only some files give a time zone. Name the others' with "
+                f"{tables.source}: only some files give a time zone. Name the others' with "
                 "`timezone`."
             )
         times = [each.tz_convert("UTC") for each in times]
@@ -168,12 +195,12 @@ def examine_stamps(
         position = row - int(ends[sheet]) + len(times[sheet])
         raise sheets[sheet].table.error(f"{stamps[error.position]} {error}", position) from None
     except InputError as error:
-        raise InputError(f"{record.source}: {error}") from None
+        raise InputError(f"{tables.source}: {error}") from None
     return found, np.split(codes, ends[:-1])
 
 
 def gathering_grid(stamps: pd.DatetimeIndex, step: Step) -> TimeAxis:
-    """Steps that each take in the times from their own to the next one's."""
+    """Return a time axis whose steps each take in the times from their own to the next one's."""
     refuse_strays(stamps)
     clock = Clock.binning(stamps[0], step)
     steps = clock.steps_at(stamps)[0]

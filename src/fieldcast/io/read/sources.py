@@ -1,4 +1,7 @@
-"""Paths, globs, archives and standard input, as files that can be opened."""
+"""Turn paths, globs, archives and standard input into files that can be opened.
+
+The limits on the size of input are here too. Each is checked before the memory is taken.
+"""
 
 import glob
 import gzip
@@ -39,19 +42,21 @@ DEEPEST_PACKING = 2
 MOST_ROWS = 60_000_000
 MOST_BYTES = 4_000_000_000
 MOST_DOCUMENT_BYTES = 1_000_000_000
-"""Of a workbook or JSON, which is held whole as Python objects."""
+"""The limit for a workbook or JSON, which is held whole as Python objects."""
 
 
 @dataclass(frozen=True)
 class File:
+    """Bytes that can be opened any number of times: on disk, in an archive or in memory."""
+
     source: str
-    """How messages name it."""
+    """The name that messages give it."""
     name: PurePosixPath
     """Its own name, without a folder or `.gz`."""
     open: Callable[[], AbstractContextManager[Any]]
     size: int
     is_member: bool = False
-    """Of an archive, which may also hold a README."""
+    """Whether it is a member of an archive, which may also hold a README."""
 
     @classmethod
     def of_bytes(cls, content: bytes, source: str = STANDARD_INPUT) -> "File":
@@ -59,7 +64,7 @@ class File:
 
     @property
     def kind(self) -> Kind:
-        """By the suffix or, if that is not a known one, by the first bytes."""
+        """The format, by the suffix or, if that is not a known one, by the first bytes."""
         for kind, suffixes in SUFFIXES.items():
             if self.name.suffix.lower() in suffixes:
                 return kind
@@ -68,17 +73,17 @@ class File:
             if (signed := signed_kind(start)) == "zip":
                 names = set(zipfile.ZipFile(file).namelist())
                 return "excel" if names & {"xl/workbook.xml", "content.xml"} else "zip"
-        return signed or (
-            "json" if start.lstrip(b"\xef\xbb\xbf \r\n[").startswith(b"{") else "text"
-        )
+        is_json = start.lstrip(b"\xef\xbb\xbf \r\n[").startswith(b"{")
+        return signed or ("json" if is_json else "text")
 
 
 def signed_kind(start: bytes) -> Kind | None:
+    """Return the binary format whose signature the bytes start with, or None."""
     return next((kind for kind, marks in SIGNATURES.items() if start.startswith(marks)), None)
 
 
 def expand(paths: Iterable[Path]) -> Iterator[Path]:
-    """Patterns that no shell expanded, as in Python and on Windows."""
+    """Yield the paths, expanding patterns that no shell has, as in Python and on Windows."""
     for path in paths:
         is_pattern = any(mark in str(path) for mark in "*?[") and not path.exists()
         # `Path.glob` takes no absolute pattern.
@@ -87,19 +92,20 @@ def expand(paths: Iterable[Path]) -> Iterator[Path]:
 
 
 def open_path(path: Path) -> File:
+    """Return the file at a path. A pipe, or `-` for standard input, is read into memory."""
     if str(path) == "-":
-        return _piped(sys.stdin.buffer, STANDARD_INPUT)
+        return _read_pipe(sys.stdin.buffer, STANDARD_INPUT)
     with as_input_errors(str(path)):
         if not path.is_file():
             with path.open("rb") as pipe:
-                return _piped(pipe, str(path))
+                return _read_pipe(pipe, str(path))
         return File(
             str(path), PurePosixPath(path.name), partial(path.open, "rb"), path.stat().st_size
         )
 
 
 def unpack(file: File, notes: list[str], depth: int = 0) -> Iterator[File]:
-    """The file itself, or what is packed in it. `notes` gains the members that are passed over."""
+    """Yield the file itself, or what is packed in it. `notes` gains the members passed over."""
     with as_input_errors(file.source):
         check_bytes(file.source, file.size)
         if not file.size:
@@ -130,7 +136,7 @@ def as_input_errors(source: str) -> Iterator[None]:
         raise InputError(f"{source}: {error.strerror or error}. Check the path.") from None
 
 
-def _piped(pipe: IO[bytes], source: str) -> File:
+def _read_pipe(pipe: IO[bytes], source: str) -> File:
     content = io.BytesIO()
     while chunk := pipe.read(1 << 22):
         content.write(chunk)
@@ -139,6 +145,8 @@ def _piped(pipe: IO[bytes], source: str) -> File:
 
 
 def _gunzipped(file: File) -> File:
+    """Return the file inside a gzip file, after reading through it once for its size."""
+
     @contextmanager
     def opened() -> Iterator[gzip.GzipFile]:
         with file.open() as packed, gzip.open(packed) as content:
@@ -151,6 +159,7 @@ def _gunzipped(file: File) -> File:
 
 
 def _members(file: File, notes: list[str]) -> Iterator[File]:
+    """Yield the members of a zip archive that may be tables, in the order of their names."""
     known = sum(SUFFIXES.values(), ())
     with file.open() as packed, zipfile.ZipFile(packed) as archive:
         members = sorted(archive.infolist(), key=lambda member: member.filename)
@@ -174,20 +183,29 @@ def _members(file: File, notes: list[str]) -> Iterator[File]:
 
 
 def check_rows(source: str, rows: int) -> None:
+    """Refuse a source of more than `MOST_ROWS` rows."""
     if rows > MOST_ROWS:
         raise InputError(f"{source}: the limit is {MOST_ROWS:,} rows. Split the record.")
 
 
 def check_bytes(source: str, size: int, most: int | None = None) -> None:
+    """Refuse a source of more than `most` bytes, which is `MOST_BYTES` by default."""
     if size > (most := most or MOST_BYTES):
         raise InputError(f"{source}: the limit is {most / 1e9:g} GB, unpacked. Split the record.")
+
+
+def check_document_bytes(source: str, size: int) -> None:
+    """Refuse a workbook or JSON of more than `MOST_DOCUMENT_BYTES`."""
+    check_bytes(source, size, MOST_DOCUMENT_BYTES)
 
 
 def _measure(source: str, file: IO[bytes], count_rows: bool) -> int:
     """Read through a stream, keeping none of it, and return its size."""
     size = rows = 0
     while chunk := file.read(1 << 22):
-        size, rows = size + len(chunk), rows + (chunk.count(b"\n") if count_rows else 0)
+        size += len(chunk)
+        if count_rows:
+            rows += chunk.count(b"\n")
         check_bytes(source, size)
         check_rows(source, rows)
     return size

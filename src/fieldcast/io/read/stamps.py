@@ -1,7 +1,8 @@
-"""Cells to times."""
+"""Parse cells as times, and place local times in their zone."""
 
 import re
 import zoneinfo
+from collections.abc import Callable
 from contextlib import suppress
 from dataclasses import replace
 from datetime import datetime, timedelta, timezone, tzinfo
@@ -13,7 +14,7 @@ from fieldcast.data.arrays import Indices
 from fieldcast.data.conventions import Stamps
 from fieldcast.data.errors import InputError
 from fieldcast.io.read.columns import DATE_PARTS
-from fieldcast.io.read.options import ReadOptions
+from fieldcast.io.read.options import DateOrder, ReadOptions
 from fieldcast.io.read.table import Table, first_row, plain_name
 
 _PLAIN_ISO = r"\d{4}-\d\d-\d\d(?:[ T]\d\d:\d\d(?::\d\d(?:\.\d+)?)?Z?)?"
@@ -23,11 +24,14 @@ _OFFSET = (
     r"(Z|UTC|GMT|(?<=:\d\d)[+-]\d\d|[+-]\d\d:?\d\d)$"
 )
 
+Refuse = Callable[["pd.Series[bool]", str], None]
+"""Given a mask of stamps and their problem, raises an error at the first row that has one."""
+
 
 def read_times(
     table: Table, columns: list[str], keys: list[str], options: ReadOptions
 ) -> pd.DatetimeIndex:
-    """Each row's time. `keys` are the columns that tell apart the rows of one time."""
+    """Return each row's time. `keys` are the columns that tell apart the rows of one time."""
     cells = table.frame[columns[0]]
     if isinstance(cells.dtype, pd.PeriodDtype):
         cells = cells.dt.to_timestamp()
@@ -43,37 +47,35 @@ def read_times(
     if options.timezone is None:
         return times
     zone = find_zone(options.timezone)
-    return times.tz_convert(zone) if times.tz else localize(table, times, keys, zone)
+    return times.tz_convert(zone) if times.tz else _localize(table, times, keys, zone)
 
 
 def stamps_of(table: Table, columns: list[str]) -> Stamps | None:
-    """A plain table's times end their periods if their name says so, or if they run to 24:00."""
+    """Return "end" if a plain table's times end their periods, and otherwise None.
+
+    They do if their column's name says so, or if they run to 24:00.
+    """
     if re.search(r"(?<![a-z])end(ing)?(?![a-z])", " ".join(columns).casefold()):
         return "end"
     if table.frame[columns[-1]].dtype.kind == "M":
         return None
     is_hour = len(columns) > 1 and (len(columns) == 2 or plain_name(columns[-1]) == "hour")
-    pattern = r"(?:^|[ T])24[:.]00(?:[:.]00)?(?:$|[ Z+-])" + "|^24(?:00)?$" * is_hour
+    pattern = r"(?:^|[ T])24[:.]00(?:[:.]00)?(?:$|[ Z+-])"
+    if is_hour:
+        pattern += "|^24(?:00)?$"
     cells = table.frame[columns[-1]]
-    text = (
-        cells.cat.categories
-        if isinstance(cells.dtype, pd.CategoricalDtype)
-        else cells.drop_duplicates()
-    )
+    is_categorical = isinstance(cells.dtype, pd.CategoricalDtype)
+    text = cells.cat.categories if is_categorical else cells.drop_duplicates()
     return "end" if text.astype(str).str.contains(pattern).any() else None
 
 
 def read_time(text: object, options: ReadOptions, source: str) -> pd.Timestamp:
-    """One time, as an option gives it."""
+    """Parse one time, as an option gives it. `source` names the option in messages."""
     if isinstance(text, datetime):
         text = text.isoformat()
     try:
-        return read_times(
-            Table(source, pd.DataFrame({"time": [str(text)]})),
-            ["time"],
-            [],
-            replace(options, date_format=None),
-        )[0]
+        table = Table(source, pd.DataFrame({"time": [str(text)]}))
+        return read_times(table, ["time"], [], replace(options, date_format=None))[0]
     except InputError as error:
         raise InputError(str(error).replace(", row 0, column 'time'", "")) from None
 
@@ -81,7 +83,11 @@ def read_time(text: object, options: ReadOptions, source: str) -> pd.Timestamp:
 def _joined_text(
     table: Table, columns: list[str], as_written: bool
 ) -> tuple[Indices, "pd.Series[str]"]:
-    """One stamp for each row, from however many columns hold its parts."""
+    """Join the columns that hold a time's parts into one stamp for each row.
+
+    Returns each row's index into the distinct stamps, and those stamps. The parts are respelled
+    towards ISO 8601, unless they are wanted `as_written`.
+    """
     if len(columns) == 1:
         return table.distinct_text(columns[0])
     names = list(map(plain_name, columns))
@@ -97,13 +103,11 @@ def _joined_text(
     if as_written:
         return codes, pd.concat(text, axis=1).agg(" ".join, axis=1)
     if "year" in text:
-        month, day, hour, minute, second = (
-            text[name].str.zfill(2) if name in text else "01" if name in ("month", "day") else "00"
-            for name in DATE_PARTS[1:]
-        )
-        return codes, text[
-            "year"
-        ] + "-" + month + "-" + day + " " + hour + ":" + minute + ":" + second
+        padded = {name: text[name].str.zfill(2) for name in DATE_PARTS[1:] if name in text}
+        month, day = (padded.get(name, "01") for name in ("month", "day"))
+        hour, minute, second = (padded.get(name, "00") for name in ("hour", "minute", "second"))
+        date = text["year"] + "-" + month + "-" + day
+        return codes, date + " " + hour + ":" + minute + ":" + second
     date, clock = text.values()
     if clock.str.fullmatch(r"\d{3,4}").any():  # as 0930, perhaps without its zeros
         clock = clock.str.zfill(4).str.replace(r"^(\d\d)(\d\d)$", r"\1:\2", regex=True)
@@ -115,30 +119,42 @@ def _joined_text(
 def _parse(
     table: Table, column: str, codes: Indices, text: "pd.Series[str]", options: ReadOptions
 ) -> pd.DatetimeIndex:
+    """Return the time of each distinct stamp in `text`. `codes` gives each row's stamp."""
+
     def refuse(chosen: "pd.Series[bool]", problem: str) -> None:
         if chosen.any():
             row = first_row(codes, chosen)
             raise table.error(f"'{text[codes[row]]}' {problem}", row, column)
 
     if options.date_format:
-        has_offset = "%z" in options.date_format.lower()
-        ends = text.str.contains(r"(?<![\d:])24:00")
-        try:
-            given = pd.to_datetime(
-                text.str.replace(r"(?<![\d:])24:00", "00:00", regex=True),
-                format=options.date_format,
-                errors="coerce",
-                utc=has_offset,
-            )
-        except (ValueError, re.error) as error:
-            raise InputError(f"`date_format={options.date_format!r}`: {error}.") from None
-        refuse(given.isna(), f"does not fit `date_format={options.date_format!r}`.")
-        return pd.DatetimeIndex(given + pd.to_timedelta(ends.astype(int), unit="D"))
+        return _parse_by_format(text, options.date_format, refuse)
     if text.str.fullmatch(_PLAIN_ISO).all():  # the commonest spelling, at a hundred times the speed
         with suppress(ValueError):
             return pd.DatetimeIndex(pd.to_datetime(text, format="ISO8601"))
-    if text.str.fullmatch(r"[2-7]\d{4}(?:[.,]\d+)?").all():
-        # A spreadsheet's count of days, from 1954 to 2119.
+    if (times := _parse_counts(text, column)) is not None:
+        return times
+    return _parse_dates(text, options, table.hints.date_order, refuse)
+
+
+def _parse_by_format(text: "pd.Series[str]", date_format: str, refuse: Refuse) -> pd.DatetimeIndex:
+    """Parse stamps by the user's format, reading 24:00 as the next day's midnight."""
+    end_of_day = text.str.contains(r"(?<![\d:])24:00")
+    try:
+        times = pd.to_datetime(
+            text.str.replace(r"(?<![\d:])24:00", "00:00", regex=True),
+            format=date_format,
+            errors="coerce",
+            utc="%z" in date_format.lower(),
+        )
+    except (ValueError, re.error) as error:
+        raise InputError(f"`date_format={date_format!r}`: {error}.") from None
+    refuse(times.isna(), f"does not fit `date_format={date_format!r}`.")
+    return pd.DatetimeIndex(times + pd.to_timedelta(end_of_day.astype(int), unit="D"))
+
+
+def _parse_counts(text: "pd.Series[str]", column: str) -> pd.DatetimeIndex | None:
+    """Parse a spreadsheet's counts of days, or Unix times. Return None for anything else."""
+    if text.str.fullmatch(r"[2-7]\d{4}(?:[.,]\d+)?").all():  # days, from 1954 to 2119
         days = text.str.replace(",", ".").astype(float).to_numpy()
         if "date" in plain_name(column) or (days % 1).any():
             seconds = np.round(days * 86_400).astype(np.int64)
@@ -146,7 +162,16 @@ def _parse(
     for digits, unit in (("9,10", "s"), ("13", "ms"), ("16", "us"), ("19", "ns")):
         if text.str.fullmatch(rf"1?\d{{{digits}}}").all() and text.str.match(r"1|\d{9}$").all():
             return pd.to_datetime(text.to_numpy().astype(np.int64), unit=unit, utc=True)  # type: ignore[call-overload]
+    return None
 
+
+def _parse_dates(
+    text: "pd.Series[str]", options: ReadOptions, usual_order: DateOrder | None, refuse: Refuse
+) -> pd.DatetimeIndex:
+    """Parse dates in any order, with or without a time of day and a UTC offset.
+
+    `usual_order` is that of the file's format, and settles dates that fit both orders.
+    """
     zoned = text.str.extract(_OFFSET).where(text.str.contains(r"[:T]"))
     clock = zoned[0].fillna(text)
     parts = clock.str.extract(_NUMERIC_DATE)
@@ -155,21 +180,17 @@ def _parse(
     if options.date_order is None:
         day_first = (first > 12).sum() > (second > 12).sum()
         fits_both = not ((first > 12) | (second > 12)).any()
-        if fits_both and table.hints.date_order:
-            day_first = table.hints.date_order == "day-first"
+        if fits_both and usual_order:
+            day_first = usual_order == "day-first"
         elif fits_both:
             refuse(
                 first.notna() & (first != second),
                 "may have the day or the month first. Say which with `date_order`.",
             )
     day, month = (parts[0], parts[1]) if day_first else (parts[1], parts[0])
-    century = parts[2].map(
-        lambda year: "" if len(year) == 4 else "19" if year >= "69" else "20", "ignore"
-    )
     if parts[0].notna().any():
-        clock = (
-            century + parts[2] + "-" + month.str.zfill(2) + "-" + day.str.zfill(2) + parts[3]
-        ).fillna(clock)
+        year = parts[2].map(_full_year, "ignore")
+        clock = (year + "-" + month.str.zfill(2) + "-" + day.str.zfill(2) + parts[3]).fillna(clock)
 
     end_of_day = clock.str.contains(r"[ T]24:00(?::00)?$")
     clock = clock.str.replace(r"(?<=[ T])24(?=:00(:00)?$)", "00", regex=True)
@@ -178,7 +199,7 @@ def _parse(
     if zoned[1].isna().all():
         return pd.DatetimeIndex(times)
     refuse(zoned[1].isna(), "has no UTC offset, though other rows have one. Add it.")
-    offsets = pd.TimedeltaIndex(zoned[1].map(parse_offset))
+    offsets = pd.TimedeltaIndex(zoned[1].map(_parse_offset))
     local = pd.DatetimeIndex(times)
     utc = (local - offsets).tz_localize("UTC")
     if offsets.nunique() == 1:
@@ -188,8 +209,18 @@ def _parse(
     return local if options.timezone is None and is_days else utc
 
 
+def _full_year(year: str) -> str:
+    """Return a year in four digits. Two digits stand for a year from 1969 to 2068."""
+    if len(year) == 4:
+        return year
+    return ("19" if year >= "69" else "20") + year
+
+
 def _to_datetime(text: "pd.Series[str]") -> "pd.Series[pd.Timestamp]":
-    """ISO 8601; then other spellings that cannot be misread: year first, or a month's name."""
+    """Parse ISO 8601, and spellings that cannot be misread: year first, or a month's name.
+
+    Any other stamp gives NaT.
+    """
     text = text.str.replace(r"^(\d{4})(\d\d)$", r"\1-\2", regex=True)
     times = pd.to_datetime(
         text.where(text.str.match(r"\d{4}(?!\.\d*$)")), format="ISO8601", errors="coerce"
@@ -206,6 +237,7 @@ def _to_datetime(text: "pd.Series[str]") -> "pd.Series[pd.Timestamp]":
 
 
 def _spelled_time(text: str) -> pd.Timestamp | None:
+    """Parse one stamp in free form. Return None if it is no time, or if it names a zone."""
     try:
         time = pd.Timestamp(text)
     except (ValueError, OverflowError):
@@ -213,15 +245,17 @@ def _spelled_time(text: str) -> pd.Timestamp | None:
     return None if time.tzinfo else time
 
 
-def parse_offset(text: str) -> timedelta:
+def _parse_offset(text: str) -> timedelta:
+    """Parse an offset from UTC, such as `+05:30`, `-08` or `Z`."""
     digits = re.sub(r"\D", "", text).ljust(4, "0")
     size = timedelta(hours=int(digits[:2]), minutes=int(digits[2:]))
     return -size if text.startswith("-") else size
 
 
 def find_zone(name: str) -> tzinfo:
+    """Return the time zone with a name like `Europe/Paris`, or with an offset like `+05:30`."""
     if re.fullmatch(r"(UTC)?[+-](0\d|1[0-4]):[0-5]\d", name):
-        return timezone(parse_offset(name.removeprefix("UTC")))
+        return timezone(_parse_offset(name.removeprefix("UTC")))
     try:
         return zoneinfo.ZoneInfo(name)
     except (KeyError, ValueError, OSError):
@@ -230,10 +264,13 @@ def find_zone(name: str) -> tzinfo:
         ) from None
 
 
-def localize(
+def _localize(
     table: Table, clock: pd.DatetimeIndex, keys: list[str], zone: tzinfo
 ) -> pd.DatetimeIndex:
-    """Of an hour that the clock repeats, the rows' order tells which came first."""
+    """Place local times in a zone.
+
+    In an hour that the clock repeats, the rows' order tells which came first.
+    """
     stamps = pd.Series(clock)
     series = [np.zeros(len(clock)), *(table.distinct_text(key)[0] for key in keys)]
     ranks = stamps.groupby([*series, clock.values]).cumcount().to_numpy()

@@ -1,4 +1,4 @@
-"""What a file's format tells about its table, beyond the cells."""
+"""A table as it came, which can say where each of its cells is, and its format's hints."""
 
 import re
 import unicodedata
@@ -16,14 +16,16 @@ from fieldcast.data.wording import listed
 from fieldcast.io.read.options import DateOrder
 
 HARD_SPACES = "[\N{NO-BREAK SPACE}\N{NARROW NO-BREAK SPACE}]"
-GUARDED = ("'=", "'+", "'-", "'@")
+FORMULA_GUARDS = ("'=", "'+", "'-", "'@")
 """The apostrophe is how a CSV keeps a spreadsheet from running a name as a formula."""
 
 
 @dataclass(frozen=True)
 class Roles:
+    """The names of the columns that play each part in a table."""
+
     time: list[str]
-    """One column; a date and a time of day; or year, month and so on."""
+    """One column, a date and a time of day, or the year, the month and so on."""
     station: str | None
     variable: str | None
     position: tuple[str, str] | None
@@ -35,13 +37,13 @@ class Roles:
 
     @property
     def has_one_variable_a_row(self) -> bool:
-        """Only then can one column give the unit."""
+        """Whether each row holds one variable. Only then can one column give the unit."""
         return bool(self.variable) or self.is_wide or len(self.values) == 1
 
 
 @dataclass(frozen=True)
 class Column:
-    """Of readings. Each series has an entry for each row."""
+    """What a format says about a column of readings. Each series has an entry for each row."""
 
     unit: "str | pd.Series[str]" = ""
     invalid: "pd.Series[bool] | None" = None
@@ -50,21 +52,24 @@ class Column:
     """The format's own words and numbers for no reading."""
 
     def by_row(self) -> "dict[str, pd.Series[Any]]":
+        """Return the fields that have an entry for each row, by name."""
         return {name: each for name, each in vars(self).items() if isinstance(each, pd.Series)}
 
 
 @dataclass(frozen=True)
 class Hints:
+    """What a file's format tells about its table, beyond the cells."""
+
     format: str = "table"
     roles: Roles | None = None
     columns: Mapping[str, Column] = field(default_factory=dict)
     zone: str | None = None
-    """Of times that are written without one."""
+    """The zone of times that are written without one."""
     date_order: DateOrder | None = None
-    """For dates that fit both orders."""
+    """The order of dates that fit both orders."""
     stamps: Stamps | None = None
     instruments: bool = False
-    """Whether a station may have several, whose readings of one time are averaged."""
+    """Whether a station may have several instruments, whose readings of one time are averaged."""
     notes: tuple[str, ...] = ()
 
 
@@ -74,6 +79,8 @@ class NoRecord(InputError):
 
 @dataclass(frozen=True)
 class Table:
+    """Unparsed cells under named columns, with the source that messages name."""
+
     source: str
     frame: pd.DataFrame
     """Columns have distinct text names. The index numbers the rows as their owner sees them."""
@@ -89,6 +96,7 @@ class Table:
     def error(
         self, problem: str, position: int | None = None, column: str | None = None
     ) -> InputError:
+        """Return an error that names the source and, if given, the row and the column."""
         place = [self.source]
         if position is not None:
             place.append(f"row {self.frame.index[position]}")
@@ -97,7 +105,7 @@ class Table:
         return InputError(f"{', '.join(place)}: {problem}")
 
     def named(self, names: tuple[str, ...]) -> list[str]:
-        """The columns that have one of these names, however spelled, in the names' order."""
+        """Return the columns that have one of these names, however spelled, in the names' order."""
         return [
             column for name in names for column in self.frame.columns if plain_name(column) == name
         ]
@@ -106,7 +114,7 @@ class Table:
         return distinct_text(self.frame[column])
 
     def column(self, name: str) -> str:
-        """The table's own spelling of a column that it must have."""
+        """Return the table's own spelling of a column that it must have."""
         if name in self.frame:
             return name
         if found := self.named((plain_name(name),)):
@@ -115,16 +123,17 @@ class Table:
         raise self.error(f"there is no column '{name}' among {shown}.")
 
     def text(self, name: str) -> "pd.Series[str]":
-        """A column's cells, trimmed. They are categories, so work on them is done once each."""
+        """Return a column's cells, trimmed, as categories so that work on each is done once."""
         column = self.column(name)
         codes, cells = self.distinct_text(column)
         return pd.Series(pd.Categorical(cells).take(codes), self.frame.index, name=column)
 
     def rows(self, chosen: "pd.Series[bool]") -> Self:
+        """Return the chosen rows, with the hints unchanged."""
         return replace(self, frame=self.frame[chosen])
 
     def take(self, positions: Indices) -> Self:
-        """Those rows, with their own units and flags."""
+        """Return the rows at these positions, with their own units and flags."""
         columns = {}
         for name, column in self.hints.columns.items():
             parts: dict[str, Any] = {
@@ -139,18 +148,19 @@ class Table:
 
 
 def distinct_text(column: "pd.Series[Any]") -> tuple[Indices, "pd.Series[str]"]:
-    """Each row's place among the column's distinct cells, and those cells, trimmed."""
+    """Return each row's index into the column's distinct cells, and those cells, trimmed."""
     codes, distinct = _factorized(column)
     if distinct.dtype != "str":
         return codes, pd.Series([clean_text(cell) for cell in distinct.tolist()], dtype=str)
     text = pd.Series(distinct).fillna("").str.strip().str.strip("\0")
     if not text.str.isascii().all():
         text = text.str.normalize("NFC").str.replace(HARD_SPACES, " ", regex=True)
-    is_guarded = text.str.startswith(GUARDED)
+    is_guarded = text.str.startswith(FORMULA_GUARDS)
     return codes, text.mask(is_guarded, text.str[1:]) if is_guarded.any() else text
 
 
 def _factorized(column: "pd.Series[Any]") -> tuple[Indices, "pd.Index[Any]"]:
+    """Factorize a column, reusing the codes of one that is categorical already."""
     if isinstance(column.dtype, pd.CategoricalDtype) and not column.hasnans:
         codes = column.cat.codes.to_numpy(np.intp)
         is_used = np.bincount(codes, minlength=len(column.cat.categories)) > 0
@@ -165,7 +175,10 @@ def _factorized(column: "pd.Series[Any]") -> tuple[Indices, "pd.Index[Any]"]:
 
 
 def table_from_frame(frame: pd.DataFrame, source: str) -> Table:
-    """An index of times, or one with a name, counts as columns. Rows are numbered from 1."""
+    """Return a frame as a table whose rows are numbered from 1.
+
+    An index of times, or one with a name, counts as columns.
+    """
     if isinstance(frame.columns, pd.MultiIndex):
         raise InputError(f"{source}: the columns have several levels. Stack it to a long table.")
     names = [name for name in frame.index.names if name is not None]
@@ -178,16 +191,20 @@ def table_from_frame(frame: pd.DataFrame, source: str) -> Table:
 
 
 def plain_name(name: str) -> str:
-    """`Station ID` and `station_id` are one name, as are `Time (UTC)` and `time`."""
+    """Return a column's name without its case, punctuation or bracketed parts.
+
+    So `Station ID` and `station_id` are one name, as are `Time (UTC)` and `time`.
+    """
     return re.sub(r"\(.*\)|\[.*\]|[\W_]", "", name.casefold())
 
 
 def first_row(codes: Indices, chosen: "pd.Series[bool]") -> int:
-    """The first row whose cell is among the chosen distinct cells."""
+    """Return the first row whose cell is among the chosen distinct cells."""
     return int(np.argmax(chosen.to_numpy(bool)[codes]))
 
 
 def clean_text(cell: object) -> str:
+    """Return one cell as trimmed, normalised text, which is empty for a missing value."""
     if cell is None or cell is pd.NA or cell != cell:
         return ""
     if isinstance(cell, float) and cell.is_integer():
@@ -195,4 +212,4 @@ def clean_text(cell: object) -> str:
     text = str(cell).strip().strip("\0")
     if not text.isascii():
         text = re.sub(HARD_SPACES, " ", unicodedata.normalize("NFC", text))
-    return text[1:] if text.startswith(GUARDED) else text
+    return text[1:] if text.startswith(FORMULA_GUARDS) else text

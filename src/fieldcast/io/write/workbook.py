@@ -12,6 +12,7 @@ SHEET_COLUMNS = 16_384
 
 
 def write_workbook(table: pd.DataFrame, file: BinaryIO) -> None:
+    """Write a table to an open file as an .xlsx workbook."""
     try:
         _write_sheets(table, file)
     except xlsxwriter.exceptions.FileCreateError as error:
@@ -19,7 +20,10 @@ def write_workbook(table: pd.DataFrame, file: BinaryIO) -> None:
 
 
 def _write_sheets(table: pd.DataFrame, file: BinaryIO) -> None:
-    """Text is never a formula or a link. Rows that one sheet cannot hold go on in the next."""
+    """Write the rows, going on in the next sheet when one is full.
+
+    Text is never a formula or a link.
+    """
     if table.shape[1] > SHEET_COLUMNS:
         raise InputError(f"A workbook holds {SHEET_COLUMNS:,} columns. Write CSV or Parquet.")
     settings = {"constant_memory": True, "default_date_format": "yyyy-mm-dd hh:mm:ss"}
@@ -42,11 +46,12 @@ def _write_sheets(table: pd.DataFrame, file: BinaryIO) -> None:
                 for at, cell in enumerate(row):
                     if isinstance(cell, str):
                         sheet.write_string(number, at, cell)
-                    elif cell == cell:
+                    elif cell == cell:  # NaN stays an empty cell
                         sheet.write(number, at, cell)
 
 
 def _as_cells(column: "pd.Series[Any]") -> list[Any]:
+    """Return a column's values in types that a cell can hold."""
     if column.dtype.kind == "M" and (column.dt.tz or column.min() < pd.Timestamp("1900-03-01")):
         return column.astype(str).tolist()  # a cell's date has no zone, and starts in 1900
     if column.dtype == "float32":

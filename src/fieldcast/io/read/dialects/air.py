@@ -1,4 +1,4 @@
-"""India's Central Pollution Control Board. More parameters go on in further blocks."""
+"""Exports of air quality. Each format has a pair of functions: see `Dialect`."""
 
 import re
 from collections.abc import Iterator
@@ -20,6 +20,10 @@ def find_cpcb(raw: RawTable) -> int | None:
 
 
 def read_cpcb(raw: RawTable, header: int) -> Iterator[Table]:
+    """Read an export of India's Central Pollution Control Board.
+
+    More parameters go on in further blocks.
+    """
     facts = {row[0].strip(): row[1] for row in raw.head[:header] if len(row) > 1}
     for table in stacked_tables(raw, "From Date", date_column=1):
         # The preamble of a later block has dates in its second column too.
@@ -36,7 +40,7 @@ def read_cpcb(raw: RawTable, header: int) -> Iterator[Table]:
         )
 
 
-EEA_NEEDED = (
+EEA_COLUMNS = (
     "AirQualityStationEoICode",
     "AirPollutant",
     "Concentration",
@@ -46,15 +50,16 @@ EEA_NEEDED = (
 
 
 def find_eea(raw: RawTable) -> int | None:
-    return find_header(raw, *EEA_NEEDED, "UnitOfMeasurement", "Verification", "AveragingTime")
+    return find_header(raw, *EEA_COLUMNS, "UnitOfMeasurement", "Verification", "AveragingTime")
 
 
 def read_eea(raw: RawTable, header: int) -> Iterator[Table]:
-    table, notes = table_at(raw, header), []
+    """Read the European Environment Agency's e-Reporting time series."""
+    table = table_at(raw, header)
+    notes = []
     periods = table.text("AveragingTime")
-    usual = (
-        periods.astype(str).groupby(table.text("AirPollutant")).transform(lambda own: own.mode()[0])
-    )
+    by_pollutant = periods.astype(str).groupby(table.text("AirPollutant"))
+    usual = by_pollutant.transform(lambda own: own.mode()[0])
     if others := int((periods != usual).sum()):
         notes.append(f"{counted(others, 'row')} of another averaging time left out.")
         table = table.rows(periods == usual)
@@ -78,6 +83,7 @@ def read_eea(raw: RawTable, header: int) -> Iterator[Table]:
 
 
 AQS_SITE = {"State Code": 2, "County Code": 3, "Site Num": 4}
+"""The columns that make up a site's id, and the digits of each."""
 
 
 def find_epa_aqs(raw: RawTable) -> int | None:
@@ -88,9 +94,12 @@ def find_epa_aqs(raw: RawTable) -> int | None:
 
 
 def read_epa_aqs(raw: RawTable, header: int) -> Iterator[Table]:
-    table, notes = table_at(raw, header), []
+    """Read the US EPA's pre-generated AQS files, daily and hourly."""
+    table = table_at(raw, header)
+    notes = []
     if is_daily := bool(table.named(("arithmeticmean",))):
-        rows, table = len(table.frame), _one_summary_a_day(table)
+        rows = len(table.frame)
+        table = _aqs_one_summary_a_day(table)
         if others := rows - len(table.frame):
             notes.append(
                 f"{counted(others, 'row')} left out that sum up the same day another way: by "
@@ -115,8 +124,8 @@ def read_epa_aqs(raw: RawTable, header: int) -> Iterator[Table]:
     )
 
 
-def _one_summary_a_day(table: Table) -> Table:
-    """For each monitor: of the samples themselves, with all events included."""
+def _aqs_one_summary_a_day(table: Table) -> Table:
+    """Keep one row a day for each monitor: that of the samples themselves, with all events."""
     durations = table.text("Sample Duration")
     rank = durations.str.contains("AVG").astype(int)
     for events in table.named(("eventtype",)):
@@ -124,7 +133,8 @@ def _one_summary_a_day(table: Table) -> Table:
     days = pd.concat(map(table.text, (*AQS_SITE, "POC", "Parameter Name", "Date Local")), axis=1)
     is_first = ~days.loc[rank.sort_values(kind="stable").index].duplicated().sort_index()
     # Running means belong to the day they end in, so they also give days with no samples.
-    is_running, parameters = durations.str.contains("RUN AVG"), table.text("Parameter Name")
+    is_running = durations.str.contains("RUN AVG")
+    parameters = table.text("Parameter Name")
     return table.rows(is_first & (~is_running | is_running.groupby(parameters).transform("all")))
 
 
@@ -133,6 +143,7 @@ def find_epa_daily(raw: RawTable) -> int | None:
 
 
 def read_epa_daily(raw: RawTable, header: int) -> Iterator[Table]:
+    """Read the US EPA's "Download Daily Data", in its older and its newer spelling."""
     table = table_at(raw, header)
     # AirNow's readings are not yet validated; those from AQS are.
     sources = [table.text(name) == "AirNow" for name in table.named(("source",))]
@@ -157,6 +168,7 @@ def find_openaq(raw: RawTable) -> int | None:
 
 
 def read_openaq(raw: RawTable, header: int) -> Iterator[Table]:
+    """Read OpenAQ's Explorer downloads and its older exports. A time ends its period."""
     table = table_at(raw, header)
     yield describe_export(
         table,
@@ -191,6 +203,7 @@ def find_prsa(raw: RawTable) -> int | None:
 
 
 def read_prsa(raw: RawTable, header: int) -> Iterator[Table]:
+    """Read the Beijing Multi-Site Air Quality data of the UCI repository, in local time."""
     table = table_at(raw, header)
     degrees = table.text("wd").astype(str).replace(PRSA_DEGREES)
     yield describe_export(
@@ -203,6 +216,7 @@ def read_prsa(raw: RawTable, header: int) -> Iterator[Table]:
 
 
 PURPLEAIR_UNITS = {r"pm\d": "ug/m3", "temp": "degF", "humidity": "%", "pressure": "hPa"}
+"""The units, by a pattern for the start of a column's name."""
 PURPLEAIR_NOT_READINGS = ("id", "sensorindex", "entryid", "latitude", "longitude")
 
 
@@ -213,8 +227,10 @@ def find_purpleair(raw: RawTable) -> int | None:
 
 
 def read_purpleair(raw: RawTable, header: int) -> Iterator[Table]:
+    """Read the history from PurpleAir's API, and the older downloads from its map."""
     table = table_at(raw, header)
-    time, ids = table.named(("timestamp", "createdat"))[:1], table.named(("sensorindex", "id"))
+    time = table.named(("timestamp", "createdat"))[:1]
+    ids = table.named(("sensorindex", "id"))
     # The map names a file like `Library (outside) (47.63 -122.52) Primary 60_minute_average`.
     named = re.match(r"(.+?) \(\w+\) \((-?[\d.]+) (-?[\d.]+)\)", raw.name)
     name = named[1] if named else raw.name or "station"
@@ -225,22 +241,20 @@ def read_purpleair(raw: RawTable, header: int) -> Iterator[Table]:
         station=table.text(ids[0]) if ids else name,
         position=(named[2], named[3]) if named else position_in(table, "latitude", "longitude"),
         readings={
-            column: Column(
-                next(
-                    (
-                        PURPLEAIR_UNITS[start]
-                        for start in PURPLEAIR_UNITS
-                        if re.match(start, column, re.I)
-                    ),
-                    "",
-                )
-            )
+            column: Column(_purpleair_unit(column))
             for column in table.frame.columns
             if column not in time and plain_name(column) not in PURPLEAIR_NOT_READINGS
         },
         zone="UTC",
         stamps="start",
     )
+
+
+def _purpleair_unit(column: str) -> str:
+    for start, unit in PURPLEAIR_UNITS.items():
+        if re.match(start, column, re.I):
+            return unit
+    return ""
 
 
 SENSOR_COMMUNITY_KEYS = ("sensor_id", "sensor_type", "location", "lat", "lon", "timestamp")
@@ -258,6 +272,7 @@ def find_sensor_community(raw: RawTable) -> int | None:
 
 
 def read_sensor_community(raw: RawTable, header: int) -> Iterator[Table]:
+    """Read the daily archive of Sensor.Community. P1 is PM10, and P2 is PM2.5."""
     table = table_at(raw, header)
     keys = table.named((*map(plain_name, SENSOR_COMMUNITY_KEYS), "altitude"))
     yield describe_export(
@@ -281,10 +296,12 @@ UCI_UNITS |= {"NO2(GT)": "ug/m3", "T": "degC", "RH": "%"}
 
 
 def find_uci(raw: RawTable) -> int | None:
-    return 0 if raw.head and raw.head[0][:4] == ["Date", "Time", "CO(GT)", "PT08.S1(CO)"] else None
+    first = raw.head[0][:4] if raw.head else []
+    return 0 if first == ["Date", "Time", "CO(GT)", "PT08.S1(CO)"] else None
 
 
 def read_uci(raw: RawTable, header: int) -> Iterator[Table]:
+    """Read the UCI repository's Air Quality data, from one multisensor device."""
     table = table_at(raw, header)
     names = table.frame.columns[2:]
     yield describe_export(
@@ -308,7 +325,12 @@ def find_ukair(raw: RawTable) -> int | None:
 
 
 def read_ukair(raw: RawTable, header: int) -> Iterator[Table]:
-    table, names = table_at(raw, header), [cell.strip() for cell in raw.head[header]]
+    """Read a download from UK-AIR's data selector, as a table for each site.
+
+    Each pollutant has a `Status` beside it, such as `V ugm-3 (FIDAS)`.
+    """
+    table = table_at(raw, header)
+    names = [cell.strip() for cell in raw.head[header]]
     time = table.named(("date", "time"))
     facts = {row[0].strip() or "Site Name": row for row in raw.head[:header] if any(row[1:])}
     columns = list(table.frame.columns)
@@ -319,21 +341,21 @@ def read_ukair(raw: RawTable, header: int) -> Iterator[Table]:
         readings, renamed = {}, {}
         for at in range(start, end - 1):
             if names[at + 1] == "Status":
-                status, renamed[columns[at]] = table.text(columns[at + 1]), names[at]
+                status = table.text(columns[at + 1])
+                renamed[columns[at]] = names[at]
                 readings[names[at]] = Column(
                     status.str.replace(r"^\w( |$)| *\(.*", "", regex=True),
                     invalid=status.str.match("S"),  # suspect
                     provisional=status.str.match("[PN]"),  # provisionally, or not, verified
                 )
+        is_placed = "Latitude" in own and "Longitude" in own
         site = replace(table, frame=table.frame[[*time, *renamed]]).renamed(renamed)
         yield describe_export(
             site,
             "UK-AIR",
             time=time,
             station=own.get("Site Name") or raw.name or "station",
-            position=(own["Latitude"], own["Longitude"])
-            if {"Latitude", "Longitude"} <= own.keys()
-            else None,
+            position=(own["Latitude"], own["Longitude"]) if is_placed else None,
             readings=readings,
             zone="UTC" if len(time) > 1 else None,
             date_order="day-first",

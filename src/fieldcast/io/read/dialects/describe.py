@@ -1,4 +1,4 @@
-"""How a dialect says what its table holds."""
+"""The helpers with which a dialect says what its table holds."""
 
 from collections.abc import Mapping
 from dataclasses import replace
@@ -21,11 +21,16 @@ def describe_export(
     notes: tuple[str, ...] = (),
     **hints: Any,
 ) -> Table:
-    """`time` and `readings` name columns; `station`, `variable` and `position` are cells, or one
-    value for all rows. Without `variable`, each column of readings is one. `hints` go to `Hints`.
+    """Return the table with the hints that let the shared code parse it. `name` is the format's.
+
+    `time` and `readings` name columns. `station`, `variable` and `position` are cells, or one value
+    for all rows. Without `variable`, each column of readings is a variable. `hints` go to `Hints`.
     """
-    keys = {"station": station} | ({} if variable is None else {"variable": variable})
-    keys |= dict(zip(("lat", "lon"), position, strict=True)) if position else {}
+    keys = {"station": station}
+    if variable is not None:
+        keys["variable"] = variable
+    if position:
+        keys["lat"], keys["lon"] = position
     used = {getattr(cells, "name", None) for cells in keys.values()} | {*time, *readings}
     # A leading space sets these apart from the file's own columns, whose names are trimmed.
     frame = table.frame[[*time, *readings]].assign(**{f" {role}": keys[role] for role in keys})
@@ -42,6 +47,6 @@ def describe_export(
 
 
 def position_in(table: Table, lat: str, lon: str) -> tuple[Any, Any] | None:
-    """The two columns' cells, if the table has them."""
+    """Return the cells of the two columns, or None unless the table has both."""
     columns = table.named((lat, lon))
     return (table.frame[columns[0]], table.frame[columns[1]]) if len(columns) == 2 else None

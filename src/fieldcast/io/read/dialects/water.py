@@ -1,4 +1,4 @@
-"""NOAA CO-OPS water levels. The file gives no station, unit, datum or zone."""
+"""Exports of tide gauges and river gauges. Each has a pair of functions: see `Dialect`."""
 
 import re
 from collections.abc import Iterator
@@ -16,6 +16,7 @@ def find_coops(raw: RawTable) -> int | None:
 
 
 def read_coops(raw: RawTable, header: int) -> Iterator[Table]:
+    """Read NOAA CO-OPS water levels. The file gives no station, unit, datum or zone."""
     table = table_at(raw, header)
     # I is inferred; F, R, L and T mark flat, fast and extreme spells, as a real surge can be.
     doubts = [table.text(flag) == "1" for flag in table.named(("i", "f", "r", "l", "t"))]
@@ -44,26 +45,28 @@ USGS_OFFSETS = {
 }
 USGS_OFFSETS |= {"MST": -7, "PDT": -7, "PST": -8, "AKDT": -8, "AKST": -9, "HST": -10, "GST": 10}
 USGS_PARAMETERS = {"00060": "Discharge, cubic feet per second", "00065": "Gage height, feet"}
-"""For files whose comments were cut."""
+"""The descriptions of the parameter codes, for files whose comments were cut."""
 
 
 def find_usgs(raw: RawTable) -> int | None:
     header = find_header(raw, "agency_cd", "site_no", "datetime")
     # The comments on many sites push the first header out of the head.
-    is_long = any("waterdata.usgs.gov" in cell for row in raw.head for cell in row) and all(
-        row[0].startswith("#") for row in raw.head if row
-    )
-    return 0 if is_long and len(raw.head) == HEAD_ROWS else header
+    is_named = any("waterdata.usgs.gov" in cell for row in raw.head for cell in row)
+    is_all_comments = is_named and all(row[0].startswith("#") for row in raw.head if row)
+    return 0 if is_all_comments and len(raw.head) == HEAD_ROWS else header
 
 
 def read_usgs(raw: RawTable, header: int) -> Iterator[Table]:
+    """Read the US Geological Survey's tab-separated RDB files, with a block for each site."""
     comments = "\n".join(cell for cell in raw.body(0, ragged=True)[0] if cell.startswith("#"))
     for table in stacked_tables(raw, "agency_cd", date_column=2):
         readings, renamed = {}, {}
         for column in table.frame.columns:
             if codes := re.fullmatch(r"(\d+)_(\d{5})(?:_(\d{5}))?", column):
-                name, unit = _meaning(comments, *codes.groups())
-                renamed[column] = name = f"{name} {codes[1]}" if name in readings else name
+                name, unit = _usgs_name_and_unit(comments, *codes.groups())
+                if name in readings:
+                    name = f"{name} {codes[1]}"
+                renamed[column] = name
                 flags = f"{column}_cd"
                 readings[name] = Column(
                     unit,
@@ -72,7 +75,7 @@ def read_usgs(raw: RawTable, header: int) -> Iterator[Table]:
                     provisional=table.text(flags).str.match("P") if flags in table.frame else None,
                 )
         yield describe_export(
-            _with_offsets(table).renamed(renamed),
+            _usgs_with_offsets(table).renamed(renamed),
             "USGS RDB",
             time=["datetime"],
             station=table.text("site_no"),
@@ -81,8 +84,13 @@ def read_usgs(raw: RawTable, header: int) -> Iterator[Table]:
         )
 
 
-def _meaning(comments: str, series: str, parameter: str, statistic: str | None) -> tuple[str, str]:
-    """From a comment like `01  00060  00003  Discharge, cubic feet per second (Mean)`."""
+def _usgs_name_and_unit(
+    comments: str, series: str, parameter: str, statistic: str | None
+) -> tuple[str, str]:
+    """Return the name and the unit of a series, from the file's comment on it.
+
+    Such a comment is `01  00060  00003  Discharge, cubic feet per second (Mean)`.
+    """
     found = re.search(rf"^#\s+{series}\s+{parameter}\s+(?:\d{{5}}\s+)?(.+)", comments, re.M)
     description = found[1] if found else USGS_PARAMETERS.get(parameter, parameter)
     name, _, unit = re.sub(r" *[(\[].*", "", description).rpartition(", ")
@@ -90,7 +98,8 @@ def _meaning(comments: str, series: str, parameter: str, statistic: str | None) 
     return (name or unit) + suffix.get(statistic, f", {statistic}"), unit if name else ""
 
 
-def _with_offsets(table: Table) -> Table:
+def _usgs_with_offsets(table: Table) -> Table:
+    """Return the table with the UTC offset of each row's zone code added to its time."""
     if "tz_cd" not in table.frame:
         return table
     zones = table.text("tz_cd").astype(str)

@@ -1,4 +1,4 @@
-"""NOAA's GHCN-Daily, from Climate Data Online. The file does not say which units were ordered."""
+"""Exports of weather stations, buoys and loggers. Each has a pair of functions: see `Dialect`."""
 
 import re
 from collections.abc import Iterator
@@ -17,7 +17,12 @@ def find_ghcn(raw: RawTable) -> int | None:
 
 
 def read_ghcn(raw: RawTable, header: int) -> Iterator[Table]:
-    table, readings = table_at(raw, header), {}
+    """Read NOAA's GHCN-Daily, from Climate Data Online.
+
+    The file does not say which units were ordered.
+    """
+    table = table_at(raw, header)
+    readings = {}
     for name in table.frame.columns:
         # WT and WV mark types of weather, and PGTM and FMTM are times of day.
         if re.fullmatch(r"(?!DATE|NAME|WT|WV|PGTM|FMTM)[A-Z][A-Z\d]{3}", name):
@@ -46,7 +51,10 @@ NDBC_NINES = {
     "WTMP": "999",
     "DEWP": "999",
 }
-"""Of the other columns, 99. That is a real direction, as 999 is a real pressure."""
+"""The codes for no reading.
+
+Other columns use 99, which is a real direction, as 999 is a real pressure.
+"""
 
 
 def find_ndbc(raw: RawTable) -> int | None:
@@ -55,6 +63,7 @@ def find_ndbc(raw: RawTable) -> int | None:
 
 
 def read_ndbc(raw: RawTable, header: int) -> Iterator[Table]:
+    """Read the National Data Buoy Center's standard meteorological data, past and real-time."""
     spaced = raw.split_at_spaces()
     table = table_at(spaced, header, skip=1).renamed(NDBC_TIME)
     table = table.rows(~table.text("year").str.startswith("#"))
@@ -83,8 +92,10 @@ def find_smhi(raw: RawTable) -> int | None:
 
 
 def read_smhi(raw: RawTable, header: int) -> Iterator[Table]:
-    table, preamble = table_at(raw, header), raw.head[:header]
-    units = {row[0]: row[-1] for row in _under(preamble, "Parameternamn")}
+    """Read the Swedish Meteorological and Hydrological Institute's open observations."""
+    table = table_at(raw, header)
+    preamble = raw.head[:header]
+    units = {row[0]: row[-1] for row in _smhi_preamble_table(preamble, "Parameternamn")}
     # Daily and monthly files name the day or month that a value stands for.
     periods = table.named(("representativtdygn", "representativmånad"))
     time = periods or [table.column("Datum"), table.column("Tid")]
@@ -95,8 +106,9 @@ def read_smhi(raw: RawTable, header: int) -> Iterator[Table]:
         for name, flag in pairwise(names)
         if flag.startswith("Kvalitet")
     }
+    # A station that has moved is put where it stood in the middle of the table.
     middle = table.text(time[0]).iloc[len(table.frame) // 2]
-    places = sorted(_under(preamble, "Tidsperiod"))
+    places = sorted(_smhi_preamble_table(preamble, "Tidsperiod"))
     place = [row for row in places if row[0][: len(middle)] <= middle][-1:] or places[:1]
     yield describe_export(
         table,
@@ -110,8 +122,8 @@ def read_smhi(raw: RawTable, header: int) -> Iterator[Table]:
     )
 
 
-def _under(rows: list[list[str]], heading: str) -> list[list[str]]:
-    """The rows of one of the preamble's small tables."""
+def _smhi_preamble_table(rows: list[list[str]], heading: str) -> list[list[str]]:
+    """Return the rows under a heading of the preamble, up to the next blank row."""
     cells = ([cell for cell in row if cell] for row in rows)
     from_heading = dropwhile(lambda row: not (row and row[0].startswith(heading)), cells)
     return list(takewhile(bool, from_heading))[1:]
@@ -125,6 +137,10 @@ def find_toa5(raw: RawTable) -> int | None:
 
 
 def read_toa5(raw: RawTable, header: int) -> Iterator[Table]:
+    """Read Campbell Scientific's TOA5.
+
+    Its first rows give the logger, then the names, units and statistics.
+    """
     table = table_at(raw, header, skip=2)
     units = dict(zip(raw.head[1], raw.head[2], strict=False))
     yield describe_export(
