@@ -1,0 +1,37 @@
+"""Which column plays which part."""
+
+import pytest
+from sample_tables import CLEAN
+
+from fieldcast.io.read.options import ReadOptions
+from fieldcast.io.read.record import read
+
+
+def test_columns_named_as_quantities_are_one_stations_variables(write):
+    readings = read(write("time,PM2.5,temp\n2024-01-01,1,-2\n2024-01-02,3,4\n"))
+    assert (readings.stations, list(readings.values)) == (("station",), ["PM2.5", "temp"])
+
+
+@pytest.mark.parametrize(
+    "names",
+    ["001,002", "1.10,2", "True,false", "CH0001,NO0042", "temp_a,temp_b", "WS1,WS2", "CO-1,CO-2"],
+)
+def test_station_codes_in_a_header_stay_as_written(write, names):
+    readings = read(write(f"time,{names}\n2024-01-01,1,2\n2024-01-02,3,4\n"))
+    assert readings.stations == tuple(names.split(","))
+
+
+def test_a_column_of_words_names_the_stations_where_times_repeat(write):
+    text = CLEAN.replace("station", "Ort").replace("007", "Bonn").replace("NA", "Ulm")
+    assert read(write(text)).stations == ("Bonn", "Ulm")
+
+
+def test_named_value_columns_are_one_stations_variables(write):
+    path = write("y,m,d,a,b,c\n2024,1,1,1,2,3\n2024,1,2,4,5,6\n")
+    readings = read(
+        path, options=ReadOptions.of(columns={"time": ["y", "m", "d"], "value": ["a", "c"]})
+    )
+    assert {name: values.tolist() for name, values in readings.values.items()} == {
+        "a": [[1, 4]],
+        "c": [[3, 6]],
+    }

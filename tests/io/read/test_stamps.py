@@ -1,0 +1,57 @@
+"""Spellings of times, the order of dates, and changes of the clock."""
+
+import numpy as np
+import pandas as pd
+import pytest
+from sample_tables import series
+
+from fieldcast import InputError
+from fieldcast.io.read.options import ReadOptions
+from fieldcast.io.read.record import read
+
+
+@pytest.mark.parametrize(
+    ("times", "second"),
+    [
+        (["2001", "2002", "2003"], "2002-01-01 00:00:00"),
+        (["2001-01", "2001-02", "2001-03"], "2001-02-01 00:00:00"),
+        (["20010101", "20010102", "20010103"], "2001-01-02 00:00:00"),
+        (["Jan 2001", "Feb 2001", "Mar 2001"], "2001-02-01 00:00:00"),
+        (["1700000000", "1700000060"], "2023-11-14 22:14:20+00:00"),
+        (["1700000000000", "1700000060000"], "2023-11-14 22:14:20+00:00"),
+        (["2024-01-01T00:00+05:30", "2024-01-01T01:00+0530"], "2024-01-01 01:00:00+05:30"),
+        (["2024-01-01 00:00:00-05", "2024-01-01 01:00:00-05"], "2024-01-01 01:00:00-05:00"),
+        (["2024-03-31 01:00+01:00", "2024-03-31 03:00+02:00"], "2024-03-31 01:00:00+00:00"),
+        (["2024-03-31 00:00+01:00", "2024-04-01 00:00+02:00"], "2024-04-01 00:00:00"),
+    ],
+)
+def test_other_stamps(write, times, second):
+    readings = read(write(series(times)))
+    assert (len(readings.times), str(readings.times[1])) == (len(times), second)
+
+
+def test_date_order_settles_an_ambiguous_file(write):
+    path = write(series(["01/02/2024", "02/02/2024", "03/02/2024"]))
+    assert str(read(path, options=ReadOptions(date_order="day-first")).step) == "1 day"
+    assert str(read(path, options=ReadOptions(date_order="month-first")).step) == "1 month"
+
+
+@pytest.mark.parametrize("direction", [1, -1])
+def test_local_stamps_over_both_clock_changes(direction):
+    times = pd.date_range("2024-03-30", "2024-10-29", freq="h", tz="Europe/Paris")
+    frame = pd.DataFrame({"time": times.tz_localize(None), "a": np.arange(len(times))})[::direction]
+    with pytest.raises(InputError, match=r"2024-10-27 02:00:00 comes twice.*`timezone`"):
+        read(frame)
+    readings = read(frame, options=ReadOptions("Europe/Paris"))
+    assert readings.times.tolist() == times.tolist()
+    assert readings.values["value"][0].tolist() == list(range(len(times)))
+    with pytest.raises(InputError, match="not in time order"):
+        read(frame.sample(frac=1, random_state=0), options=ReadOptions("Europe/Paris"))
+
+
+def test_days_in_a_zone_that_skips_midnight():
+    days = pd.date_range("2018-11-01", periods=9)
+    readings = read(
+        pd.DataFrame({"a": np.arange(9)}, days), options=ReadOptions("America/Sao_Paulo")
+    )
+    assert readings.times.date.tolist() == days.date.tolist()
