@@ -1,4 +1,8 @@
-"""A kernel in frequency: R(f) R(f)^H, made symmetric so that the covariance is real."""
+"""Evaluate a kernel at frequencies, and differentiate it there.
+
+The spectrum is R(f) R(f)^H, made symmetric in f so that the covariance is real. A component's
+"root" is its filter: the square root of its density, turned by its delay and phase.
+"""
 
 from collections.abc import Iterator
 
@@ -9,11 +13,14 @@ from fieldcast.data.arrays import Array, Mask
 from fieldcast.kernels.components import Components, Gradient, adjoint, sum_to
 
 NEGLIGIBLE = -70.0
-"""The log of a density, against its peak."""
+"""A density counts as zero where its logarithm is this far below its peak's."""
 
 
 class CrossSpectrum:
-    """`density` is frequencies by tasks by tasks."""
+    """A kernel's spectrum at `frequencies` (frequencies by dimensions), with its gradient.
+
+    The attribute `density` holds the result, as frequencies by tasks by tasks.
+    """
 
     def __init__(self, components: Components, frequencies: Array) -> None:
         self._components = components
@@ -36,7 +43,7 @@ class CrossSpectrum:
         self.density: Array = (positive + negative.conj()) / 2
 
     def gradient(self, by_density: Array) -> Gradient:
-        """From a Hermitian gradient by `density`."""
+        """Turn a Hermitian gradient by `density` into one by the components."""
         by_roots, by_factors = self._through_products(
             np.concatenate([by_density, by_density.conj()]) / 2
         )
@@ -53,6 +60,7 @@ class CrossSpectrum:
         }
 
     def _one_sided(self) -> Array:
+        """Return R(f) R(f)^H at each frequency, and then at each one's negative."""
         roots, factors = self._roots, self._components.factors
         if self._components.form.cross_terms:
             by_task = roots.transpose(2, 0, 1) @ factors.transpose(1, 0, 2)
@@ -66,6 +74,7 @@ class CrossSpectrum:
         return products
 
     def _through_products(self, by_products: Array) -> tuple[Array, Array]:
+        """Turn a gradient by `_one_sided` into those by the roots and by the factors."""
         roots, factors = self._roots, self._components.factors
         if self._components.form.cross_terms:
             by_transfer = np.ascontiguousarray(
@@ -86,6 +95,6 @@ class CrossSpectrum:
         return by_roots, 2 * by_couplings @ factors
 
     def _where_present(self) -> Iterator[tuple[int, Mask, Array]]:
-        """Each component, the frequencies that it reaches, and its roots there as columns."""
+        """Yield each component, the frequencies it reaches, and its roots there as columns."""
         for component, reached in enumerate(np.abs(self._roots).max(axis=2).T > 0):
             yield component, reached, self._roots[reached, component, :, None]

@@ -1,4 +1,9 @@
-"""A kernel in time: a sum of damped cosines, one for each pair of components (Eq. 11 and 14)."""
+"""Evaluate a kernel at lags, and differentiate it there.
+
+In time, a kernel is a sum of damped cosines, called terms: one for each pair of components that
+interact (Eq. 11 and 14 of the GCSM-CC paper). A name such as `by_angle` is the gradient of the loss
+with respect to that quantity.
+"""
 
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, field, replace
@@ -12,36 +17,41 @@ from fieldcast.kernels.components import Components, Gradient, adjoint, sum_to
 
 TAU = 2 * np.pi
 CHUNK = 60_000
-"""Terms times lags evaluated at once, so that the work stays in the cache."""
-KEPT = 1_000_000
-"""Up to this many, the waves of a table serve its gradient too."""
+"""This many terms times lags are evaluated at once, so that the work stays in the cache."""
+MOST_CACHED = 1_000_000
+"""Up to this many terms times lags, a table's waves are cached for its gradient."""
 
 Waves = tuple[slice, Array, Array, Array, Array, Array]
-"""A run of lags; there, each term's u, envelope, envelope's slope, cosine and sine."""
+"""A run of lags and, there, each term's u, envelope, envelope's slope, cosine and sine."""
 
 
 @dataclass(frozen=True)
 class Terms:
-    """K_mn(lag) = Re sum_t amplitude * envelope(variance u^2) * exp(2 pi i centre u).
+    """The damped cosines whose sum is a kernel.
 
-    Here u = lag - delay. A gradient with respect to these fields is a `Terms` too.
+    K_mn(lag) = Re sum_t amplitude * envelope(variance u^2) * exp(2 pi i centre u), where u = lag -
+    delay. A gradient with respect to these fields is a `Terms` too.
     """
 
     amplitudes: Array
-    """Terms by tasks by tasks."""
+    """The complex amplitudes are terms by tasks by tasks."""
     variances: Array
-    """Terms by tasks by tasks by dimensions, like `centres` and `delays`; tasks may be shared."""
+    """These, `centres` and `delays` are terms by tasks by tasks by dimensions.
+
+    The two axes of tasks have length 1 if all tasks share them.
+    """
     centres: Array
     delays: Array
     heavy_tails: bool
-    _kept: list[tuple[Array, list[Waves]]] = field(default_factory=list, init=False)
+    _cached_waves: list[tuple[Array, list[Waves]]] = field(default_factory=list, init=False)
 
     @property
     def is_shared(self) -> bool:
+        """Whether all pairs of tasks have the same variances, centres and delays."""
         return bool(self.variances.shape[1] == 1)
 
     def pair(self, first: int, second: int) -> Self:
-        """A view of the terms between two tasks."""
+        """Return a view of the terms between two tasks."""
         own = np.s_[:, first : first + 1, second : second + 1]
         shapes = np.s_[:, :, :] if self.is_shared else own
         return replace(
@@ -53,12 +63,13 @@ class Terms:
         )
 
     def zeros(self) -> Self:
+        """Return terms of the same shapes that are all zero, to sum a gradient into."""
         arrays = (self.amplitudes, self.variances, self.centres, self.delays)
         amplitudes, variances, centres, delays = (np.zeros(a.shape, a.dtype) for a in arrays)
         return type(self)(amplitudes, variances, centres, delays, self.heavy_tails)
 
     def table(self, lags: Array) -> Array:
-        """Tasks by tasks by lags."""
+        """Evaluate the kernel at `lags` (lags by dimensions). Return tasks by tasks by lags."""
         table = np.empty((*self.amplitudes.shape[1:], len(lags)))
         real, imaginary = self.amplitudes.real.copy(), self.amplitudes.imag.copy()
         for span, _, envelope, _, cosine, sine in self._waves(lags):
@@ -78,7 +89,10 @@ class Terms:
             self._add_shape_gradient(total, waves, real, imaginary)
 
     def entries(self, pairs: Indices, lags: Array) -> Array:
-        """A value for each lag, with its own pair of tasks, as a flat index. For shared shapes."""
+        """Return the kernel's value at each lag, for that lag's own pair of tasks.
+
+        `pairs` holds flat indices, first * tasks + second. The tasks must share their shapes.
+        """
         entries = np.empty(len(lags))
         real, imaginary = _flat(self.amplitudes.real), _flat(self.amplitudes.imag)
         for span, _, envelope, _, cosine, sine in self._waves(lags):
@@ -109,7 +123,10 @@ class Terms:
     def _add_shape_gradient(
         self, total: "Terms", waves: Waves, real: Array, imaginary: Array
     ) -> None:
-        """`real` and `imaginary` are the amplitudes, times the weight of each wave's lag."""
+        """Add to `total` the gradient by the variances, centres and delays.
+
+        `real` and `imaginary` are the amplitudes, times the weight of each wave's lag.
+        """
         _, offsets, envelope, slope, cosine, sine = waves
         by_square = (real * cosine - imaginary * sine) * slope
         by_angle = -(real * sine + imaginary * cosine) * envelope
@@ -120,13 +137,15 @@ class Terms:
         total.delays[...] -= TAU * self.centres * by_angle.sum(axis=3, keepdims=True)
 
     def _waves(self, lags: Array) -> Iterable[Waves]:
-        if self.variances.size * len(lags) > KEPT:
+        """Return the waves at `lags`, from the cache if this very array was the last one used."""
+        if self.variances.size * len(lags) > MOST_CACHED:
             return self._evaluate(lags)
-        if not self._kept or self._kept[0][0] is not lags:
-            self._kept[:] = [(lags, list(self._evaluate(lags)))]
-        return self._kept[0][1]
+        if not self._cached_waves or self._cached_waves[0][0] is not lags:
+            self._cached_waves[:] = [(lags, list(self._evaluate(lags)))]
+        return self._cached_waves[0][1]
 
     def _evaluate(self, lags: Array) -> Iterator[Waves]:
+        """Yield the waves for one run of lags after another."""
         size = max(CHUNK // self.variances.size, 16)
         for start in range(0, len(lags), size):
             span = slice(start, start + size)
@@ -146,25 +165,32 @@ class Terms:
             yield span, offsets, envelope, slope, np.cos(angles), np.sin(angles)
 
     def _over_terms(self, amplitudes: Array, waves: Array) -> Array:
+        """Sum amplitudes times waves over the terms, giving tasks by tasks by lags."""
         if self.is_shared:
-            return _product(_flat(amplitudes).T, waves[:, 0, 0]).reshape(*amplitudes.shape[1:], -1)
+            return _blas_product(_flat(amplitudes).T, waves[:, 0, 0]).reshape(
+                *amplitudes.shape[1:], -1
+            )
         return np.einsum("tmn,tmnl->mnl", amplitudes, waves)
 
     def _over_lags(self, weights: Array, waves: Array) -> Array:
+        """Sum weights times waves over the lags, giving terms by tasks by tasks."""
         if self.is_shared:
-            return _product(waves[:, 0, 0], weights.reshape(-1, weights.shape[2]).T).reshape(
+            return _blas_product(waves[:, 0, 0], weights.reshape(-1, weights.shape[2]).T).reshape(
                 self.amplitudes.shape
             )
         return np.einsum("mnl,tmnl->tmn", weights, waves)
 
     def _over_tasks(self, amplitudes: Array, weights: Array) -> Array:
+        """Multiply amplitudes by weights, and sum over the tasks if they share their shapes."""
         if self.is_shared:
-            return _product(_flat(amplitudes), weights.reshape(-1, weights.shape[2]))[:, None, None]
+            return _blas_product(_flat(amplitudes), weights.reshape(-1, weights.shape[2]))[
+                :, None, None
+            ]
         return amplitudes[..., None] * weights
 
 
 def term_pairs(components: Components) -> tuple[Indices, Indices]:
-    """The two components of each term."""
+    """Return the numbers of each term's left component, and of its right one."""
     each = np.arange(len(components.weights))
     if components.form.cross_terms:
         return each.repeat(len(each)), np.tile(each, len(each))
@@ -172,7 +198,10 @@ def term_pairs(components: Components) -> tuple[Indices, Indices]:
 
 
 def multiply_out(components: Components) -> Terms:
-    """The product of two Gaussians' square roots is a Gaussian, whose transform is known."""
+    """Multiply the components out into the terms of their kernel.
+
+    The product of two Gaussians' square roots is a Gaussian, whose Fourier transform is known.
+    """
     left, right = term_pairs(components)
     first, second = _sides(components.variances, left, right)
     first_mean, second_mean = _sides(components.means, left, right)
@@ -188,7 +217,7 @@ def multiply_out(components: Components) -> Terms:
 
 
 def pull_back(components: Components, terms: Terms, by_terms: Terms) -> Gradient:
-    """From a gradient by the `terms` of `components` to one by the components themselves."""
+    """Turn a gradient by the `terms` of `components` into one by the components themselves."""
     left, right = term_pairs(components)
     variances, means = (
         _sides(each, left, right) for each in (components.variances, components.means)
@@ -219,21 +248,26 @@ def pull_back(components: Components, terms: Terms, by_terms: Terms) -> Gradient
     return {name: np.tensordot(owners, np.concatenate(each), 1) for name, each in shares.items()}
 
 
-def _product(left: Array, right: Array) -> Array:
-    """By SciPy's BLAS, which also factorises: NumPy's own threads would fight with its threads."""
+def _blas_product(left: Array, right: Array) -> Array:
+    """Multiply two matrices with SciPy's BLAS.
+
+    That library also factorises, and NumPy's own threads would fight with its threads.
+    """
     return np.asarray(blas.dgemm(1.0, right.T, left.T)).T
 
 
 def _flat(amplitudes: Array) -> Array:
+    """Reshape terms by tasks by tasks to terms by pairs of tasks."""
     return amplitudes.reshape(len(amplitudes), -1)
 
 
 def _sides(values: Array, left: Indices, right: Indices) -> tuple[Array, Array]:
+    """Return each term's left and right values, shaped to broadcast over pairs of tasks."""
     return values[left][:, :, None], values[right][:, None, :]
 
 
 def _strengths(components: Components) -> Array:
-    """Each term's amplitude, but for the coupling of the tasks."""
+    """Return each term's complex amplitude, before the coupling of the tasks multiplies it."""
     left, right = term_pairs(components)
     first, second = _sides(components.variances, left, right)
     apart = np.subtract(*_sides(components.means, left, right))
