@@ -1,4 +1,4 @@
-"""What the forecasters have in common."""
+"""The interface of the online forecasters, and the ladder of leads that they learn."""
 
 from dataclasses import dataclass
 from typing import Protocol
@@ -8,6 +8,7 @@ import numpy as np
 from fieldcast.data.arrays import Array, Indices, Mask
 
 UNNAMED = -1
+"""The station number of a reading or place that belongs to no named station."""
 EVERY_LEAD_UP_TO = 24
 LEAD_RATIO = 1.25
 
@@ -19,7 +20,7 @@ class Batch:
     stations: Indices
     """Each reading's station number, or `UNNAMED`. A number may come more than once."""
     points: Array
-    """On the unit sphere; NaN where unknown, which only a named station may be."""
+    """Unit vectors, as readings by 3. Only a named station's may be unknown, and so NaN."""
     values: Array
 
     def only(self, chosen: Mask) -> "Batch":
@@ -30,10 +31,16 @@ NO_READINGS = Batch(np.zeros(0, int), np.zeros((0, 3)), np.zeros(0))
 
 
 class Engine(Protocol):
-    """Values are centred near 0, on a scale where a step typically changes them by 1."""
+    """An online forecaster of one variable.
+
+    Its values are centred near 0, on a scale where a step typically changes them by 1.
+    """
 
     def update(self, batch: Batch) -> tuple[Mask, Mask]:
-        """Take the next step. Returns the readings far outside their interval, and those unused."""
+        """Take the next step's readings.
+
+        Return two masks over them: those far outside their interval, and those left unused.
+        """
 
     def skip(self, steps: int) -> None:
         """Move the clock over steps of a long silence, without running them."""
@@ -41,11 +48,14 @@ class Engine(Protocol):
     def quantiles(
         self, stations: Indices, points: Array, leads: Indices, probabilities: Array
     ) -> Array:
-        """Probabilities by leads by targets. Lead 0 is the last step; a place is `UNNAMED`."""
+        """Return the forecast's quantiles, as probabilities by leads by targets.
+
+        Lead 0 is the last step taken. A target that is only a place has the station `UNNAMED`.
+        """
 
 
 def ladder(horizon: int) -> Indices:
-    """The leads that are learned and calibrated. Those between them are interpolated."""
+    """Return the leads that are learned and calibrated. Those between them are interpolated."""
     leads = list(range(1, min(horizon, EVERY_LEAD_UP_TO) + 1))
     while leads[-1] < horizon:
         leads.append(round(leads[-1] * LEAD_RATIO))
@@ -53,7 +63,7 @@ def ladder(horizon: int) -> Indices:
 
 
 def at_leads(table: Array, learned: Indices, wanted: Indices) -> Array:
-    """Rows of a table that has one for each learned lead, interpolated to the wanted leads."""
+    """Interpolate a table with a row for each `learned` lead to a row for each `wanted` one."""
     place = np.interp(wanted, learned, np.arange(len(learned)))
     below = place.astype(int)
     share = (place - below).reshape(-1, *[1] * (table.ndim - 1))

@@ -8,39 +8,47 @@ import numpy as np
 
 from fieldcast.data.arrays import Array, Indices
 
-DAY, WEEK, YEAR = 24.0, 168.0, 8765.82
+DAY = 24.0
+WEEK = 168.0
+YEAR = 8765.82
 TIDES = {
     "M2": 12.4206012, "N2": 12.6583475, "K2": 11.9672361, "L2": 12.1916209, "K1": 23.9344721,
     "O1": 25.8193387, "P1": 24.0658877, "Q1": 26.8683567, "M4": 6.2103006, "MS4": 6.1033393,
     "M6": 4.1402004, "MU2": 12.8717576, "MN4": 6.2691739, "2MS6": 4.0923875, "2MN6": 4.1662841,
 }  # fmt: skip
-"""Periods in hours, as are all here."""
+"""The periods of the tidal constituents. All periods in this module are in hours."""
 GROUPS = 3
+"""The groups of cycles are the day (or the tide), the week and the year."""
 LONGEST_TIDAL_STEP = 3.0
 
 
 @dataclass
 class Harmonics:
+    """A regression of each site's series on the waves of some periods, with forgetting."""
+
     angles: Array
-    """Radians a step."""
+    """Each wave's frequency, in radians a step."""
     memory: float
+    """The time constant of the forgetting, in steps."""
     least_steps: float
     """No cycle is reported until this many steps were seen."""
     gram: Array
     moments: Array
-    """A constant, then a cosine and a sine for each angle, by sites."""
+    """The series' products with a constant, then each angle's cosine and sine, by sites."""
     energy: Array
+    """Each site's sum of squares."""
     steps: int = 0
 
     @classmethod
     def start(cls, periods: Array, memory: float, least: float, step_hours: float) -> Self:
+        """Start with the periods that the step can resolve. All arguments are in hours."""
         angles = 2 * np.pi * step_hours / periods[periods > 2.01 * step_hours]
         size = 1 + 2 * len(angles)
         gram, moments = np.zeros((size, size)), np.zeros((size, 1))
         return cls(angles, memory / step_hours, least / step_hours, gram, moments, np.zeros(1))
 
     def learn(self, times: Indices, values: Array) -> None:
-        """`values` is times by sites."""
+        """Add the `values` (times by sites) of some steps to the running sums."""
         waves = np.exp(1j * times[:, None] * self.angles).view(float)
         basis = np.column_stack([np.ones(len(times)), waves])
         kept = np.exp(-len(times) / self.memory)
@@ -50,32 +58,38 @@ class Harmonics:
         self.steps += len(times)
 
     def solve(self, waves: int | None = None) -> tuple[Array, float]:
-        """Complex amplitudes, of the first `waves` if given, and the share of variance left."""
+        """Return complex amplitudes (waves by sites), and the share of variance unexplained.
+
+        If `waves` is given, only so many of the first waves are fitted.
+        """
         size = len(self.gram) if waves is None else 1 + 2 * waves
         if self.steps < self.least_steps:
             return np.zeros((size // 2, self.moments.shape[1]), complex), 1.0
         # The ridge shares a cycle among periods that the record is too short to tell apart.
         ridge = np.diag(np.r_[1e-9, np.full(size - 1, 0.2 + 1e-4 * self.gram[0, 0])])
         fit = np.linalg.solve(self.gram[:size, :size] + ridge, self.moments[:size])
-        left = self.energy.sum() - np.sum(fit * self.moments[:size])
+        unexplained = self.energy.sum() - np.sum(fit * self.moments[:size])
         variance = self.energy.sum() - np.sum(self.moments[0] ** 2) / self.gram[0, 0]
-        return fit[1::2] - 1j * fit[2::2], float(min(abs(left) / (abs(variance) + 1e-30), 1))
+        return fit[1::2] - 1j * fit[2::2], float(min(abs(unexplained) / (abs(variance) + 1e-30), 1))
 
     def ripeness(self) -> float:
+        """Return a number that grows from 0 to 1, and is a half after `least_steps`."""
         return self.steps / (self.steps + self.least_steps)
 
 
 @dataclass
 class Cycles:
+    """All the cycles of every site, and how far each group of them can be trusted."""
+
     day: Harmonics
     tide: Harmonics
-    """The day's periods and the tide's. It stands in for `day` where it explains far more."""
+    """This has the day's periods and the tide's, and replaces `day` if it explains far more."""
     week: Harmonics
     year: Harmonics
     amplitudes: Array
-    """Of the waves of `tide`, `week` and `year`, by sites."""
+    """The complex amplitudes of the waves of `tide`, `week` and `year`, by sites."""
     strengths: Array
-    """Near 1 for a group that explains nearly all; 0 for one that might be noise."""
+    """This is near 1 for a group that explains nearly all, and 0 for one that may be noise."""
 
     @classmethod
     def start(cls, step_hours: float) -> Self:
@@ -95,32 +109,39 @@ class Cycles:
         )
 
     def take(self, sites: Indices) -> None:
+        """Keep or copy sites, so that new site i is old site `sites[i]`."""
         for part in (self.day, self.tide, self.week, self.year):
             part.energy = part.energy.take(sites)
             part.moments = part.moments.take(sites, axis=1)
         self.amplitudes = self.amplitudes.take(sites, axis=1)
 
     def learn(self, times: Indices, anomalies: Array, values: Array) -> None:
-        """A site's level absorbs part of the year, so that is fitted to the values."""
+        """Refit the amplitudes with more steps. Both arrays are times by sites.
+
+        A site's level absorbs part of the yearly cycle, so that is fitted to the values and the
+        others to the anomalies.
+        """
         for part in (self.day, self.tide, self.week):
             part.learn(times, anomalies)
         self.year.learn(times, values)
-        fits, daily = (
-            [part.solve() for part in (self.tide, self.week, self.year)],
-            len(self.day.angles),
-        )
+        fits = [part.solve() for part in (self.tide, self.week, self.year)]
+        daily = len(self.day.angles)
         # A few days of any smooth series fit a tide.
         share = 0.5 if self.tide.ripeness() > 0.8 else 0.1
         is_tidal = fits[0][1] < share * self.tide.solve(daily)[1]
         if not is_tidal:
-            amplitudes, left = self.day.solve()
-            fits[0] = np.r_[amplitudes, 0 * fits[0][0][daily:]], left
+            amplitudes, unexplained = self.day.solve()
+            fits[0] = np.r_[amplitudes, 0 * fits[0][0][daily:]], unexplained
         self.amplitudes = np.concatenate([amplitudes for amplitudes, _ in fits])
-        self.strengths = np.array([1 - left for _, left in fits])
+        self.strengths = np.array([1 - unexplained for _, unexplained in fits])
         self.strengths[0] = 1 if is_tidal else self.strengths[0] * self.day.ripeness()
 
     def filters(self, leads: Indices, lags: int, rates: Sequence[float]) -> Array:
-        """For `read`: the present less each older lag and each trace, then each lead less it."""
+        """Return the gains that `read` applies, as (filters * groups) by waves.
+
+        The filters give the present less each older lag, the present less each trace, and then each
+        lead less the present.
+        """
         turn = np.exp(-1j * self._angles())
         past = [*(turn**lag for lag in range(1, lags)), *(r / (1 - (1 - r) * turn) for r in rates)]
         gains = np.vstack([1 - np.array(past), turn ** -leads[:, None] - 1])
@@ -129,7 +150,10 @@ class Cycles:
         return (gains[:, None] * in_group).reshape(len(gains) * GROUPS, -1)
 
     def read(self, filters: Array, time: int) -> Array:
-        """Filters by twice the groups by sites: each site's own cycles, then the network's."""
+        """Return the cycles' part in each filter at `time`, as filters by 2 * groups by sites.
+
+        Each site's own groups come first, and then their means over the network.
+        """
         now = np.exp(1j * time * self._angles())[:, None] * self.amplitudes
         sites = now.shape[1]
         own = (filters @ now).real.reshape(-1, GROUPS, sites)
@@ -139,7 +163,7 @@ class Cycles:
         return result
 
     def trust(self) -> Array:
-        """The weights that `read`'s rows have before any is learned."""
+        """Return the weights that the groups of `read` have before any is learned."""
         short = 0.5 * self.day.ripeness() ** 2
         own, network = np.array([[short, 0.1, 0.8], [short, 0.1, 0.0]]) * (1 - self.strengths)
         return np.concatenate([own + self.strengths, network])

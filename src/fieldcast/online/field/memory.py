@@ -11,12 +11,13 @@ from fieldcast.online.field.sites import Sites
 LAGS = 4
 TRACE_RATES = (0.5, 0.2, 0.05, 0.01)
 CHANGES = LAGS + len(TRACE_RATES)
-"""The present less each older lag, each trace and the level. The last is the anomaly."""
+"""The changes are the present less each older lag, each trace and the level."""
 ANOMALY = CHANGES - 1
+"""The last change, the present less the level, is the anomaly."""
 ERROR_RATES = np.array([[0.005], [0.2]])
 LEAST_ERROR = 1e-6
 RISK_WEIGHTS = (0.0, 0.2, 0.3, 0.0, -0.2, 0.0, 0.0, 0.0)
-"""Of the rows of `Inputs.risks`, before any is learned."""
+"""The weights of the rows of `Inputs.risks` before any is learned."""
 STIFFNESS = np.r_[
     np.repeat([3, 20, 40], CHANGES),  # the local, the smoothed and the network's changes
     np.full(6, 6),  # slopes
@@ -26,25 +27,30 @@ STIFFNESS = np.r_[
 ]
 """For each feature, how many steps of evidence its prior weight is worth."""
 _CORE = [0, 3, 5]
+"""These changes are multiplied by the gates, which lets their weights vary with conditions."""
 _SLOPED = [0, 4, ANOMALY]
+"""These changes also give features by their slopes across the field."""
 
 
 @dataclass(frozen=True)
 class Inputs:
-    """Rows by sites."""
+    """What a forecast is computed from. Each array is rows by sites."""
 
     features: Array
-    """For the forecast, in the variable's unit."""
+    """These predict the change from the present, and are in the variable's unit."""
     risks: Array
-    """For the size of its error, without a unit."""
+    """These predict the size of the forecast's error, and have no unit."""
 
 
 @dataclass
 class Memory:
-    """Every array ends in an axis of sites."""
+    """The recent past and the running statistics of each site.
+
+    Every array ends in an axis of sites.
+    """
 
     past: Array
-    """The lags from the present, the traces, and the level."""
+    """The rows are the lags from the present, the traces, and the level."""
     offset: Array
     """How far the whole past was moved, as the site's own level became known."""
     errors: Array
@@ -52,16 +58,19 @@ class Memory:
     spread: Array
     """The mean size of the anomaly, cycles aside."""
     readings: Array
+    """The number of readings accepted."""
     silence: Array
+    """The number of steps since the last one."""
     suspicion: Array
     """The sign of the last reading's error, if that reading was set aside."""
     born: Array
+    """The step at which the site was made."""
     oddness: Array
     """How unlike its neighbours' a site's level is; 1 on average."""
 
     @classmethod
     def start(cls) -> Self:
-        """A blank site, for the first real ones to copy."""
+        """Make one blank site, for the first real ones to copy."""
         past, errors, spread = np.zeros((CHANGES + 1, 1)), np.ones((2, 1)), np.full(1, 2.0)
         offset, readings, silence, suspicion, born = np.zeros((5, 1))
         return cls(past, offset, errors, spread, readings, silence, suspicion, born, np.ones(1))
@@ -76,24 +85,29 @@ class Memory:
 
     @property
     def is_still(self) -> Mask:
-        """Three equal readings in a row, as in a dry spell."""
+        """Whether each site's last three values are equal, as in a dry spell."""
         return (self.past[0] == self.past[1]) & (self.past[1] == self.past[2])
 
     def take(self, sites: Indices) -> None:
+        """Keep or copy sites, so that new site i is old site `sites[i]`."""
         for each in fields(self):
             setattr(self, each.name, getattr(self, each.name).take(sites, axis=-1))
 
     def begin(self, first: int, time: int) -> None:
-        """The sites from `first` on are new: they have copied a past, but have no readings."""
+        """Mark the sites from `first` on as new: they have a copied past, but no readings."""
         self.born[first:], self.oddness[first:] = time, 1
         self.readings[first:] = self.suspicion[first:] = 0
 
     def shift(self, amounts: Array) -> None:
+        """Move each site's whole past by an amount, so that its changes stay as they were."""
         self.past += amounts
         self.offset += amounts
 
     def advance(self, values: Array, anomalies: Array, age: int, level_rate: float) -> None:
-        """The level follows `anomalies`, which rest on readings even where `values` do not."""
+        """Make `values` the present, and update the traces and the level.
+
+        The level follows `anomalies`, which rest on readings even where `values` do not.
+        """
         past = self.past
         past[1:LAGS] = past[: LAGS - 1] if age > 1 else values
         past[0] = values
@@ -102,11 +116,13 @@ class Memory:
         past[-1] += max(level_rate, 1 / age) * anomalies
 
     def note_errors(self, errors: Array, judged: Mask) -> None:
+        """Update the mean sizes of the one-step error at the `judged` sites."""
         rates = judged * np.maximum(ERROR_RATES, 1 / (self.readings + 2))
         rates[0] *= self._has_moved()
         self.errors += rates * (np.abs(errors) + LEAST_ERROR - self.errors)
 
     def note_spread(self, inputs: Inputs, judged: Mask, level_rate: float) -> None:
+        """Update the mean size of the anomaly at the `judged` sites."""
         away = np.abs(inputs.features[ANOMALY] + inputs.features[CHANGES + ANOMALY]) + LEAST_ERROR
         rates = (
             np.maximum(level_rate, 1 / (self.readings + 2))
@@ -116,17 +132,26 @@ class Memory:
         self.spread += judged * rates * (away - self.spread)
 
     def _has_moved(self) -> Mask:
-        """A dry spell or a stuck sensor says nothing of the size of changes when they come."""
+        """Mark the sites whose value has just changed.
+
+        A dry spell or a stuck sensor says nothing of the size of changes when they come.
+        """
         return self.past[0] != self.past[1]
 
     def first_guess_of_error(self, leads: Indices, age: int) -> Array:
-        """Leads by sites: a random walk's error, levelling off at what the anomalies allow."""
+        """Return a random walk's error, levelling off at what the anomalies allow.
+
+        The result is leads by sites.
+        """
         walk = (leads[:, None] + self.silence) * self.errors[0] ** 2
         ceiling = (2 + 2 * leads / (age + 1))[:, None] * (self.spread**2 + self.errors[0] ** 2)
         return np.sqrt(walk * ceiling / (walk + ceiling))
 
     def inputs(self, sites: Sites, cycles: Array, trust: Array) -> Inputs:
-        """`cycles` has each cycle's part in each change, which is taken out as far as trusted."""
+        """Compute the features and the risks at the present step.
+
+        `cycles` has each cycle's part in each change, which is taken out as far as it is trusted.
+        """
         count = len(sites)
         usual, lately = self.errors
         rows = np.concatenate(

@@ -25,14 +25,21 @@ from fieldcast.online.field.memory import (
 from fieldcast.online.field.regression import Regression
 from fieldcast.online.field.sites import SAME_PLACE, Sites
 
-LEVEL_STEPS, LEVEL_HOURS = 500, 480
-"""A site's level is its mean over the longer of these."""
-LONGEST_BLOCK, CELLS_IN_BLOCK = 64, 8000
-ANCHORS_PER_READING, FEWEST_ANCHORS, MOST_ANCHORS = 24, 200, 20_000
+LEVEL_STEPS = 500
+LEVEL_HOURS = 480
+"""A site's level is its mean over the longer of `LEVEL_STEPS` steps and this many hours."""
+LONGEST_BLOCK = 64
+CELLS_IN_BLOCK = 8000
+"""The model learns in blocks of up to `LONGEST_BLOCK` steps and this many sites times steps."""
+ANCHORS_PER_READING = 24
+FEWEST_ANCHORS = 200
+MOST_ANCHORS = 20_000
 
 
 @dataclass
 class FieldModel:
+    """The default `Engine`: one linear model for each lead, shared by all the sites."""
+
     leads: Indices
     level_rate: float
     sites: Sites
@@ -42,13 +49,14 @@ class FieldModel:
     regression: Regression
     calibration: OnlineCalibration
     still_calibration: OnlineCalibration
-    """For still sites, whose errors are mostly nothing and would distort the others' shape."""
+    """This serves still sites, whose mostly zero errors would distort the others' shape."""
     interpolator: Interpolator
     journal: Journal
     learns_maps: bool
-    """Without it, only the stations will be asked for, and a third of the work is saved."""
+    """If false, only the stations will be asked for, which saves a third of the work."""
     time: int = 0
     tolerance: float = FAR_OUTSIDE
+    """A reading is far outside if its error is over this many times the predicted size."""
     most_roaming: int = 0
     """The most readings that anchors took in one step."""
 
@@ -60,6 +68,7 @@ class FieldModel:
         usual_range: tuple[float, float],
         learns_maps: bool = True,
     ) -> Self:
+        """Make a model with no sites. `usual_range` is the readings' lowest and highest so far."""
         leads, memory, cycles = ladder(horizon), Memory.start(), Cycles.start(step_hours)
         risk_weights = np.array(RISK_WEIGHTS) / leads[:, None] ** 0.3
         return cls(
@@ -78,13 +87,14 @@ class FieldModel:
         )
 
     def update(self, batch: Batch) -> tuple[Mask, Mask]:
+        """Take the next step. Return masks of the readings far outside and of those unused."""
         self.time += 1
-        at = self._admit(batch)
+        site_of = self._admit(batch)
         if not len(self.sites):
             return np.zeros(0, bool), np.zeros(0, bool)
         count = len(self.sites)
-        heard = np.bincount(at, minlength=count)
-        readings = np.bincount(at, batch.values, count) / np.where(heard, heard, np.nan)
+        heard = np.bincount(site_of, minlength=count)
+        readings = np.bincount(site_of, batch.values, count) / np.where(heard, heard, np.nan)
         expected, size = np.zeros(count), np.ones(count)
         if self.journal.issued:
             last = self.journal.issued[-1]
@@ -99,29 +109,38 @@ class FieldModel:
         if self.journal.unread >= min(self.time // 16, LONGEST_BLOCK, CELLS_IN_BLOCK // count):
             self._learn()
             self.journal.close(self.leads)
-        return verdict.far_outside[at], verdict.set_aside[at]
+        return verdict.far_outside[site_of], verdict.set_aside[site_of]
 
     def skip(self, steps: int) -> None:
+        """Move the clock over steps of a long silence, without running them."""
         self.time += steps
         self.memory.silence += steps
 
     def quantiles(
         self, stations: Indices, points: Array, leads: Indices, probabilities: Array
     ) -> Array:
+        """Return probabilities by leads by targets, with NaN where nothing can be said.
+
+        A target at a site that has been read gets that site's forecast. The others are
+        interpolated.
+        """
         result = np.full((len(probabilities), len(leads), len(stations)), np.nan)
         if not self.memory.readings.any():
             return result
         ahead = self._ahead(leads)
-        at = self.sites.own_sites(stations, points)
+        site_of = self.sites.own_sites(stations, points)
         placed = np.isfinite(points[:, 0])
-        if (settled := (at < 0) & placed & (stations != UNNAMED)).any():
+        if (settled := (site_of < 0) & placed & (stations != UNNAMED)).any():
             anchors = self.sites.anchors_near(points[settled], SAME_PLACE)
-            at[settled] = np.where(self.memory.readings[anchors] >= 3, anchors, -1)
-        own, still = (at >= 0) & (self.memory.readings[at] > 0), self.memory.is_still[at]
+            site_of[settled] = np.where(self.memory.readings[anchors] >= 3, anchors, -1)
+        own, still = (
+            (site_of >= 0) & (self.memory.readings[site_of] > 0),
+            self.memory.is_still[site_of],
+        )
         for calibration, chosen in self._regimes(own, still):
             errors = calibration.quantiles(leads, probabilities)[..., None]
-            size = self._size_ahead(calibration, leads)[:, at[chosen]]
-            result[..., chosen] = ahead.centre[:, at[chosen]] + errors * size
+            size = self._size_ahead(calibration, leads)[:, site_of[chosen]]
+            result[..., chosen] = ahead.centre[:, site_of[chosen]] + errors * size
         between = placed & ~own
         if between.any() and (
             stencils := self.interpolator.stencils(self.sites, self.memory, points[between])
@@ -132,30 +151,34 @@ class FieldModel:
         return self.intake.bounded(result, ranges=0.5)
 
     def _admit(self, batch: Batch) -> Indices:
-        """Each reading's site. A new site starts from the past of the nearest old one."""
+        """Add the sites that the readings need, and return each reading's site.
+
+        A new site starts from the past of the nearest old one.
+        """
         most = min(max(ANCHORS_PER_READING * self.most_roaming, FEWEST_ANCHORS), MOST_ANCHORS)
         if self.sites.anchor_count > most:
             self.sites, kept = self.sites.thinned(3 * most // 4, self.memory.silence)
             self._take(kept)
         old = self.sites
-        self.sites, at = old.admit(batch)
+        self.sites, site_of = old.admit(batch)
         if self.sites is not old:
             self._take(np.r_[np.arange(len(old)), old.nearest_to(self.sites.points[len(old) :])])
             self.memory.begin(len(old), self.time)
         if self.sites.anchor_count:
-            roaming = int(np.sum(self.sites.owners[at] == UNNAMED))
+            roaming = int(np.sum(self.sites.owners[site_of] == UNNAMED))
             self.most_roaming = max(self.most_roaming, roaming)
-        return at
+        return site_of
 
     def _take(self, sites: Indices) -> None:
         for part in (self.memory, self.cycles, self.journal):
             part.take(sites)
 
     def _issue(self, targets: Array) -> IssuedStep:
+        """Forecast every learned lead from the present, for the journal."""
         memory = self.memory
         cycles = self.cycles.read(self._filters, self.time)
         inputs = memory.inputs(self.sites, cycles[:CHANGES], self.cycles.trust())
-        memory.note_spread(inputs, targets == targets, self.level_rate)
+        memory.note_spread(inputs, ~np.isnan(targets), self.level_rate)
         return IssuedStep(
             targets,
             np.array([memory.present, memory.level, memory.offset, memory.is_still]),
@@ -167,31 +190,37 @@ class FieldModel:
         )
 
     def _centre(self, weights: Array, features: Array, cycles: Array) -> Array:
+        """Return the point forecast, as leads by sites."""
         split = len(features)
         change = weights[:, :split] @ features + np.vecmat(weights[:, split:], cycles)
         return self.intake.bounded(self.memory.present + change)
 
     def _ahead(self, leads: Indices) -> Fields:
-        page, ahead = self.journal.issued[-1], np.maximum(leads, 1)
+        """Return the forecast at the sites for any leads. Lead 0 is the present."""
+        latest = self.journal.issued[-1]
+        ahead = np.maximum(leads, 1)
         cycles = self.cycles.read(
             self.cycles.filters(ahead, LAGS, (*TRACE_RATES, self.level_rate)), self.time
         )[CHANGES:]
         weights = at_leads(self.regression.weights, self.leads, ahead)
-        centre = self._centre(weights, page.features, cycles)
+        centre = self._centre(weights, latest.features, cycles)
         centre[leads == 0] = self.memory.present
         level = np.broadcast_to(self.memory.level, centre.shape)
         return Fields(centre, level, self._size_ahead(self.calibration, ahead))
 
     def _size_ahead(self, calibration: OnlineCalibration, leads: Indices) -> Array:
+        """Return the predicted size of the error, as leads by sites."""
         weights = at_leads(calibration.weights, self.leads, leads)
         guess = self.memory.first_guess_of_error(leads, self.intake.age)
         return guess * size_factor(weights, self.journal.issued[-1].risks)
 
     def _regimes(self, wanted: Mask, still: Mask) -> list[tuple[OnlineCalibration, Mask]]:
+        """Split the `wanted` cells into moving and still ones, each with its calibration."""
         both = (self.calibration, wanted & ~still), (self.still_calibration, wanted & still)
         return [(calibration, chosen) for calibration, chosen in both if chosen.any()]
 
     def _learn(self) -> None:
+        """Update every part of the model from the journal's unread steps."""
         times, news = self.journal.news()
         heard = np.isfinite(news.targets)
         if not (busy := heard.sum(axis=1) > 0).any():
@@ -221,10 +250,12 @@ class FieldModel:
         self.tolerance = self.calibration.far_outside()
 
     def _fields(self, issued: IssuedStep, row: int) -> Fields:
+        """Return stacked issued steps as the interpolator takes them, at the lead in `row`."""
         size = issued.guess * size_factor(self.calibration.weights[row], issued.risks)
         return Fields(issued.centre, issued.state[:, 1], size)
 
     def _learn_lead(self, verification: Verification, sizes: Array) -> None:
+        """Update one lead's regression and calibrations. `sizes` are the errors' expected ones."""
         # A site has no forecasts of its own from before its first reading.
         known = np.isfinite(verification.truth) & (
             self.memory.born <= verification.origins[:, None]
@@ -236,7 +267,7 @@ class FieldModel:
         changes, errors = truth - issued.state[:, 0][known], truth - issued.centre[known]
         # A quiet or stuck site must not outweigh the others.
         sizes = (sizes[known] + sizes[known].mean()) / 2
-        # Verifications from before a strong cycle was pinned down mislead, and must fade sooner.
+        # Errors from before a strong cycle was pinned down mislead, and must fade sooner.
         memory = self.intake.age * 2 / (1 + 7 * self.cycles.strengths.max() ** 4)
         self.regression.learn(verification.row, features, changes, errors, sizes, steps, memory)
         for calibration, chosen in self._regimes(known, issued.state[:, 3] > 0):
@@ -253,7 +284,10 @@ class FieldModel:
 
 
 def _prior_weights(leads: Indices, memory: Memory, cycles: Cycles) -> Array:
-    """The anomaly fades as a first-order process would, and the cycles go on."""
+    """Return the weights (leads by features) that the regression is shrunk towards.
+
+    Under them the anomaly fades as a first-order process would, and the cycles go on.
+    """
     novelty = np.clip(np.median(memory.errors[0] / memory.spread) ** 2, 0.002, 0.5)
     faded = 1 - (1 - novelty) ** (leads / 2)
     weights = np.zeros((len(leads), len(STIFFNESS)))

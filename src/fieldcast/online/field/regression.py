@@ -15,16 +15,22 @@ HUBER = 3.0
 
 @dataclass
 class Regression:
+    """The running sums and the weights of a ridge regression for each lead."""
+
     leads: Indices
     gram: Array
+    """The features' weighted products, as leads by features by features."""
     moments: Array
+    """The features' weighted products with the targets, as leads by features."""
     squares: Array
     """Each lead's weighted sum of squared errors."""
     steps: Array
+    """How many steps each lead's sums hold, after forgetting."""
     weights: Array
 
     @classmethod
     def start(cls, leads: Indices, prior: Array) -> Self:
+        """Start with empty sums, and with `prior` (leads by features) as the weights."""
         rows, size = prior.shape
         gram = np.zeros((rows, size, size))
         return cls(leads, gram, np.zeros((rows, size)), np.zeros(rows), np.zeros(rows), prior)
@@ -39,7 +45,11 @@ class Regression:
         steps: int,
         memory: float,
     ) -> None:
-        """`errors` are those of the forecasts as issued, and `sizes` what was expected of them."""
+        """Add the samples of so many `steps` to the sums of the lead in that `row`.
+
+        `features` is features by samples. `errors` are those of the forecasts as issued, and
+        `sizes` what was expected of them. Older samples fade over about `memory` steps.
+        """
         roots = 1 / np.sqrt(np.maximum(sizes, np.abs(errors) / HUBER))
         weighted = features * roots
         kept = np.exp(-steps / min(MEMORY_STEPS, memory + self.leads[row]))
@@ -49,12 +59,15 @@ class Regression:
         self.steps[row] = kept * self.steps[row] + steps
 
     def solve(self, prior: Array, stiffness: Array) -> None:
-        """Shrink towards `prior`, counting a step as one piece of evidence: sites err together."""
+        """Set the weights from the sums, shrunk towards `prior` by each feature's `stiffness`.
+
+        A step counts as one piece of evidence, because the sites err together.
+        """
         self.weights = prior.copy()
         for row in np.flatnonzero(self.steps):
             gram = self.gram[row]
             ridge = stiffness * self.leads[row] ** 0.5 * self.squares[row] / self.steps[row]
             ridged = gram + np.diag(ridge + 1e-9 * gram.diagonal() + 1e-12)
             factor = linalg.cho_factor(ridged, check_finite=False)
-            left = self.moments[row] - gram @ prior[row]
-            self.weights[row] += linalg.cho_solve(factor, left, check_finite=False)
+            unexplained = self.moments[row] - gram @ prior[row]
+            self.weights[row] += linalg.cho_solve(factor, unexplained, check_finite=False)

@@ -14,16 +14,26 @@ from fieldcast.online.engine import UNNAMED, Batch
 
 SAME_PLACE = SAME_PLACE_KM / EARTH_RADIUS_KM
 FINEST_RADIUS = 0.02 / EARTH_RADIUS_KM
-SMOOTHED, SLOPED, WITNESSES = 12, 32, 8
-"""How many neighbours make the smoothed field, its slope, and the guess for a silent site."""
+SMOOTHED = 12
+"""This many neighbours make the smoothed field."""
+SLOPED = 32
+"""This many neighbours make the field's slope."""
+WITNESSES = 8
+"""This many neighbours make the guess for a silent site."""
 MOST_DENSE = 200
+"""With more sites than this, the matrices between sites are sparse."""
 
 
 @dataclass(frozen=True)
 class Sites:
+    """The points at which the field is held, and the geometry between them.
+
+    Points are unit vectors, NaN where unknown, and distances are chords of the unit sphere.
+    """
+
     points: Array
     owners: Indices
-    """The station at each site; `UNNAMED` for an anchor."""
+    """The station at each site, or `UNNAMED` for an anchor."""
     radius: float = FINEST_RADIUS
     """An anchor takes the readings within this chord of it."""
 
@@ -31,19 +41,19 @@ class Sites:
         return len(self.owners)
 
     def own_sites(self, stations: Indices, points: Array) -> Indices:
-        """Each station's site, or -1 if it has none or has left it."""
+        """Return each station's site, or -1 if it has none or has left it."""
         sites = self._site_of[np.minimum(stations, len(self._site_of) - 1)]
         if not len(self):
             return sites
         return np.where(((self.points[sites] - points) ** 2).sum(axis=1) > SAME_PLACE**2, -1, sites)
 
     def anchors_near(self, points: Array, reach: float) -> Indices:
-        """The nearest anchor to each point, or -1 if none is within reach."""
+        """Return the nearest anchor to each point, or -1 if none is within `reach`."""
         anchors, tree = self._anchors
         return np.r_[anchors, -1][tree.query(points, distance_upper_bound=reach)[1]]
 
     def admit(self, batch: Batch) -> tuple[Self, Indices]:
-        """These sites and the new ones that the readings need, and each reading's site."""
+        """Return these sites with any new ones that the readings need, and each reading's site."""
         sites = self.own_sites(batch.stations, batch.points)
         if sites.min(initial=0) >= 0:
             return self, sites
@@ -61,7 +71,10 @@ class Sites:
         return self._with(anchors, np.full(len(anchors), UNNAMED)), sites
 
     def nearest_to(self, points: Array) -> Indices:
-        """The site whose past a new one borrows. Any will do where positions are unknown."""
+        """Return the site nearest to each point, whose past a new site there borrows.
+
+        Any site will do where positions are unknown.
+        """
         nearest = np.zeros(len(points), int)
         known = np.isfinite(points[:, 0])
         if self.placed.any():
@@ -70,7 +83,10 @@ class Sites:
         return nearest
 
     def thinned(self, most: int, silence: Array) -> tuple[Self, Indices]:
-        """Widen the anchors' reach until `most` will do, keeping the last heard of each cell."""
+        """Widen the anchors' reach until `most` will do, keeping the last heard of each cell.
+
+        Return the new sites, and the old number of each.
+        """
         anchors = self._anchors[0]
         anchors = anchors[np.argsort(silence[anchors], kind="stable")]
         radius, firsts = self.radius, np.arange(len(anchors))
@@ -78,9 +94,8 @@ class Sites:
             radius *= 1.2
             firsts = np.unique(cells_of(self.points[anchors], radius), return_index=True)[1]
         kept = np.sort(np.r_[np.flatnonzero(self.owners != UNNAMED), anchors[firsts]])
-        return replace(
-            self, points=self.points[kept], owners=self.owners[kept], radius=radius
-        ), kept
+        fewer = replace(self, points=self.points[kept], owners=self.owners[kept], radius=radius)
+        return fewer, kept
 
     @cached_property
     def anchor_count(self) -> int:
@@ -88,6 +103,7 @@ class Sites:
 
     @cached_property
     def placed(self) -> Mask:
+        """Whether each site's position is known."""
         return np.isfinite(self.points[:, 0])
 
     @cached_property
@@ -97,9 +113,9 @@ class Sites:
         return max(float(np.median(chords[:, 0])), FINEST_RADIUS) if chords.size else SAME_PLACE
 
     def surroundings(self, fields: Array, mean: Array) -> Array:
-        """For each row of `fields`: its mean around each site, then its slopes east and north.
+        """Return rows by 3 by sites: each row's local mean, and its slopes east and north.
 
-        A site with no neighbours is surrounded by `mean`.
+        `fields` is rows by sites. A site with no neighbours is surrounded by `mean`.
         """
         operator, alone = self._operator
         result = (fields @ operator).reshape(len(fields), 3, -1)
@@ -107,7 +123,7 @@ class Sites:
         return result
 
     def witnesses(self, heard: Mask) -> Any:
-        """Sites by sites: the weight of each other site that was `heard`, falling with distance."""
+        """Return sites by sites: a weight for each other `heard` site, falling with distance."""
         if len(self) <= MOST_DENSE:
             return self._closeness * heard
         sources, placed = np.flatnonzero(heard & self.placed), np.flatnonzero(self.placed)
@@ -124,7 +140,7 @@ class Sites:
 
     @cached_property
     def _site_of(self) -> Indices:
-        """By station number. The last entry, -1, serves the unnamed and the unknown."""
+        """Each station number's site. The last entry, -1, serves the unnamed and the unknown."""
         table = np.full(self.owners.max(initial=UNNAMED) + 2, -1)
         table[self.owners] = np.arange(len(self))
         table[-1] = -1
@@ -151,6 +167,7 @@ class Sites:
 
     @cached_property
     def _operator(self) -> tuple[Any, Array]:
+        """The matrix that `surroundings` applies, and ones for the sites with no neighbours."""
         found, chords = self._neighbours
         if not found.size:
             return sparse.csr_array((len(self), 3 * len(self))), np.ones(len(self))
@@ -167,7 +184,7 @@ class Sites:
         return operator.toarray() if len(self) <= MOST_DENSE else operator, 1.0 - self.placed
 
     def _matrix(self, weights: Array, columns: Indices) -> Any:
-        """Sites by sites, from a row of weights for each placed site."""
+        """Build a sparse matrix of sites by sites from a row of weights for each placed site."""
         starts = np.r_[0, np.cumsum(self.placed * columns.shape[1])]
         return sparse.csr_array((weights.ravel(), columns.ravel(), starts), (len(self), len(self)))
 
@@ -175,8 +192,11 @@ class Sites:
 def nearest_others(
     sources: Array, targets: Array, left_out: Indices | None, most: int
 ) -> tuple[Indices, Array]:
-    """Each target's nearest sources, other than its `left_out` one, and the chords to them."""
-    extra = left_out is not None
+    """Return each target's nearest sources, other than its `left_out` one, and their chords.
+
+    Both results are targets by up to `most` neighbours.
+    """
+    extra = 0 if left_out is None else 1
     count = min(most, len(sources) - extra)
     if count < 1:
         return np.zeros((len(targets), 0), int), np.zeros((len(targets), 0))

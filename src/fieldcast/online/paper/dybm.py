@@ -1,110 +1,19 @@
-"""The matrix K(P, X) (K(X, X) + noise I)^-1 that carries readings at X to the anchors P."""
+"""The functional dynamic Boltzmann machine and its three baselines, as the paper has them.
+
+Numbers in brackets are equations of H. Kajino, "A Functional Dynamic Boltzmann Machine", IJCAI
+2017. A "pattern" is one step's field, held as its values at the anchors.
+"""
 
 from dataclasses import dataclass, field
 from functools import cached_property
 from typing import Literal, Self
 
 import numpy as np
-from scipy import linalg
 
-from fieldcast.data.arrays import Array, Indices
-from fieldcast.data.sphere import cells_of
+from fieldcast.data.arrays import Array
+from fieldcast.online.paper.gain import Rbf, exact_gain, quick_gain
 
-ALWAYS_EXACT = 150
-"""Up to this many readings, no approximation saves enough to be worth its error."""
-FEWEST_BINNED = 2000
-BIN_SIDE = 0.4
-INDUCING_SIDE = 0.75
-LEAST_COVARIANCE = 0.02
-"""Readings that covary less than this with an anchor are out of its reach."""
-
-
-@dataclass(frozen=True)
-class Rbf:
-    """exp(-gamma |x - x'|^2) between points of the unit sphere, and the variance of the noise."""
-
-    gamma: float
-    noise: float
-
-    def __call__(self, left: Array, right: Array) -> Array:
-        exponent = (2 * self.gamma * left) @ right.swapaxes(-1, -2)
-        exponent -= 2 * self.gamma
-        return np.exp(exponent, out=exponent)
-
-    def noisy(self, points: Array, counts: Array | int = 1) -> Array:
-        covariance = self(points, points)
-        np.einsum("...ii->...i", covariance)[...] += self.noise / counts
-        return covariance
-
-
-def exact_gain(kernel: Rbf, points: Array, cross: Array) -> Array:
-    """`cross` is K(P, X). Cubic in the readings."""
-    return _solve(kernel.noisy(points), cross)
-
-
-def quick_gain(kernel: Rbf, anchors: Array, points: Array, cross: Array) -> Array:
-    """By the cheapest form that suits the kernel's width. Linear in the readings."""
-    if len(points) <= ALWAYS_EXACT:
-        return exact_gain(kernel, points, cross)
-    if len(points) < FEWEST_BINNED:
-        return _cheapest_gain(kernel, anchors, points, cross, np.ones(len(points)))
-    # Readings far closer than the kernel's width act as one reading with less noise.
-    bins, centres = _binned(kernel, points, BIN_SIDE)
-    counts = np.bincount(bins)
-    gain = _cheapest_gain(kernel, anchors, centres, kernel(anchors, centres), counts)
-    return (gain / counts)[:, bins]
-
-
-def _cheapest_gain(
-    kernel: Rbf, anchors: Array, points: Array, cross: Array, counts: Array
-) -> Array:
-    """Each point stands for `counts` readings."""
-    in_reach = np.count_nonzero(cross > LEAST_COVARIANCE, axis=1)
-    neighbours = min(max(int(np.sqrt(np.mean(in_reach**2))), 8), len(points))
-    _, inducing = _binned(kernel, points, INDUCING_SIDE)
-    # Small factorisations run far below the speed of large matrix products.
-    local_cost = 10 * len(anchors) * neighbours**3
-    low_rank_cost = 6 * len(points) * len(inducing) ** 2
-    if len(points) ** 3 < min(local_cost, low_rank_cost):
-        return _solve(kernel.noisy(points, counts), cross)
-    if local_cost < low_rank_cost:
-        return _local_gain(kernel, points, cross, counts, neighbours)
-    return _low_rank_gain(kernel, anchors, points, counts, inducing)
-
-
-def _local_gain(kernel: Rbf, points: Array, cross: Array, counts: Array, neighbours: int) -> Array:
-    """A narrow kernel: each anchor listens only to the readings nearest to it."""
-    nearest = np.argpartition(cross, -neighbours, axis=1)[:, -neighbours:]
-    rows = np.arange(len(cross))[:, None]
-    covariances = kernel.noisy(points[nearest], counts[nearest])
-    gain = np.zeros(cross.shape)
-    gain[rows, nearest] = np.linalg.solve(covariances, cross[rows, nearest][..., None])[..., 0]
-    return gain
-
-
-def _low_rank_gain(
-    kernel: Rbf, anchors: Array, points: Array, counts: Array, inducing: Array
-) -> Array:
-    """A wide kernel: the field is spanned by one basis function for each inducing point."""
-    roots = np.sqrt(counts)
-    basis = kernel(inducing, points)
-    basis *= roots
-    normal = kernel.noise * kernel(inducing, inducing) + basis @ basis.T
-    np.einsum("ii->i", normal)[...] *= 1 + 1e-10
-    return _solve(normal, kernel(anchors, inducing)) @ basis * roots
-
-
-def _binned(kernel: Rbf, points: Array, side: float) -> tuple[Indices, Array]:
-    """Each point's cube of `side` kernel widths, and the centre of each cube's points."""
-    cells = cells_of(points, max(side / np.sqrt(kernel.gamma), 1e-6))
-    centres = np.column_stack([np.bincount(cells, axis) for axis in points.T])
-    return cells, centres / np.linalg.norm(centres, axis=1, keepdims=True)
-
-
-def _solve(symmetric: Array, rows: Array) -> Array:
-    factor = linalg.cho_factor(symmetric.T, overwrite_a=True, check_finite=False)
-    return linalg.cho_solve(factor, rows.T, check_finite=False).T
-
+__all__ = ["DECAYS", "LAGS", "Dybm", "PaperModel", "Rbf", "View", "draw_anchors", "view_from"]
 
 PaperModel = Literal["fdybm", "far", "gdybm", "var"]
 
@@ -113,20 +22,23 @@ DECAYS = (0.1, 0.5, 0.9)
 RMSPROP_DECAY = 0.9
 RMSPROP_FLOOR = 1e-8
 MOST_FACTORED = 2000
-"""Fixed stations get the exact gain, once, up to this many."""
+"""Up to this many fixed stations get the exact gain, which is computed once."""
 
 
 @dataclass(frozen=True)
 class View:
-    """A step's sites, as the anchors see them. Each matrix is anchors by sites."""
+    """The matrices that link one step's sites to the anchors. Each is anchors by sites."""
 
     cross: Array
+    """The kernel between the anchors and the sites."""
     gain: Array
+    """The matrix that carries readings at the sites to the anchors."""
     coincident: Array | None
-    """Ones where a site lies on an anchor; None if none does."""
+    """Ones where a site lies on an anchor, or None if none does."""
 
 
 def view_from(anchors: Array, kernel: Rbf, points: Array, exact: bool) -> View:
+    """Link `points` to the anchors, by the exact gain or by a quick approximation."""
     cross = kernel(anchors, points)
     gain = (
         exact_gain(kernel, points, cross) if exact else quick_gain(kernel, anchors, points, cross)
@@ -135,32 +47,85 @@ def view_from(anchors: Array, kernel: Rbf, points: Array, exact: bool) -> View:
 
 
 def draw_anchors(count: int, rng: np.random.Generator) -> Array:
-    """As in the paper: uniform in the cube, then pushed onto the sphere."""
+    """Draw `count` unit vectors as the paper does: uniform in the cube, then normalised."""
     anchors = rng.uniform(-1, 1, (count, 3))
     return anchors / np.linalg.norm(anchors, axis=1, keepdims=True)
 
 
 @dataclass
 class Dybm:
-    """One instance for each learning rate; they share the work on the sites."""
+    """A dynamic Boltzmann machine, which learns to forecast a field on the sphere.
+
+    It holds one instance of the model for each learning rate, and they share the work on the sites.
+    Make one with `Dybm.start`.
+
+    Parameters
+    ----------
+    functional : bool
+        True for F-DyBM and FAR. Otherwise it is a vector model at the anchors, wrapped in a
+        Gaussian process.
+    anchors : ndarray
+        The unit vectors at which the field is held, of shape (anchors, 3).
+    kernel : Rbf
+        The covariance in space, and the variance of the noise.
+    decays : ndarray
+        The decay of each eligibility trace. FAR and VAR have none.
+    rates : ndarray
+        The learning rate of each instance, of shape (rates,).
+    memory : ndarray
+        The lags from the newest and then the traces, of shape (rates, patterns, anchors).
+    weights : ndarray
+        Each W, each U and then the bias, of shape (rates, anchors, inputs).
+    mean_squares : ndarray
+        RMSProp's running mean of the squared gradient, in the shape of `weights`.
+    last_points : ndarray
+        The sites of the last step with readings. While they stay the same, their gain is reused.
+
+    Examples
+    --------
+    >>> import numpy as np
+    >>> from fieldcast.online.paper.dybm import Dybm, Rbf, draw_anchors
+    >>> rng = np.random.default_rng(0)
+    >>> anchors, sensors = draw_anchors(10, rng), draw_anchors(40, rng)
+    >>> machine = Dybm.start("fdybm", anchors, Rbf(gamma=1.0, noise=0.1), np.array([0.001]))
+    >>> for _ in range(200):
+    ...     _ = machine.observe(sensors, sensors[:, 2])  # warm in the north, cold in the south
+    >>> poles = np.array([[0.0, 0.0, 1.0], [0.0, 0.0, -1.0]])
+    >>> machine.field(machine.output(machine.memory), poles).round().tolist()
+    [[1.0, -1.0]]
+    """
 
     functional: bool
-    """F-DyBM and FAR. Otherwise a vector model at the anchors, wrapped in a Gaussian process."""
     anchors: Array
     kernel: Rbf
     decays: Array
-    """Of the eligibility traces. FAR and VAR have none."""
     rates: Array
     memory: Array
-    """Rates by patterns by anchors: the lags from the newest, then the traces."""
     weights: Array
-    """Rates by anchors by inputs: each W, each U, then the bias."""
     mean_squares: Array
     last_points: Array
     _fixed_view: View | None = field(default=None, init=False, repr=False)
 
     @classmethod
     def start(cls, model: PaperModel, anchors: Array, kernel: Rbf, rates: Array) -> Self:
+        """Make a machine that has seen nothing.
+
+        Parameters
+        ----------
+        model : {"fdybm", "far", "gdybm", "var"}
+            The first two are functional. "fdybm" and "gdybm" have eligibility traces.
+        anchors : ndarray
+            The unit vectors at which the field is held, of shape (anchors, 3).
+        kernel : Rbf
+            The covariance in space, and the variance of the noise.
+        rates : ndarray
+            The learning rate of each instance, of shape (rates,).
+
+        Returns
+        -------
+        Dybm
+            A machine whose memory and weights are zero.
+        """
         decays = np.array(DECAYS if model in ("fdybm", "gdybm") else ())
         memory = np.zeros((len(rates), LAGS + len(decays), len(anchors)))
         weights = np.zeros((len(rates), len(anchors), memory[0].size + 1))
@@ -170,7 +135,20 @@ class Dybm:
         )
 
     def observe(self, points: Array, values: Array) -> Array:
-        """Learn from one step's readings. Returns what each instance had forecast for them."""
+        """Learn from one step's readings, and move on to the next step.
+
+        Parameters
+        ----------
+        points : ndarray
+            Unit vectors, of shape (points, 3). With none, the machine's own forecast is remembered.
+        values : ndarray
+            The reading at each point, of shape (points,).
+
+        Returns
+        -------
+        ndarray
+            What each instance had forecast for the readings, of shape (rates, points).
+        """
         if not len(points):
             self.memory = self._advanced(self.memory, self._pattern(self.output(self.memory)))
             return np.zeros((len(self.rates), 0))
@@ -183,7 +161,20 @@ class Dybm:
         return self.learn(self._fixed_view, values)
 
     def learn(self, view: View, values: Array) -> Array:
-        """Algorithm 1, for a step whose sites are already in view."""
+        """Run the paper's Algorithm 1 for a step whose sites are already linked to the anchors.
+
+        Parameters
+        ----------
+        view : View
+            The step's sites, as `view_from` links them to the anchors.
+        values : ndarray
+            The reading at each site, of shape (sites,).
+
+        Returns
+        -------
+        ndarray
+            What each instance had forecast for the readings, of shape (rates, sites).
+        """
         forecast, pattern, gradient = self.assess(view, values)
         self.mean_squares *= RMSPROP_DECAY
         self.mean_squares += (1 - RMSPROP_DECAY) * gradient**2
@@ -193,10 +184,27 @@ class Dybm:
         return forecast
 
     def assess(self, view: View, values: Array) -> tuple[Array, Array, Array]:
-        """The forecast at the sites, the MAP pattern (12), and the gradient (14 to 16)."""
+        """Compare the forecast with one step's readings, without changing the machine.
+
+        Parameters
+        ----------
+        view : View
+            The step's sites, as `view_from` links them to the anchors.
+        values : ndarray
+            The reading at each site, of shape (sites,).
+
+        Returns
+        -------
+        forecast : ndarray
+            The forecast at the sites, of shape (rates, sites).
+        pattern : ndarray
+            The MAP pattern (12), of shape (rates, anchors).
+        gradient : ndarray
+            The log likelihood's gradient (14 to 16), in the shape of `weights`.
+        """
         inputs = _with_bias(self.memory)
         output = np.matvec(self.weights, inputs)
-        forecast = self._spread(output, view.cross, view.coincident)
+        forecast = self._at_sites(output, view.cross, view.coincident)
         if self.functional:
             residuals = values - forecast
             slope = residuals @ view.gain.T
@@ -210,11 +218,35 @@ class Dybm:
         return forecast, pattern, np.einsum("ra,ri->rai", slope, inputs)
 
     def output(self, memory: Array) -> Array:
-        """The bracket of (10); for a vector model, the mean (2)."""
+        """Apply the weights to a memory. `field` turns the result into a forecast.
+
+        Parameters
+        ----------
+        memory : ndarray
+            Lags and traces, of shape (rates, patterns, anchors), such as the machine's own.
+
+        Returns
+        -------
+        ndarray
+            The bracket of (10), or for a vector model the mean (2), of shape (rates, anchors).
+        """
         return np.matvec(self.weights, _with_bias(memory))
 
     def outputs_ahead(self, steps: int, bound: float = np.inf) -> Array:
-        """Steps by rates by anchors. Each forecast pattern, cut at `bound`, feeds the next."""
+        """Compute the outputs of the next steps, with each forecast pattern feeding the next.
+
+        Parameters
+        ----------
+        steps : int
+            How many steps to look ahead.
+        bound : float, default inf
+            A pattern is cut at plus and minus this value before it is fed back.
+
+        Returns
+        -------
+        ndarray
+            The outputs, of shape (steps, rates, anchors).
+        """
         outputs, memory = [self.output(self.memory)], self.memory
         for _ in range(steps - 1):
             memory = self._advanced(memory, self._pattern(outputs[-1]).clip(-bound, bound))
@@ -222,23 +254,52 @@ class Dybm:
         return np.array(outputs)
 
     def field(self, output: Array, points: Array) -> Array:
-        """The forecast that an output stands for, at any points."""
+        """Evaluate the forecast that an output stands for.
+
+        Parameters
+        ----------
+        output : ndarray
+            A result of `output` or `outputs_ahead`, of shape (..., anchors).
+        points : ndarray
+            Unit vectors, of shape (points, 3).
+
+        Returns
+        -------
+        ndarray
+            The forecast, of shape (..., points).
+        """
         cross = self.kernel(self.anchors, points)
-        return self._spread(output, cross, _coincident(self.anchors, points, cross))
+        return self._at_sites(output, cross, _coincident(self.anchors, points, cross))
 
     def interpolate(self, pattern: Array, points: Array) -> Array:
-        """A pattern held at the anchors, at any points."""
+        """Carry a pattern from the anchors to other points.
+
+        Parameters
+        ----------
+        pattern : ndarray
+            Values at the anchors, such as a row of `memory`, of shape (..., anchors).
+        points : ndarray
+            Unit vectors, of shape (points, 3).
+
+        Returns
+        -------
+        ndarray
+            The Gaussian process's mean, of shape (..., points).
+        """
         return pattern @ self._anchor_precision @ self.kernel(self.anchors, points)
 
-    def _spread(self, output: Array, cross: Array, coincident: Array | None) -> Array:
+    def _at_sites(self, output: Array, cross: Array, coincident: Array | None) -> Array:
+        """Turn an output into the forecast at the sites that `cross` links to the anchors."""
         if not self.functional:
             return output @ self._anchor_precision @ cross
         return output @ (cross if coincident is None else cross + self.kernel.noise * coincident)
 
     def _pattern(self, output: Array) -> Array:
+        """Turn an output into the forecast at the anchors."""
         return output @ self._anchor_covariance if self.functional else output
 
     def _advanced(self, memory: Array, pattern: Array) -> Array:
+        """Return the memory one step later, with `pattern` as its newest lag."""
         newest = pattern[:, None]
         traces = self.decays[:, None] * memory[:, LAGS:] + newest  # (17)
         return np.concatenate([newest, memory[:, : LAGS - 1], traces], axis=1)
@@ -253,12 +314,14 @@ class Dybm:
 
 
 def _with_bias(memory: Array) -> Array:
+    """Flatten each instance's memory and append a 1, giving rates by inputs."""
     inputs = np.ones((len(memory), memory[0].size + 1))
     inputs[:, :-1] = memory.reshape(len(memory), -1)
     return inputs
 
 
 def _coincident(anchors: Array, points: Array, cross: Array) -> Array | None:
+    """Return anchors by points, with ones where they coincide; or None if they never do."""
     if cross.max(initial=0) < 1 - 1e-6:
         return None
     rows, columns = np.nonzero(cross >= 1 - 1e-6)

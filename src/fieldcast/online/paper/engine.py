@@ -1,4 +1,4 @@
-"""A paper's model as a forecaster: settings from the first readings, and calibrated intervals."""
+"""Run one of the paper's models as a forecaster, with tuned settings and calibrated intervals."""
 
 import itertools
 from collections.abc import Sequence
@@ -15,30 +15,33 @@ from fieldcast.online.paper.dybm import Dybm, PaperModel, Rbf
 
 ANCHORS = 25
 RATES = 2.0 ** np.arange(-16, -2, 2)
-"""From the slowest, which wins a tie."""
+"""The learning rates to try start from the slowest, which wins a tie."""
 NOISES = (1.0, 0.25)
 NARROWINGS = (1, 4, 16)
-"""Multiples of the gamma at which the kernel spans the network."""
+"""The gammas to try are these multiples of the one at which the kernel spans the network."""
 MOST_TUNING_READINGS = 300
 LONGEST_ROLLOUT = 1000
-"""Later leads repeat this one."""
+"""Later leads repeat the forecast at this one."""
 
 
 @dataclass
 class PaperEngine:
+    """An `Engine` that wraps a `Dybm`."""
+
     machine: Dybm
     spread: float
     """The machine sees values divided by this."""
     bound: float
+    """Patterns and forecasts are cut at this size, which grows with the accepted readings."""
     calibration: OnlineCalibration
     sensors: Array
-    """Where the last readings were."""
+    """The points of the last readings."""
     issued: list[Array] = field(default_factory=list)
-    """From the newest origin: the machine's output at each lead."""
+    """The machine's outputs (leads by anchors) at each recent origin, from the newest."""
 
     @classmethod
     def start(cls, model: PaperModel, horizon: int, record: Sequence[Batch], seed: int) -> Self:
-        """With the grid's instance that forecasts the later half of `record` best."""
+        """Start afresh with the kernel and rate that forecast the later half of `record` best."""
         record = [_placed(batch) for batch in record]
         points = np.unique(np.concatenate([batch.points for batch in record]), axis=0)
         if not len(points):
@@ -49,15 +52,16 @@ class PaperEngine:
         spanning = 1 / max(2 * float(points.var(axis=0).sum()), 1e-9)
         kernels = [Rbf(spanning * n, noise) for n, noise in itertools.product(NARROWINGS, NOISES)]
         errors = np.array(
-            [_trial(Dybm.start(model, anchors, k, RATES), record, spread) for k in kernels]
+            [_tuning_errors(Dybm.start(model, anchors, k, RATES), record, spread) for k in kernels]
         )
-        kernel, rate = np.unravel_index(errors.argmin(), errors.shape)
+        best_kernel, best_rate = np.unravel_index(errors.argmin(), errors.shape)
         leads = np.arange(min(horizon, EVERY_LEAD_UP_TO) + 1)
         calibration = OnlineCalibration.start(leads, np.zeros((len(leads), 1)))
-        machine = Dybm.start(model, anchors, kernels[kernel], RATES[[rate]])
+        machine = Dybm.start(model, anchors, kernels[best_kernel], RATES[[best_rate]])
         return cls(machine, spread, FAR_OUTSIDE, calibration, points)
 
     def update(self, batch: Batch) -> tuple[Mask, Mask]:
+        """Take the next step. Return masks of the readings far outside and of those unused."""
         placed = np.isfinite(batch.points[:, 0])
         points, values = batch.points[placed], batch.values[placed] / self.spread
         far = np.zeros(len(placed), bool)
@@ -83,11 +87,13 @@ class PaperEngine:
         return far, aside
 
     def skip(self, steps: int) -> None:
+        """Pass over a long silence, after which no issued forecast can be verified."""
         self.issued.clear()
 
     def quantiles(
         self, stations: Indices, points: Array, leads: Indices, probabilities: Array
     ) -> Array:
+        """Return probabilities by leads by targets, with NaN where a position is unknown."""
         result = np.full((len(probabilities), len(leads), len(points)), np.nan)
         placed = np.isfinite(points[:, 0])
         points, ahead = points[placed], leads.clip(1, LONGEST_ROLLOUT)
@@ -102,7 +108,7 @@ class PaperEngine:
         return result
 
     def _remoteness(self, points: Array) -> Array:
-        """The process's standard deviation, given the nearest of the last readings."""
+        """Return the process's standard deviation, given the nearest of the last readings."""
         kernel = self.machine.kernel
         chords = KDTree(self.sensors).query(points)[0]
         explained = np.exp(-2 * kernel.gamma * chords**2) / (1 + kernel.noise)
@@ -110,11 +116,12 @@ class PaperEngine:
 
 
 def _placed(batch: Batch) -> Batch:
+    """Keep the readings whose position is known."""
     return batch.only(np.isfinite(batch.points[:, 0]))
 
 
-def _trial(machine: Dybm, record: Sequence[Batch], spread: float) -> Array:
-    """Each rate's summed error."""
+def _tuning_errors(machine: Dybm, record: Sequence[Batch], spread: float) -> Array:
+    """Run the machine over `record`, and return each rate's summed error in the later half."""
     total = np.zeros(len(machine.rates))
     with np.errstate(over="ignore", invalid="ignore"):  # a rate that diverges simply loses
         for step, batch in enumerate(record):
