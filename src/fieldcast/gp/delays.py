@@ -1,4 +1,10 @@
-"""Whole-step delays between stations. The phases of the bands carry only what is left."""
+"""Find how far stations lag behind each other.
+
+`find_delays` gives whole steps, by which the solvers shift the series, so that a kernel's phases
+carry only what is left. `find_leads` refines them to fractions of a step, with standard errors, for
+each pair; `order_stations` reconciles the pairs. `anomalies` are always stations by steps, on a
+regular step, with NaN in the gaps.
+"""
 
 from dataclasses import dataclass, replace
 from itertools import combinations
@@ -10,13 +16,50 @@ from scipy.sparse import csgraph
 from fieldcast.data.arrays import Array, Indices
 from fieldcast.data.gaps import gap_lengths, interpolate, mean_of_readings
 
-LONGEST_SHARE = 0.1  # of the record
+LONGEST_SHARE = 0.1
+"""Delays are sought up to this share of the record's length."""
 STRIDES = (1, 3, 9, 27)
-SIGNIFICANCE = 6.0  # standard deviations
+SIGNIFICANCE = 6.0
+"""A delay must match better than no delay by this many standard deviations."""
+
+REACH = 30
+"""A lead is sought this many steps to either side of the whole-step delay."""
+BRIDGED_STEPS = 3
+"""Gaps of up to this many steps are interpolated over."""
+BAND_EVIDENCE = 2.5
+"""A band of frequencies counts if it has this many nats of evidence against no coherence."""
+PAIR_EVIDENCE = 10.0
+"""A pair of stations counts if it has this many."""
+MOST_COHERENCE = 0.98
+MOST_SPELLS = 40
+SLOW_STRIDES = (16, 64)
+FEWEST_SLOW_STEPS = 200
+DIFFERING_SHARE = 1 / 3
+"""Slow leads are reported if more than this share of the pairs differ from the fast ones.
+
+By chance, one pair in twenty is two standard errors off.
+"""
+
+
+@dataclass(frozen=True)
+class Lead:
+    """The finding that station `second` runs `delay` steps behind station `first`."""
+
+    first: int
+    second: int
+    delay: float
+    influence: Array
+    """What each spell of the record adds to the delay's error."""
+
+    @property
+    def error(self) -> float:
+        """The delay's standard error, in steps."""
+        spells = len(self.influence)
+        return float(np.sqrt(np.sum(self.influence**2) * spells / (spells - 1)))
 
 
 def find_delays(anomalies: Array) -> Indices:
-    """Steps by which each station lags the earliest; zero unless the evidence is plain."""
+    """Return how many steps each station lags the earliest: zero unless the evidence is plain."""
     stations, steps = anomalies.shape
     reach = int(LONGEST_SHARE * steps)
     delays = np.zeros(stations, int)
@@ -48,75 +91,8 @@ def find_delays(anomalies: Array) -> Indices:
     return delays
 
 
-def matching_sign(correlations: Array) -> Array:
-    """-1 for each row of a cross-correlation whose stations plainly move against each other.
-
-    It must be plain, because in a narrow band half a cycle's delay looks the same.
-    """
-    lowest, highest = (
-        extreme(correlations, axis=-1, keepdims=True) for extreme in (np.min, np.max)
-    )
-    return np.where(-lowest > 1.3 * highest, -1, 1)
-
-
-def _best_lags(cross: Array, length: int, reach: int, stride: int) -> Array:
-    """From a `stride`-th of the frequencies: the best lag, and the z-scores there and at zero."""
-    coarse = fft.next_fast_len(length // stride, real=True)
-    lags = np.arange(-(reach // stride), reach // stride + 1)
-    slow = cross[:, : coarse // 2 + 1]
-    chance = np.sqrt(2 * np.sum(np.abs(slow) ** 2, axis=1, keepdims=True)) / coarse + 1e-300
-    scores = fft.irfft(slow, coarse, axis=1)[:, lags] / chance
-    scores = scores * matching_sign(scores)
-    best = lags[scores.argmax(axis=1)] * length / coarse
-    return np.array([best, scores.max(axis=1), np.abs(scores[:, reach // stride])])
-
-
-def _whiten(anomalies: Array, length: int) -> Array:
-    """Flatten each spectrum, so that a cycle cannot pass for a delay one period off."""
-    steps = anomalies.shape[1]
-    # Tapered ends, or the record's edges would match at lag zero.
-    taper = np.minimum(1, 20 * np.sin(np.pi * (np.arange(steps) + 0.5) / steps) / np.pi)
-    coefficients = fft.rfft(interpolate(anomalies) * taper, length, axis=1)
-    power = ndimage.convolve1d(np.abs(coefficients) ** 2, np.full(5, 0.2), axis=1)
-    # Slow changes travel furthest, and fast ones are mostly each sensor's own noise.
-    emphasis = (np.arange(coefficients.shape[1]) + 10.0) ** -0.3
-    series = fft.irfft(coefficients * emphasis / np.sqrt(power + 1e-30), length, axis=1)[:, :steps]
-    # The kinks at the ends of gaps, and spikes, would match each other at arbitrary lags.
-    series[ndimage.maximum_filter1d(np.isnan(anomalies), 3, axis=1)] = 0
-    limit = 3 * np.abs(series).mean(axis=1, keepdims=True)
-    return fft.rfft(np.clip(series, -limit, limit), length, axis=1)
-
-
-REACH = 30
-"""Steps searched on either side of the whole-step delay."""
-BRIDGED_STEPS = 3
-BAND_EVIDENCE, PAIR_EVIDENCE = 2.5, 10.0
-"""In nats against no coherence: for a band of frequencies to count, and for a pair to."""
-MOST_COHERENCE = 0.98
-MOST_SPELLS = 40
-SLOW_STRIDES, FEWEST_SLOW_STEPS = (16, 64), 200
-DIFFERING_SHARE = 1 / 3
-"""Of the pairs: by chance, one in twenty is two standard errors off."""
-
-
-@dataclass(frozen=True)
-class Lead:
-    """`second` runs `delay` steps behind `first`."""
-
-    first: int
-    second: int
-    delay: float
-    influence: Array
-    """What each spell of the record adds to the delay's error."""
-
-    @property
-    def error(self) -> float:
-        spells = len(self.influence)
-        return float(np.sqrt(np.sum(self.influence**2) * spells / (spells - 1)))
-
-
 def find_leads(anomalies: Array) -> list[Lead]:
-    """For each pair of stations that move together. `anomalies` are on a regular step."""
+    """Return a lead for each pair of stations that move together."""
     steps = anomalies.shape[1]
     if steps < 24:
         return []
@@ -127,16 +103,17 @@ def find_leads(anomalies: Array) -> list[Lead]:
 
     leads = []
     for first, second in combinations(range(len(anomalies)), 2):
-        if found := _refine(series[first], series[second], reach):
+        if found := _refine_delay(series[first], series[second], reach):
             delay, influence = found
             leads.append(Lead(first, second, delay + whole[second] - whole[first], influence))
     return leads
 
 
 def find_slow_leads(anomalies: Array, fast: list[Lead]) -> tuple[int, list[Lead]] | None:
-    """A number of steps, and the leads of the means over it, if they differ from the `fast` ones.
+    """Return the leads of the slow changes, or None unless they differ from the `fast` ones.
 
-    Fast changes are many, so they all but decide `find_leads`.
+    The result is a number of steps, and the leads of the means over so many steps. Fast changes are
+    many, so they all but decide `find_leads`.
     """
     known = {(lead.first, lead.second): lead for lead in fast}
     for stride in SLOW_STRIDES:
@@ -158,7 +135,10 @@ def find_slow_leads(anomalies: Array, fast: list[Lead]) -> tuple[int, list[Lead]
 
 
 def order_stations(leads: list[Lead], stations: int) -> list[Lead]:
-    """Each linked station behind the earliest of its group, by least squares on all the pairs."""
+    """Return each linked station's lead behind the earliest of its group, in order.
+
+    The leads are fitted to those of all the pairs by least squares.
+    """
     if not leads:
         return []
     design = np.zeros((len(leads), stations))
@@ -183,8 +163,52 @@ def order_stations(leads: list[Lead], stations: int) -> list[Lead]:
     return order
 
 
+def matching_sign(correlations: Array) -> Array:
+    """Return -1 for each row of a cross-correlation whose stations plainly move oppositely.
+
+    Other rows get 1. It must be plain, as in a narrow band half a cycle's delay looks the same.
+    """
+    lowest = np.min(correlations, axis=-1, keepdims=True)
+    highest = np.max(correlations, axis=-1, keepdims=True)
+    return np.where(-lowest > 1.3 * highest, -1, 1)
+
+
+def _best_lags(cross: Array, length: int, reach: int, stride: int) -> Array:
+    """Return three rows: each pair's best lag, the z-score there, and that at lag zero.
+
+    Only the lowest `stride`-th of the frequencies in the cross-spectra `cross` is used.
+    """
+    coarse = fft.next_fast_len(length // stride, real=True)
+    lags = np.arange(-(reach // stride), reach // stride + 1)
+    slow = cross[:, : coarse // 2 + 1]
+    chance = np.sqrt(2 * np.sum(np.abs(slow) ** 2, axis=1, keepdims=True)) / coarse + 1e-300
+    scores = fft.irfft(slow, coarse, axis=1)[:, lags] / chance
+    scores = scores * matching_sign(scores)
+    best = lags[scores.argmax(axis=1)] * length / coarse
+    return np.array([best, scores.max(axis=1), np.abs(scores[:, reach // stride])])
+
+
+def _whiten(anomalies: Array, length: int) -> Array:
+    """Return each series' Fourier coefficients, with its spectrum flattened.
+
+    Otherwise a cycle could pass for a delay that is one period off.
+    """
+    steps = anomalies.shape[1]
+    # Tapered ends, or the record's edges would match at lag zero.
+    taper = np.minimum(1, 20 * np.sin(np.pi * (np.arange(steps) + 0.5) / steps) / np.pi)
+    coefficients = fft.rfft(interpolate(anomalies) * taper, length, axis=1)
+    power = ndimage.convolve1d(np.abs(coefficients) ** 2, np.full(5, 0.2), axis=1)
+    # Slow changes travel furthest, and fast ones are mostly each sensor's own noise.
+    emphasis = (np.arange(coefficients.shape[1]) + 10.0) ** -0.3
+    series = fft.irfft(coefficients * emphasis / np.sqrt(power + 1e-30), length, axis=1)[:, :steps]
+    # The kinks at the ends of gaps, and spikes, would match each other at arbitrary lags.
+    series[ndimage.maximum_filter1d(np.isnan(anomalies), 3, axis=1)] = 0
+    limit = 3 * np.abs(series).mean(axis=1, keepdims=True)
+    return fft.rfft(np.clip(series, -limit, limit), length, axis=1)
+
+
 def _innovations(anomalies: Array) -> Array:
-    """The series through one filter, which flattens their mean spectrum, cycles included."""
+    """Pass all the series through one filter that flattens their mean spectrum and its cycles."""
     coefficients = fft.dct(interpolate(anomalies), axis=1)
     power = ndimage.convolve1d(np.mean(coefficients**2, axis=0), np.full(13, 1 / 13))
     series = fft.idct(coefficients / np.sqrt(power + 1e-12 * power.max() + 1e-300), axis=1)
@@ -194,8 +218,11 @@ def _innovations(anomalies: Array) -> Array:
     return np.clip(series, -limit, limit)
 
 
-def _refine(first: Array, second: Array, reach: int) -> tuple[float, Array] | None:
-    """Generalised cross-correlation, with the maximum-likelihood weights of Knapp and Carter."""
+def _refine_delay(first: Array, second: Array, reach: int) -> tuple[float, Array] | None:
+    """Return the delay of `second` and each spell's influence on it, or None if none is clear.
+
+    This is generalised cross-correlation, with the maximum-likelihood weights of Knapp and Carter.
+    """
     length, delay = len(first), 0.0
     angles, lags = 2 * np.pi * fft.rfftfreq(length), np.arange(-reach, reach + 1)
     # The first pass needs narrow bands, as a delay turns the phase within each.
@@ -205,8 +232,8 @@ def _refine(first: Array, second: Array, reach: int) -> tuple[float, Array] | No
             return None
         early = fft.rfft(np.where(np.roll(both, -round(delay)), first, 0))
         late = fft.rfft(np.where(both, second, 0))
-        bands = _bands(len(angles), both.mean(), fewest_bands)
-        weights = _weights(early * np.exp(-1j * angles * delay), late, bands, both.mean())
+        bands = _band_starts(len(angles), both.mean(), fewest_bands)
+        weights = _coherence_weights(early * np.exp(-1j * angles * delay), late, bands, both.mean())
         if weights is None:
             return None
         cross = weights * late * early.conj()
@@ -226,16 +253,16 @@ def _refine(first: Array, second: Array, reach: int) -> tuple[float, Array] | No
     return delay, np.add.reduceat(scores, np.arange(spells) * length // spells)
 
 
-def _bands(frequencies: int, overlap: float, fewest: int) -> Indices:
-    """Starts of bands that widen with frequency, and are each wide enough to judge coherence."""
+def _band_starts(frequencies: int, overlap: float, fewest: int) -> Indices:
+    """Return the starts of bands that widen with frequency, and suffice to judge coherence."""
     starts, least = [0], int(8 / overlap)
     while starts[-1] + least <= frequencies:
         starts.append(starts[-1] + max(least, min(starts[-1] // 2, frequencies // fewest)))
     return np.array(starts[:-1] or [0])
 
 
-def _weights(first: Array, second: Array, bands: Indices, overlap: float) -> Array | None:
-    """For each frequency; or none, if the coherence could be chance."""
+def _coherence_weights(first: Array, second: Array, bands: Indices, overlap: float) -> Array | None:
+    """Return each frequency's weight, or None if the two series' coherence could be chance."""
     sizes = np.diff(bands, append=len(first))
     scale = np.sqrt(np.prod(np.add.reduceat(np.abs([first, second]) ** 2, bands, axis=1), axis=0))
     coherence = np.abs(np.add.reduceat(second * first.conj(), bands)) ** 2 / (scale**2 + 1e-300)

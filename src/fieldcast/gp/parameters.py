@@ -11,28 +11,37 @@ from fieldcast.kernels.components import Gradient, sum_to
 from fieldcast.kernels.spectral import Kernel
 
 LEAST_NOISE = 1e-6
-"""As a share of a task's variance: noise-free and identical series stay invertible."""
+"""This share of a task's variance keeps noise-free and identical series invertible."""
 LOG_REACH = 25.0
 """How far a logarithm may go from its start, so that a wild trial step cannot overflow."""
 
 Loss = Callable[[Kernel, Array], tuple[float, Gradient, Array]]
-"""Of a kernel and each task's noise variance: its value, and its gradient by each."""
+"""A function of a kernel and each task's noise variance: it returns a value and both gradients."""
 
 
 @dataclass(frozen=True)
 class Block:
-    """Numbers z that add `scale` * z to a field. Axes of length 1 are tied; zeros are fixed."""
+    """Free numbers z that add `scale` * z to one field of the parameters.
+
+    Axes of `scale` that have length 1 are tied, and its zeros are fixed.
+    """
 
     field: str
     scale: Array
     tails: float | None = None
-    """The prior on z: none, standard normal if infinite, or else Student's t with these degrees
-    of freedom over each row of the first axis, which lets a whole row depart at little cost."""
+    """The prior on z: there is none if this is None, and it is standard normal if infinite.
+
+    Otherwise it is Student's t with these degrees of freedom over each row of the first axis, which
+    lets a whole row depart at little cost.
+    """
 
 
 @dataclass(frozen=True)
 class Parameters:
-    """The factors are exp(log_gains) * (base @ factors).
+    """A map from a vector of free numbers to a kernel and its noise, with a prior.
+
+    Each field is its `centre` plus what the `blocks` add. The kernel's factors are exp(log_gains) *
+    (base @ factors).
 
     With a field `locality`, the base is the Cholesky factor of (1 - p) 11' + p I, where p is its
     logistic function: the pooled model, in which all tasks are alike.
@@ -45,6 +54,7 @@ class Parameters:
 
     @classmethod
     def around(cls, kernel: Kernel, noise: Array, blocks: Sequence[Block]) -> "Parameters":
+        """Centre the parameters on a kernel and on each task's noise variance."""
         centre = {
             "log_weights": np.log(kernel.weights),
             "factors": kernel.factors,
@@ -58,13 +68,15 @@ class Parameters:
         return cls(kernel.name, centre, blocks, np.eye(kernel.tasks))
 
     def start(self) -> Array:
+        """Return the vector of zeros, which stands for the centre."""
         return np.zeros(sum(np.count_nonzero(block.scale) for block in self.blocks))
 
     def build(self, vector: Array) -> tuple[Kernel, Array]:
+        """Return the kernel and the noise variances that a vector stands for."""
         return self._build(self._fields(self._split(vector)))
 
     def objective(self, vector: Array, loss: Loss) -> tuple[float, Array]:
-        """The loss plus the negative log prior, and its gradient."""
+        """Return the loss plus the negative log prior, and its gradient by the vector."""
         free = self._split(vector)
         fields = self._fields(free)
         kernel, noise = self._build(fields)
@@ -85,7 +97,10 @@ class Parameters:
     def minimise(
         self, vector: Array, loss: Loss, iterations: int, steps: Array | float = 1.0
     ) -> Array:
-        """L-BFGS from `vector`. It is quickest if `steps` are the entries' uncertainties."""
+        """Return the vector that L-BFGS reaches from `vector`.
+
+        It is quickest if `steps` are the entries' uncertainties.
+        """
         if not iterations:
             return vector
 
@@ -98,6 +113,7 @@ class Parameters:
         return vector + steps * found.x
 
     def _split(self, vector: Array) -> list[Array]:
+        """Cut the vector into an array for each block, with zeros in the fixed places."""
         free, used = [], 0
         for block in self.blocks:
             numbers, count = np.zeros(block.scale.shape), int(np.count_nonzero(block.scale))
@@ -107,6 +123,7 @@ class Parameters:
         return free
 
     def _fields(self, free: Sequence[Array]) -> dict[str, Array]:
+        """Add the blocks' numbers to the centre, and return each field by its name."""
         changes: dict[str, Array] = dict.fromkeys(self.centre, np.zeros(1))
         for block, numbers in zip(self.blocks, free, strict=True):
             changes[block.field] = changes[block.field] + block.scale * numbers
@@ -137,6 +154,7 @@ class Parameters:
     def _through_factors(
         self, fields: Mapping[str, Array], kernel: Kernel, by_factors: Array
     ) -> Gradient:
+        """Turn a gradient by the kernel's factors into one by the fields that make them."""
         by_factors = sum_to(by_factors, (len(kernel.factors), -1, -1))
         base = self._base(fields)
         by_product = by_factors * np.exp(fields["log_gains"])
@@ -156,7 +174,10 @@ class Parameters:
 
 
 def free_parameters(kernel: Kernel, noise: Array) -> Parameters:
-    """All of the kernel's own parameters, each scaled so that a unit step is a moderate change."""
+    """Free all of a kernel's own parameters and its noise, with no prior.
+
+    Each is scaled so that a unit step is a moderate change.
+    """
     form, widths = kernel.form, np.sqrt(kernel.components.variances)
 
     def shaped_like(field: Array, scale: Array) -> Array:
@@ -181,10 +202,12 @@ def free_parameters(kernel: Kernel, noise: Array) -> Parameters:
 
 
 def _local_share(fields: Mapping[str, Array]) -> Array:
+    """Return p, the share of each component's variance that is a task's own."""
     return special.expit(fields["locality"])[:, None, None] + 1e-9
 
 
 def _penalty(block: Block, numbers: Array) -> tuple[float, Array]:
+    """Return a block's negative log prior, up to a constant, and its gradient."""
     if block.tails is None:
         return 0.0, np.zeros(numbers.shape)
     if np.isinf(block.tails):
@@ -192,7 +215,6 @@ def _penalty(block: Block, numbers: Array) -> tuple[float, Array]:
     rows = (len(numbers), *[1] * (numbers.ndim - 1))
     squares = np.sum(numbers.reshape(len(numbers), -1) ** 2, axis=1).reshape(rows)
     # This has a standard normal's curvature at zero, however long the row.
-    reach = block.tails + np.count_nonzero(block.scale.reshape(len(numbers), -1), axis=1).reshape(
-        rows
-    )
+    free_in_row = np.count_nonzero(block.scale.reshape(len(numbers), -1), axis=1)
+    reach = block.tails + free_in_row.reshape(rows)
     return float(np.sum(reach * np.log1p(squares / reach)) / 2), numbers / (1 + squares / reach)

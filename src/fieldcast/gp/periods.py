@@ -17,9 +17,10 @@ FALSE_ALARMS = 0.02
 def find_periods(
     anomalies: Array, expected: Sequence[float] = (), false_alarms: float = FALSE_ALARMS
 ) -> list[float]:
-    """Periods, in steps, of the lines that stand out of the mean periodogram; strongest first.
+    """Return the periods of the lines that stand out of the mean periodogram, strongest first.
 
-    An `expected` period is one test and not a search, so it needs less evidence.
+    `anomalies` is stations by steps, and periods are in steps. An `expected` period is one test and
+    not a search, so it needs less evidence.
     """
     steps = anomalies.shape[1]
     if steps < 6 * FEWEST_CYCLES:
@@ -45,25 +46,27 @@ def find_periods(
 
 
 def sharpen_period(anomalies: Array, period: float) -> float:
-    """The summit itself, which lies between the frequencies that `find_periods` tries."""
+    """Return the period at the summit itself, between the frequencies of `find_periods`."""
     steps = anomalies.shape[1]
     series = np.array(list(_tapered(anomalies)))
 
-    def weakness(cycles: float) -> float:
+    def negative_power(cycles: float) -> float:
         angles = 2 * np.pi * cycles * np.arange(steps) / steps
         return -float(np.sum((series @ np.cos(angles)) ** 2 + (series @ np.sin(angles)) ** 2))
 
     near = steps / period + np.array([-1, 1]) / OVERSAMPLING
-    return float(steps / optimize.minimize_scalar(weakness, bounds=near).x)
+    return float(steps / optimize.minimize_scalar(negative_power, bounds=near).x)
 
 
 def _tapered(anomalies: Array) -> Iterator[Array]:
+    """Yield each station's series, interpolated, centred, and tapered at its ends."""
     steps = anomalies.shape[1]
     taper = np.sin(np.pi * (np.arange(steps) + 0.5) / steps)
     return ((row - row.mean()) * taper for row in interpolate(anomalies))
 
 
 def _mean_periodogram(anomalies: Array, length: int) -> Array:
+    """Return the stations' periodogram, up to a factor, with the series padded to `length`."""
     power = np.zeros(length // 2 + 1)
     for row in _tapered(anomalies):
         power += np.abs(fft.rfft(row, length)) ** 2
@@ -71,7 +74,7 @@ def _mean_periodogram(anomalies: Array, length: int) -> Array:
 
 
 def _background(power: Array, cycles: Array) -> Array:
-    """Running median over a window that widens with frequency, as red spectra need."""
+    """Return a running median of the power, whose window widens with frequency for red spectra."""
     centres = np.geomspace(FEWEST_CYCLES, cycles[-1], 80)
     reach = np.maximum(0.25 * centres, np.minimum(centres - 0.5, 12))
     first, last = np.searchsorted(cycles, [centres - reach, centres + reach])

@@ -8,15 +8,18 @@ from fieldcast.kernels.spectral import Kernel
 
 @dataclass(frozen=True)
 class Process:
-    """A reading of task m at x is levels[m] + f_m(x - shifts[m]) + noise of variance noise[m]."""
+    """A GP's parameters, without its readings.
+
+    A reading of task m at x is levels[m] + f_m(x - shifts[m]) + noise of variance noise[m].
+    """
 
     kernel: Kernel
     noise: Array
     levels: Array
     shifts: Array
-    """Tasks by dimensions."""
+    """Each task's delay, as tasks by dimensions."""
 
     def scaled(self, scales: Array) -> "Process":
-        """For values that are `scales` times as far from each task's level."""
+        """Return the process of values that are `scales` times as far from each task's level."""
         kernel = replace(self.kernel, factors=self.kernel.factors * scales[:, None])
         return replace(self, kernel=kernel, noise=self.noise * scales**2)

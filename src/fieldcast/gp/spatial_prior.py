@@ -1,4 +1,8 @@
-"""The covariance that stations are shrunk towards: a variogram, and each one's own noise."""
+"""The covariance that stations are shrunk towards: a variogram, and each one's own noise.
+
+`start_spatial_prior` fits it to readings with gaps, and `SpatialPrior.refit` improves it on the
+covariance of a completed record.
+"""
 
 from dataclasses import dataclass
 from functools import cached_property
@@ -9,17 +13,21 @@ from scipy import optimize
 from fieldcast.data.arrays import Array
 
 NUGGET_PRIOR = 20.0
-"""Steps' worth of trust in a station being as noisy as the others."""
+"""The belief that a station is as noisy as the others is worth this many steps of data."""
 LEAST_VARIANCE = 1e-6
 
 
 @dataclass(frozen=True)
 class SpatialPrior:
+    """A positive mixture of spatial kernels, plus a nugget for each station."""
+
     kernels: Array
+    """The fixed kernels, as kernels by stations by stations. The first is the constant."""
     weights: Array
     nuggets: Array
 
     def covariance(self) -> Array:
+        """Return the mixture as one matrix of stations by stations."""
         return np.tensordot(self.weights, self.kernels, 1) + np.diag(self.nuggets)
 
     @cached_property
@@ -27,7 +35,10 @@ class SpatialPrior:
         return np.linalg.inv(self.covariance())
 
     def refit(self, sample: Array, steps: float, iterations: int = 3) -> "SpatialPrior":
-        """Multiplicative steps towards the maximum of the Gaussian likelihood of `sample`."""
+        """Return the prior after multiplicative steps towards the Gaussian likelihood's maximum.
+
+        `sample` is the stations' covariance, as estimated from so many `steps`.
+        """
         size = max(np.trace(sample), LEAST_VARIANCE)
         resized = size / np.trace(self.covariance())
         prior = SpatialPrior(self.kernels, self.weights * resized, self.nuggets * resized)
@@ -46,7 +57,10 @@ class SpatialPrior:
 
 
 def start_spatial_prior(anomalies: Array, kernels: Array) -> SpatialPrior:
-    """Least squares on the variogram of pairs of stations, over the steps that both have."""
+    """Fit a prior to the variogram of pairs of stations, over the steps that both have.
+
+    `anomalies` is stations by steps, with NaN in the gaps. The fit is by least squares.
+    """
     observed = np.isfinite(anomalies).astype(float)
     values = np.nan_to_num(anomalies)
     overlap = observed @ observed.T
@@ -73,7 +87,10 @@ def start_spatial_prior(anomalies: Array, kernels: Array) -> SpatialPrior:
 
 
 def fit_sills(shapes: Array, variogram: Array, emphasis: Array) -> Array:
-    """Weighted least squares with no negative sill. `shapes` is points by shapes."""
+    """Return the sills that fit `variogram` by weighted least squares, with none negative.
+
+    `shapes` is points by shapes, and `emphasis` multiplies each point's error.
+    """
     design, target = shapes * emphasis[:, None], variogram * emphasis
     size = np.linalg.norm(target) + 1e-300
     # Unlike `nnls`, this returns its best so far when nearly equal shapes make it cycle.

@@ -17,7 +17,10 @@ FEWEST_CELLS = 20_000
 def in_parallel(
     jobs: Sequence[Callable[[], Result]], cells: int = FEWEST_CELLS
 ) -> Iterator[Result]:
-    """The jobs' results, in order, so that none depends on the number of cores."""
+    """Run jobs on threads, if the record has enough `cells`, and yield their results.
+
+    They come in the jobs' order, so that nothing depends on the number of cores.
+    """
     if cells < FEWEST_CELLS:
         yield from (job() for job in jobs)
         return

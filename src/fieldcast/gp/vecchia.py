@@ -1,4 +1,9 @@
-"""A kernel, tabulated once for the many small matrices of a long record."""
+"""Vecchia's solver, for long records at irregular times.
+
+The readings are cut into blocks in order of time, and each block is conditioned only on some
+neighbours. `KernelTable` makes the many small covariance matrices, `Neighbours` chooses the
+readings to condition on, `VecchiaLikelihood` serves the fit and `VecchiaPosterior` predicts.
+"""
 
 from collections.abc import Callable
 from dataclasses import replace
@@ -18,19 +23,37 @@ from fieldcast.kernels.spectral import Kernel
 from fieldcast.kernels.terms import multiply_out
 
 NODES = 24
-"""In a cycle of the highest frequency. The relative error is under 1e-4."""
+"""The table has this many nodes in a cycle of the highest frequency, for errors under 1e-4."""
 MOST_ENTRIES = 6_000_000
 TO_CUBIC = np.linalg.inv(np.vander(np.arange(-1, 3), increasing=True))
+"""This turns four successive entries into the coefficients of the cubic through them."""
+
+OFFSETS = np.unique(np.geomspace(1, 128, 30).round().astype(int)) - 1
+"""The candidates for neighbours lie this many of a station's own readings away.
+
+They thin out, as near ones repeat each other.
+"""
+FEWEST_A_SIDE = 2
+
+FITTED_READINGS = 120
+NEIGHBOURS = 40
+MOST_BLOCKS = 24
+"""A fit uses this many blocks of `FITTED_READINGS`, each given `NEIGHBOURS` earlier readings."""
+
+BLOCK_READINGS = 100
+NEIGHBOURS_A_SIDE = 80
+TARGETS_AT_ONCE = 400
 
 
 class KernelTable:
-    """For lags up to `reach`, as far as it has room. Longer lags are worked out in full."""
+    """A kernel in one dimension, tabulated once and interpolated by cubics.
+
+    It covers lags up to `reach`, as far as it has room. Longer lags are worked out in full.
+    """
 
     def __init__(self, kernel: Kernel, reach: float) -> None:
-        self._terms, self.tasks = (
-            multiply_out(kernel.components),
-            kernel.tasks,
-        )
+        self._terms = multiply_out(kernel.components)
+        self.tasks = kernel.tasks
         highest = np.max(np.abs(self._terms.centres) + 3 * np.sqrt(self._terms.variances))
         self._spacing = 1 / (NODES * highest)
         # A Matérn kernel has a kink at zero, which no cubic follows.
@@ -41,25 +64,32 @@ class KernelTable:
         self._cubics = [(windows @ power).ravel() for power in TO_CUBIC[::-1]]
 
     def matrix(self, rows: Points, columns: Points) -> Array:
+        """Return the covariance between two sets of points, as rows by columns."""
         middle, reach = np.median(rows.inputs), self._half * self._spacing / 2
-        near, close = (np.abs(each.inputs[:, 0] - middle) < reach for each in (rows, columns))
-        if not (near.any() and close.any()):
+        near_rows, near_columns = (
+            np.abs(each.inputs[:, 0] - middle) < reach for each in (rows, columns)
+        )
+        if not (near_rows.any() and near_columns.any()):
             return self._in_full(rows, columns)
-        if near.all() and close.all():
+        if near_rows.all() and near_columns.all():
             return self._looked_up(rows, columns)
         # Those of a station in a long gap lie far from all the rest.
         matrix = np.empty((len(rows), len(columns)))
-        matrix[np.ix_(near, close)] = self._looked_up(rows[near], columns[close])
-        for some, others in ((~near, close | True), (near, ~close)):
+        matrix[np.ix_(near_rows, near_columns)] = self._looked_up(
+            rows[near_rows], columns[near_columns]
+        )
+        for some, others in ((~near_rows, np.ones(len(columns), bool)), (near_rows, ~near_columns)):
             if some.any() and others.any():
                 matrix[np.ix_(some, others)] = self._in_full(rows[some], columns[others])
         return matrix
 
     def _in_full(self, rows: Points, columns: Points) -> Array:
+        """Compute the covariance matrix without the table."""
         terms = replace(self._terms)  # its own copy, as terms keep their last waves
         return Layouts(rows, columns).suiting(terms).matrix(terms)
 
     def _looked_up(self, rows: Points, columns: Points) -> Array:
+        """Interpolate the covariance matrix from the table, which must cover every lag."""
         origin, length = columns.inputs[0], 2 * self._half + 1
         # One subtraction gives each pair's place in the table, and how far it lies past it.
         places = ((rows.inputs - origin) / self._spacing + self._half)[:, 0]
@@ -75,43 +105,37 @@ class KernelTable:
         return matrix
 
     def own_covariances(self, tasks: Indices, lags: Array) -> Array:
-        """Of each task with itself, at its lag."""
+        """Return the covariance of each of `tasks` with itself, at the matching lag."""
         if self._terms.is_shared:
             return replace(self._terms).entries(tasks * (self.tasks + 1), lags[:, None])
         result = np.empty(len(lags))
         for task in np.unique(tasks):
-            result[tasks == task] = self._terms.pair(task, task).table(lags[tasks == task, None])[
-                0, 0
-            ]
+            own = tasks == task
+            result[own] = self._terms.pair(task, task).table(lags[own, None])[0, 0]
         return result
 
 
-OFFSETS = np.unique(np.geomspace(1, 128, 30).round().astype(int)) - 1
-"""Of the candidates, in a station's own readings. They thin out, as near ones repeat each other."""
-FEWEST_A_SIDE = 2
-
-
 class Neighbours:
-    """`points` are in order of time."""
+    """Chooses the readings that a block is conditioned on. `points` are in order of time."""
 
     def __init__(self, points: Points, table: KernelTable) -> None:
         self._points, self._table = points, table
         self._by_task = [np.flatnonzero(points.tasks == task) for task in range(table.tasks)]
 
     def before(self, start: int, count: int) -> Indices:
-        """About `count` of the points before that one."""
+        """Return the indices of about `count` neighbours before point `start`."""
         return self._strongest(
             [own[: np.searchsorted(own, start)][::-1] for own in self._by_task], start, count
         )
 
     def after(self, end: int, count: int) -> Indices:
-        """About `count` of the points from that one on."""
+        """Return the indices of about `count` neighbours from point `end` on."""
         return self._strongest(
             [own[np.searchsorted(own, end) :] for own in self._by_task], end - 1, count
         )
 
     def _strongest(self, nearest_first: list[Indices], edge: int, count: int) -> Indices:
-        """For each station, its candidates that correlate most with itself at the edge."""
+        """Choose each station's candidates that correlate most with its value at the edge."""
         each = max(count // len(nearest_first), FEWEST_A_SIDE)
         times: Array = self._points.inputs[:, 0]
         candidates = np.concatenate([own[OFFSETS[len(own) > OFFSETS]] for own in nearest_first])
@@ -123,11 +147,12 @@ class Neighbours:
         return np.sort(candidates[ranked[np.arange(len(ranked)) - firsts < each]])
 
 
-FITTED_READINGS, NEIGHBOURS, MOST_BLOCKS = 120, 40, 24
-
-
 class VecchiaLikelihood:
-    """A `Loss`. `kernel` chooses the neighbours, which then stay the same."""
+    """A `Loss`: the negative log likelihood of some blocks, each given earlier neighbours.
+
+    That is the loss of a block with its neighbours, less that of the neighbours alone. `kernel`
+    chooses the neighbours, which then stay the same.
+    """
 
     def __init__(self, points: Points, values: Array, kernel: Kernel) -> None:
         order = points.order()
@@ -143,25 +168,21 @@ class VecchiaLikelihood:
 
     def __call__(self, kernel: Kernel, noise: Array) -> tuple[float, Gradient, Array]:
         parts = [(sign, *likelihood(kernel, noise)) for sign, likelihood in self._parts]
-        return (
-            sum(sign * loss for sign, loss, _, _ in parts),
-            {
-                name: np.sum([sign * gradient[name] for sign, _, gradient, _ in parts], axis=0)
-                for name in parts[0][2]
-            },
-            np.sum([sign * by_noise for sign, _, _, by_noise in parts], axis=0),
-        )
-
-
-BLOCK_READINGS, NEIGHBOURS_A_SIDE = 100, 80
-TARGETS_AT_ONCE = 400
+        total = sum(sign * loss for sign, loss, _, _ in parts)
+        by_kernel = {
+            name: np.sum([sign * gradient[name] for sign, _, gradient, _ in parts], axis=0)
+            for name in parts[0][2]
+        }
+        by_noise = np.sum([sign * each for sign, _, _, each in parts], axis=0)
+        return total, by_kernel, by_noise
 
 
 class VecchiaPosterior:
-    """Its inputs are times."""
+    """A GP over time, conditioned block by block on its readings."""
 
     def __init__(self, process: Process, points: Points, values: Array) -> None:
-        self.process, points = process, points.shifted(process.shifts)
+        self.process = process
+        points = points.shifted(process.shifts)
         self._order = points.order()
         self._points = points = points[self._order]
         self._values = values[self._order] - process.levels[points.tasks]
@@ -174,20 +195,26 @@ class VecchiaPosterior:
         self._residuals = np.full(len(points), np.nan)
 
     def mean(self, new: Points) -> Array:
-        return self._solved(new, with_variance=False)[0]
+        """Return the posterior mean at each new point."""
+        return self._predict(new, with_variance=False)[0]
 
     def moments(self, new: Points) -> tuple[Array, Array]:
-        """The mean and variance of the signal, without the noise of a reading."""
-        return self._solved(new, with_variance=True)
+        """Return the mean and variance of the signal, without the noise of a reading."""
+        return self._predict(new, with_variance=True)
 
     def leave_one_out(self) -> Array:
-        """Each reading's error when the others predict it, in standard deviations."""
+        """Return each reading's error when the others predict it, in standard deviations."""
         if np.isnan(self._residuals).any():  # otherwise `moments` has found them on its way
             self.moments(self._points[:0])
         return self._residuals[np.argsort(self._order)]
 
-    def _solved(self, new: Points, with_variance: bool) -> tuple[Array, Array]:
-        new, edges = new.shifted(self.process.shifts), self._points.inputs[self._starts[1:], 0]
+    def _predict(self, new: Points, with_variance: bool) -> tuple[Array, Array]:
+        """Return the means and variances, predicting each point from the block that spans it.
+
+        Only `with_variance` are the variances valid, and the leave-one-out residuals recorded.
+        """
+        new = new.shifted(self.process.shifts)
+        edges = self._points.inputs[self._starts[1:], 0]
         blocks = np.searchsorted(edges, new.inputs[:, 0], side="right")
         ranked = np.argsort(blocks, kind="stable")
         members = np.split(ranked, np.searchsorted(blocks[ranked], np.arange(1, len(self._starts))))

@@ -9,6 +9,9 @@ import jax
 
 @contextmanager
 def precisely_on(device: Any) -> Iterator[None]:
-    """By default JAX drops to single precision, and multiplies on a GPU with even fewer digits."""
+    """Run JAX on `device` at full precision.
+
+    By default it drops to single precision, and multiplies on a GPU with even fewer digits.
+    """
     with jax.default_device(device), jax.enable_x64(True), jax.default_matmul_precision("highest"):
         yield

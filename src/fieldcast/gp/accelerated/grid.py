@@ -17,7 +17,7 @@ from fieldcast.gp.grid.shared import SharedSpectrum
 from fieldcast.gp.grid.spectrum import Spectrum
 
 RUN = 32
-"""Frequencies that share one product with their knots' matrices."""
+"""This many frequencies share one product with their knots' matrices."""
 
 
 class Knots(NamedTuple):
@@ -27,23 +27,28 @@ class Knots(NamedTuple):
     below: Any
     """Each run's lower knot."""
     frequencies: Any
-    """Runs by `RUN`, like `rises`."""
+    """The frequencies' numbers, as runs by `RUN`."""
     rises: Any
+    """How far each of those lies from its lower knot to the next, from 0 to 1."""
     places: Any
-    """Of each frequency, among all the runs' entries."""
+    """Each frequency's place among all the runs' entries."""
 
 
 class System(NamedTuple):
+    """The arrays that a solve needs on the device."""
+
     missing: Any
     basis: Any
     spectrum: Any
-    """`Knots`, or each mode's gain at each frequency."""
+    """The inverse spectrum: either `Knots`, or each mode's gain at each frequency."""
     stations: Any
-    """The preconditioner's factors, like `modes`: see `Preconditioner.factors`."""
+    """This and `modes` are the two results of `Preconditioner.factors`."""
     modes: Any
 
 
 class DeviceSolver:
+    """Solves for the missing cells of one record, keeping its system on the device."""
+
     def __init__(
         self,
         spectrum: Spectrum,
@@ -66,7 +71,7 @@ class DeviceSolver:
             self._system = jax.device_put(system, device)
 
     def solve(self, pull: Array, tolerance: float, most_iterations: int) -> Array:
-        """`pull` and the result are missing cells by copies."""
+        """Solve Q_mm x = pull. Both `pull` and the result are missing cells by copies."""
         fields = np.zeros((*self._missing.shape, pull.shape[1]), pull.dtype)
         fields[self._missing] = pull
         with precisely_on(self._device):
@@ -75,6 +80,7 @@ class DeviceSolver:
 
 
 def _in_runs(matrices: Array, knots: Indices, dtype: type) -> Knots:
+    """Lay the frequencies between each two knots out in runs of equal length."""
     ends = np.r_[knots[1:-1], knots[-1] + 1]
     counts = -(-(ends - knots[:-1]) // RUN)
     below = np.repeat(np.arange(len(ends)), counts)
@@ -88,6 +94,8 @@ def _in_runs(matrices: Array, knots: Indices, dtype: type) -> Knots:
 
 @jax.jit
 def _solve(system: System, pull: Any, enough: Any, most_iterations: Any) -> Any:
+    """Run preconditioned conjugate gradients until no copy's energy is over `enough`."""
+
     def dot(left: Any, right: Any) -> Any:
         return jnp.sum(jnp.sum(left * right, axis=1), axis=0) + jnp.finfo(left.dtype).tiny
 
@@ -116,6 +124,7 @@ def _solve(system: System, pull: Any, enough: Any, most_iterations: Any) -> Any:
 
 
 def _precision_times(system: System, fields: Any) -> Any:
+    """Multiply fields (stations by steps by copies) by the precision Q."""
     length = fields.shape[1]
     if not isinstance(knots := system.spectrum, Knots):
         coefficients = jnp.fft.rfft(_mix(system.basis.T, fields), axis=1)
@@ -129,13 +138,14 @@ def _precision_times(system: System, fields: Any) -> Any:
 
 
 def _precondition(system: System, residuals: Any) -> Any:
+    """Apply the preconditioner to residuals that are laid out as whole records."""
     modes = _tridiagonal_solve(system.modes, _mix(system.basis.T, residuals))
     result = _tridiagonal_solve(system.stations, residuals) + _mix(system.basis, modes)
     return result * system.missing[..., None]
 
 
 def _tridiagonal_solve(factors: Any, fields: Any) -> Any:
-    """With L D L', whose two substitutions are recurrences that can be scanned in parallel."""
+    """Solve with L D L', whose two substitutions are recurrences that are scanned in parallel."""
 
     def chained(first: Any, second: Any) -> Any:
         return first[0] * second[0], second[0] * first[1] + second[1]

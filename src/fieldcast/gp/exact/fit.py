@@ -23,17 +23,21 @@ DEFAULT_KERNEL: KernelName = "csm"
 COMPONENTS = 10
 ITERATIONS: dict[str, int] = {"default": 100, "paper": 200}
 POOLING_CORRELATION = 0.2
-ALIKE_SPREADS, ALIKE_LEVELS = 3.0, 2.0
-"""Tasks are pooled within this ratio of spreads, and this many spreads between levels."""
+ALIKE_SPREADS = 3.0
+"""A task is pooled only if its spread is within this ratio of the usual one."""
+ALIKE_LEVELS = 2.0
+"""Its level must also be within this many spreads of the median level."""
 
 
 @dataclass(frozen=True)
 class Recipe:
+    """The choices that decide which kernel is fitted, and from what start."""
+
     kernel: str = DEFAULT_KERNEL
     components: int = COMPONENTS
     start: Start = "default"
     pool: bool | None = None
-    """Whether the tasks are series of one variable; if `None`, whether they correlate."""
+    """Whether the tasks are series of one variable. If None, they are if they correlate."""
     seed: int = 0
 
 
@@ -46,21 +50,21 @@ class ExactFit:
 
     @classmethod
     def from_recipe(cls, recipe: Recipe, points: Points, values: Array) -> "ExactFit":
-        """Every task needs a reading."""
+        """Start from what the readings show. Every task needs a reading."""
         order = points.order()
         points, values = points[order], values[order]
         extent = measure(points)
         grid = binned(points, values, extent)
-        along_tasks = np.s_[:, *[None] * len(extent.span)]
+        along_tasks = (-1, *[1] * len(extent.span))
         levels, scales = _levels_and_scales(points, values, pool=False)
-        grid = (grid - levels[along_tasks]) / scales[along_tasks]
+        grid = (grid - levels.reshape(along_tasks)) / scales.reshape(along_tasks)
         steps = np.zeros(len(grid), int)
         if recipe.start == "paper":
             start = paper_start(recipe.kernel, grid, extent, recipe.components, recipe.seed)
         else:
             # A long delay is out of a gradient's reach, so it is taken off the inputs first.
             steps = find_delays(grid) if grid.ndim == 2 else steps
-            pool = _correlate(grid, steps) if recipe.pool is None else recipe.pool
+            pool = _tasks_correlate(grid, steps) if recipe.pool is None else recipe.pool
             start = default_start(recipe.kernel, grid, extent, recipe.components, pool)
             levels, scales = _levels_and_scales(points, values, pool)
         return cls(start, levels, scales, steps[:, None] * extent.spacing)
@@ -81,6 +85,10 @@ class ExactFit:
     def learn(
         self, points: Points, values: Array, iterations: int, approximate: bool = False
     ) -> Process:
+        """Run more iterations of L-BFGS, and return the process in the values' own unit.
+
+        With `approximate`, the loss is Vecchia's likelihood and not the exact one.
+        """
         standard = (values - self._levels[points.tasks]) / self._scales[points.tasks]
         points = points.shifted(self._shifts)
         likelihood: Loss = (
@@ -94,7 +102,11 @@ class ExactFit:
 
 
 def _levels_and_scales(points: Points, values: Array, pool: bool) -> tuple[Array, Array]:
-    """Tasks that look alike share theirs: a task seen for one spell has a misleading mean."""
+    """Return each task's level and scale.
+
+    With `pool`, tasks that look alike share theirs, as a task seen for one spell has a misleading
+    mean.
+    """
     counts = np.bincount(points.tasks)
     levels = np.bincount(points.tasks, values) / counts
     spreads = np.sqrt(np.bincount(points.tasks, (values - levels[points.tasks]) ** 2) / counts)
@@ -110,8 +122,8 @@ def _levels_and_scales(points: Points, values: Array, pool: bool) -> tuple[Array
     return levels, spreads
 
 
-def _correlate(grid: Array, delays: Array) -> bool:
-    """Whether a typical task moves with some other one. Tasks never seen together may."""
+def _tasks_correlate(grid: Array, delays: Array) -> bool:
+    """Tell whether a typical task moves with some other one. Tasks never seen together may."""
     aligned = [np.roll(task.ravel(), -delay) for task, delay in zip(grid, delays, strict=True)]
     correlations = pd.DataFrame(np.transpose(aligned)).corr(min_periods=20)
     best = correlations.mask(np.eye(len(grid), dtype=bool)).max()

@@ -11,23 +11,29 @@ from fieldcast.kernels.terms import Terms
 
 STENCIL = np.arange(-2, 4)
 TO_POWERS = np.linalg.inv(np.vander(STENCIL, increasing=True))
-"""From a table's values on the stencil to the coefficients of the polynomial through them."""
+"""This turns a table's values on the stencil into the coefficients of their polynomial."""
 FEWEST_GROUPED = 2_000
-"""Cells for each pair of tasks."""
-FITTING_NODES, CONDITIONING_NODES = 12, 64
-"""In a cycle of the highest frequency. The relative errors are under 1e-4 and 1e-8."""
+"""Cells are grouped by their pair of tasks if there are this many for each pair."""
+FITTING_NODES = 12
+CONDITIONING_NODES = 64
+"""A table's nodes in a cycle of the highest frequency, in a fit and in predictions.
+
+The relative errors are under 1e-4 and 1e-8.
+"""
 
 
 class Layout(Protocol):
+    """A way to evaluate a kernel between fixed rows and columns of points."""
+
     def matrix(self, terms: Terms) -> Array:
-        """Rows by columns."""
+        """Return the covariance, as rows by columns."""
 
     def gradient(self, terms: Terms, weights: Array) -> Terms:
-        """Of sum(weights * matrix(terms))."""
+        """Return the gradient of sum(weights * matrix(terms)) by the terms."""
 
 
 class LagTable:
-    """The kernel is evaluated only at multiples of `spacing`, for each pair of tasks.
+    """A `Layout` that evaluates the kernel only at multiples of `spacing`, for each pair of tasks.
 
     Lags that fall `between` them are interpolated. A negative lag is the swapped pair's positive.
     """
@@ -74,12 +80,13 @@ class LagTable:
         return total
 
     def _summed(self, weights: Array) -> Array:
+        """Sum the weights of the matrix's cells onto the table, as tasks by tasks by lags."""
         size = int(np.prod(self._shape))
         return np.bincount(self._index.ravel(), weights.ravel(), size).reshape(self._shape)
 
 
 class EveryPair:
-    """The kernel is evaluated at each pair of points, in any number of dimensions."""
+    """A `Layout` that evaluates the kernel at each pair of points, in any number of dimensions."""
 
     def __init__(self, rows: Points, columns: Points) -> None:
         self._rows, self._columns = rows, columns
@@ -102,7 +109,7 @@ class EveryPair:
         return total
 
     def _blocks(self) -> Iterator[tuple[tuple[int, int], tuple[Indices, Indices], Array]]:
-        """For each pair of tasks, its cells and their lags; half of them if they are symmetric."""
+        """Yield each pair of tasks, its cells and their lags: only half of a symmetric matrix."""
         for first in np.unique(self._rows.tasks):
             for second in np.unique(self._columns.tasks):
                 own = np.flatnonzero(self._rows.tasks == first)
@@ -115,7 +122,10 @@ class EveryPair:
 
 
 class AllAtOnce:
-    """As `EveryPair`, for many tasks that share their shapes: too few cells are alike to group."""
+    """A `Layout` like `EveryPair` that does not group the cells by their pair of tasks.
+
+    It suits many tasks that share their shapes, where too few cells are alike to group.
+    """
 
     def __init__(self, rows: Points, columns: Points, tasks: int) -> None:
         self._shape, self._is_symmetric = (len(rows), len(columns)), rows is columns
@@ -132,7 +142,9 @@ class AllAtOnce:
         return matrix
 
     def gradient(self, terms: Terms, weights: Array) -> Terms:
-        (first, second), own, total = self._cells, weights[self._cells], terms.zeros()
+        first, second = self._cells
+        own = weights[self._cells]
+        total = terms.zeros()
         if self._is_symmetric:
             own += weights[second, first] * (first != second)
         terms.add_entries_gradient(total, self._pairs, self._lags, own)
@@ -151,6 +163,7 @@ class Layouts:
         self._table: LagTable | None = None
 
     def suiting(self, terms: Terms) -> Layout:
+        """Return the layout that is cheapest for these terms, and accurate enough."""
         tasks = terms.amplitudes.shape[1]
         # Where tasks share their shapes, most of a table's cost does not grow with their number.
         cost = 1 + tasks**2 / 10 if terms.is_shared else tasks**2

@@ -1,4 +1,7 @@
-"""The negative log marginal likelihood and its gradient."""
+"""The negative log marginal likelihood, its gradient, and the dense algebra behind them.
+
+The cubic steps run in LAPACK, or on an accelerator if one is in use and the matrix is large.
+"""
 
 from collections.abc import Callable
 from functools import partial
@@ -17,27 +20,15 @@ from fieldcast.kernels.terms import multiply_out, pull_back
 
 LARGEST_BLOCK = 2_000
 
-
-def factorise(covariance: Callable[[], Array], noise: Array) -> Array:
-    """The lower Cholesky factor, with just as much more noise as rounding errors need."""
-    for jitter in (0.0, *10.0 ** np.arange(-12, 1, 2)):
-        matrix = covariance()
-        diagonal = np.einsum("ii->i", matrix)
-        diagonal += noise + jitter * np.abs(diagonal).sum()
-        factor, failed = cholesky(matrix)
-        if not failed:
-            break
-    return np.asarray(factor)
-
-
-def negative_log_density(factor: Array, values: Array, weights: Array) -> float:
-    """`weights` is the inverse covariance times `values`."""
-    log_determinant = 2 * np.log(np.diag(factor)).sum()
-    return float(values @ weights + log_determinant + len(values) * np.log(2 * np.pi)) / 2
+SMALLEST_SENT = 400
+"""A matrix with fewer rows is done with on the CPU before it would reach the device."""
 
 
 class Likelihood:
-    """A `Loss`. Runs of up to `block` readings count as independent."""
+    """A `Loss`: the readings' negative log marginal likelihood.
+
+    Runs of up to `block` readings count as independent of each other.
+    """
 
     def __init__(self, points: Points, values: Array, block: int = LARGEST_BLOCK) -> None:
         self._blocks = []
@@ -46,6 +37,7 @@ class Likelihood:
             self._blocks.append((Layouts(run, run, FITTING_NODES), run.tasks, values[chosen]))
 
     def __call__(self, kernel: Kernel, noise: Array) -> tuple[float, Gradient, Array]:
+        """Return the loss, and its gradients by the kernel and by each task's noise variance."""
         terms = multiply_out(kernel.components)
         loss, by_noise, gradients = 0.0, np.zeros(kernel.tasks), []
         for layouts, tasks, values in self._blocks:
@@ -60,19 +52,39 @@ class Likelihood:
             diagonal /= 2
             by_noise += np.bincount(tasks, diagonal, kernel.tasks)
             gradients.append(pull_back(kernel.components, terms, layout.gradient(terms, pull)))
-        return (
-            loss,
-            {name: np.sum([each[name] for each in gradients], axis=0) for name in gradients[0]},
-            by_noise,
-        )
+        by_kernel = {
+            name: np.sum([each[name] for each in gradients], axis=0) for name in gradients[0]
+        }
+        return loss, by_kernel, by_noise
 
 
-SMALLEST_SENT = 400
-"""A smaller matrix is done with before it would reach the device."""
+def negative_log_density(factor: Array, values: Array, weights: Array) -> float:
+    """Return the negative log density of `values` under a normal distribution of mean zero.
+
+    `factor` is the covariance's Cholesky factor, and `weights` its inverse times `values`.
+    """
+    log_determinant = 2 * np.log(np.diag(factor)).sum()
+    return float(values @ weights + log_determinant + len(values) * np.log(2 * np.pi)) / 2
+
+
+def factorise(covariance: Callable[[], Array], noise: Array) -> Array:
+    """Return the lower Cholesky factor of `covariance()` with `noise` on its diagonal.
+
+    Just as much more noise is added as rounding errors need. Each try overwrites the matrix, so
+    `covariance` must make a new one.
+    """
+    for jitter in (0.0, *10.0 ** np.arange(-12, 1, 2)):
+        matrix = covariance()
+        diagonal = np.einsum("ii->i", matrix)
+        diagonal += noise + jitter * np.abs(diagonal).sum()
+        factor, failed = cholesky(matrix)
+        if not failed:
+            break
+    return np.asarray(factor)
 
 
 def cholesky(matrix: Array) -> tuple[Array, bool]:
-    """The lower factor, perhaps in the symmetric matrix's place; and whether it failed."""
+    """Return the lower factor, and whether it failed. The symmetric matrix may be overwritten."""
     if (device := accelerator()) and len(matrix) >= SMALLEST_SENT:
         from fieldcast.gp.accelerated import dense
 
@@ -82,7 +94,7 @@ def cholesky(matrix: Array) -> tuple[Array, bool]:
 
 
 def lower_inverse(factor: Array) -> Array:
-    """The lower triangle of the factored matrix's inverse, perhaps in the factor's place."""
+    """Return the lower triangle of the factored matrix's inverse. `factor` may be overwritten."""
     if (device := accelerator()) and len(factor) >= SMALLEST_SENT:
         from fieldcast.gp.accelerated import dense
 
@@ -91,6 +103,7 @@ def lower_inverse(factor: Array) -> Array:
 
 
 def whiten(factor: Array, columns: Array) -> Array:
+    """Return the inverse of the lower triangular `factor` times `columns`."""
     if (device := accelerator()) and len(factor) >= SMALLEST_SENT:
         from fieldcast.gp.accelerated import dense
 

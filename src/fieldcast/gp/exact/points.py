@@ -10,8 +10,10 @@ from fieldcast.data.arrays import Array, Indices
 
 @dataclass(frozen=True)
 class Points:
+    """The input and the task's number of each reading, or of each value to predict."""
+
     inputs: Array
-    """Points by dimensions."""
+    """The inputs are points by dimensions."""
     tasks: Indices
 
     def __len__(self) -> int:
@@ -21,18 +23,20 @@ class Points:
         return type(self)(self.inputs[chosen], self.tasks[chosen])
 
     def joined(self, other: "Points") -> Self:
+        """Return these points followed by the others."""
         return type(self)(np.r_[self.inputs, other.inputs], np.r_[self.tasks, other.tasks])
 
     def shifted(self, delays: Array) -> Self:
+        """Return the points with each task's delay (tasks by dimensions) taken off its inputs."""
         return type(self)(self.inputs - delays[self.tasks], self.tasks)
 
     def order(self) -> Indices:
-        """By input and then by task, so that the order of a file's rows changes nothing."""
+        """Return the indices that sort by input and then task, so a file's order cannot matter."""
         return np.lexsort((self.tasks, *self.inputs.T[::-1]))
 
 
 def regular_step(inputs: Array) -> float | None:
-    """The step of one-dimensional inputs that lie on one, whatever the gaps."""
+    """Return the step that one-dimensional inputs lie on, whatever the gaps, or None."""
     distinct = np.unique(inputs)
     if len(distinct) < 2:
         return 1.0
@@ -41,6 +45,5 @@ def regular_step(inputs: Array) -> float | None:
     # Tasks that computed the same time in different ways may differ by a rounding error.
     rounding = 1e-12 * max(offsets[-1], np.abs(distinct).max() / 100)
     step = offsets[-1] / np.round(offsets[-1] / gaps[gaps > rounding].min(initial=offsets[-1]))
-    return (
-        float(step) if np.abs(offsets - np.round(offsets / step) * step).max() <= rounding else None
-    )
+    furthest_off = np.abs(offsets - np.round(offsets / step) * step).max()
+    return float(step) if furthest_off <= rounding else None

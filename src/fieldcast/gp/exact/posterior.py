@@ -18,11 +18,14 @@ CELLS_AT_ONCE = 4_000_000
 
 
 def covariance(kernel: Kernel, rows: Points, columns: Points) -> Array:
+    """Return the kernel between two sets of points, as rows by columns."""
     terms = multiply_out(kernel.components)
     return Layouts(rows, columns).suiting(terms).matrix(terms)
 
 
 class ExactPosterior:
+    """A process conditioned on all its readings, by one Cholesky factorisation."""
+
     def __init__(self, process: Process, points: Points, values: Array) -> None:
         self.process = process
         self._points = points = points.shifted(process.shifts)
@@ -34,16 +37,19 @@ class ExactPosterior:
         self.log_likelihood = -negative_log_density(self._factor, values, self._weights)
 
     def mean(self, new: Points) -> Array:
+        """Return the posterior mean at each new point."""
         return self.process.levels[new.tasks] + self.share(new, self.process.kernel)
 
     def share(self, new: Points, part: Kernel) -> Array:
-        """What some of the kernel's components add to the mean."""
-        return np.concatenate([across @ self._weights for across in self._across(new, part)])
+        """Return what `part`, which is some of the kernel's components, adds to the mean."""
+        return np.concatenate(
+            [across @ self._weights for across in self._cross_covariances(new, part)]
+        )
 
     def moments(self, new: Points) -> tuple[Array, Array]:
-        """The mean and variance of the signal, without the noise of a reading."""
+        """Return the mean and variance of the signal, without the noise of a reading."""
         kernel, means, explained = self.process.kernel, [], []
-        for across in self._across(new, kernel):
+        for across in self._cross_covariances(new, kernel):
             means.append(across @ self._weights)
             explained.append(np.sum(self._whitened(across) ** 2, axis=0))
         prior = kernel.task_variances()
@@ -51,7 +57,7 @@ class ExactPosterior:
         return self.process.levels[new.tasks] + np.concatenate(means), variances
 
     def errors(self, new: Points, count: int, rng: np.random.Generator, noisy: bool) -> Array:
-        """Joint draws around the mean: points by draws."""
+        """Return joint draws around the mean (points by draws), of readings if `noisy`."""
         kernel, new = self.process.kernel, new.shifted(self.process.shifts)
         whitened = self._whitened(covariance(kernel, new, self._points))
         joint = covariance(kernel, new, new) - whitened.T @ whitened
@@ -59,11 +65,12 @@ class ExactPosterior:
         return root @ rng.standard_normal((len(new), count))
 
     def leave_one_out(self) -> Array:
-        """Each reading's error when the others predict it, in standard deviations."""
+        """Return each reading's error when the others predict it, in standard deviations."""
         inverse, _ = linalg.lapack.dtrtri(self._factor, lower=True)
         return self._weights / np.linalg.norm(inverse, axis=0)
 
-    def _across(self, new: Points, kernel: Kernel) -> Iterator[Array]:
+    def _cross_covariances(self, new: Points, kernel: Kernel) -> Iterator[Array]:
+        """Yield the covariance of new points with the readings, some rows at a time."""
         new = new.shifted(self.process.shifts)
         size = max(CELLS_AT_ONCE // len(self._points), 1)
         for start in range(0, max(len(new), 1), size):

@@ -1,4 +1,9 @@
-"""What the readings show before any fit: their spacing, and their spectrum."""
+"""Start values and priors for the exact solver.
+
+`measure`, `binned` and `periodogram` find what the readings show before any fit: their spacing and
+their spectrum. From those, `default_start` lays out a ladder of time scales and some peaks, with a
+prior, and `paper_start` follows the GCSM-CC paper, with none.
+"""
 
 import warnings
 from dataclasses import dataclass, replace
@@ -16,59 +21,24 @@ from fieldcast.kernels.spectral import Kernel
 
 MOST_BINS = 100_000
 
+NORMAL = np.inf
+HEAVY = 3.0
+"""`NORMAL` and `HEAVY` are values of `Block.tails`: a normal prior, and one with heavy tails."""
+SLOWEST = 0.7
+"""The ladder's narrowest width, in cycles a record."""
+FASTEST = 0.2
+"""The ladder's widest width, in cycles a spacing."""
+PEAK_REACH = 1.5
+"""A peak owns the power within this many cycles a record of it."""
+SPECTRUM_SAMPLES = 2_000
+
 
 @dataclass(frozen=True)
 class Extent:
-    """Of the inputs, along each dimension."""
+    """The inputs' range and usual spacing along each dimension."""
 
     span: Array
     spacing: Array
-
-
-def measure(points: Points) -> Extent:
-    span = np.ptp(points.inputs, axis=0)
-    span[span == 0] = 1
-    nearest = []
-    for task in np.unique(points.tasks):
-        own = np.unique(points.inputs[points.tasks == task] / span, axis=0)
-        nearest.append(np.minimum(spatial.KDTree(own).query(own, [2])[0][:, 0], 1))
-    finest = [
-        np.median(np.diff(np.unique(each))) if np.ptp(each) else 1 for each in points.inputs.T
-    ]
-    spacing = np.maximum(np.median(np.concatenate(nearest)) * span, finest)
-    spacing = np.maximum(spacing, span / MOST_BINS ** (1 / len(span)))
-    if len(span) == 1 and (step := regular_step(points.inputs)):
-        spacing = np.maximum(np.round(spacing / step), 1) * step
-    return Extent(span, spacing)
-
-
-def binned(points: Points, values: Array, extent: Extent) -> Array:
-    """Tasks by the bins of each dimension: the mean of the readings in a bin, or NaN."""
-    bins = np.rint((points.inputs - points.inputs.min(axis=0)) / extent.spacing).astype(int)
-    shape = (points.tasks.max() + 1, *(bins.max(axis=0) + 1))
-    cells = np.ravel_multi_index((points.tasks, *bins.T), shape)
-    counts = np.bincount(cells, minlength=int(np.prod(shape)))
-    sums = np.bincount(cells, values, len(counts))
-    return np.where(counts > 0, sums / np.maximum(counts, 1), np.nan).reshape(shape)
-
-
-def periodogram(grid: Array, extent: Extent) -> tuple[Array, Array]:
-    """Frequencies by dimensions, and the power at each, over all tasks of a `binned` grid."""
-    lengths = [(4 if grid.ndim == 2 else 2) * length for length in grid.shape[1:]]
-    power: Array = np.zeros(1)
-    for task in grid[np.isfinite(grid).reshape(len(grid), -1).any(axis=1)]:
-        if task.ndim == 1:
-            first, last = np.flatnonzero(np.isfinite(task))[[0, -1]]
-            task = interpolate(task[None, first : last + 1])[0]
-        power = power + np.abs(fft.rfftn(np.nan_to_num(task - np.nanmean(task)), lengths)) ** 2
-    axes = [*map(fft.fftfreq, lengths[:-1]), fft.rfftfreq(lengths[-1])]
-    frequencies = np.stack(np.meshgrid(*axes, indexing="ij"), axis=-1).reshape(power.size, -1)
-    return frequencies / extent.spacing, power.ravel()
-
-
-NORMAL, HEAVY = np.inf, 3.0
-SLOWEST, FASTEST = 0.7, 0.2  # the ladder's widths, in cycles a record and cycles a spacing
-PEAK_REACH = 1.5  # cycles a record
 
 
 @dataclass(frozen=True)
@@ -86,12 +56,55 @@ POOLED = Departures(gain=0.2, component_gain=0.15, coupling=0.15, phase=0.02, sh
 UNPOOLED = Departures(gain=0.5, component_gain=0.3, coupling=0.5, phase=0.5, shape=0.2)
 
 
+def measure(points: Points) -> Extent:
+    """Measure the inputs' extent. On a regular step, the spacing is a multiple of that step."""
+    span = np.ptp(points.inputs, axis=0)
+    span[span == 0] = 1
+    nearest = []
+    for task in np.unique(points.tasks):
+        own = np.unique(points.inputs[points.tasks == task] / span, axis=0)
+        nearest.append(np.minimum(spatial.KDTree(own).query(own, [2])[0][:, 0], 1))
+    finest = [
+        np.median(np.diff(np.unique(each))) if np.ptp(each) else 1 for each in points.inputs.T
+    ]
+    spacing = np.maximum(np.median(np.concatenate(nearest)) * span, finest)
+    spacing = np.maximum(spacing, span / MOST_BINS ** (1 / len(span)))
+    if len(span) == 1 and (step := regular_step(points.inputs)):
+        spacing = np.maximum(np.round(spacing / step), 1) * step
+    return Extent(span, spacing)
+
+
+def binned(points: Points, values: Array, extent: Extent) -> Array:
+    """Return the mean reading in each bin, or NaN, as tasks by the bins of each dimension."""
+    bins = np.rint((points.inputs - points.inputs.min(axis=0)) / extent.spacing).astype(int)
+    shape = (points.tasks.max() + 1, *(bins.max(axis=0) + 1))
+    cells = np.ravel_multi_index((points.tasks, *bins.T), shape)
+    counts = np.bincount(cells, minlength=int(np.prod(shape)))
+    sums = np.bincount(cells, values, len(counts))
+    return np.where(counts > 0, sums / np.maximum(counts, 1), np.nan).reshape(shape)
+
+
+def periodogram(grid: Array, extent: Extent) -> tuple[Array, Array]:
+    """Return frequencies by dimensions, and the power at each over all tasks of a `binned` grid."""
+    lengths = [(4 if grid.ndim == 2 else 2) * length for length in grid.shape[1:]]
+    power: Array = np.zeros(1)
+    for task in grid[np.isfinite(grid).reshape(len(grid), -1).any(axis=1)]:
+        if task.ndim == 1:
+            first, last = np.flatnonzero(np.isfinite(task))[[0, -1]]
+            task = interpolate(task[None, first : last + 1])[0]
+        power = power + np.abs(fft.rfftn(np.nan_to_num(task - np.nanmean(task)), lengths)) ** 2
+    axes = [*map(fft.fftfreq, lengths[:-1]), fft.rfftfreq(lengths[-1])]
+    frequencies = np.stack(np.meshgrid(*axes, indexing="ij"), axis=-1).reshape(power.size, -1)
+    return frequencies / extent.spacing, power.ravel()
+
+
 def default_start(
     name: str, grid: Array, extent: Extent, components: int, pool: bool
 ) -> Parameters:
-    """`grid` holds the standardised readings, `binned`.
+    """Return the default start and prior of a named kernel.
 
-    With `pool`, the prior is centred on tasks that are alike; without, on unrelated ones.
+    `grid` holds the standardised readings, as `binned` returns them. With `pool`, the prior is
+    centred on tasks that are alike; without, on unrelated ones.
     """
     form, tasks = form_of(name), len(grid)
     count = components if form.is_mixture else 1
@@ -100,14 +113,17 @@ def default_start(
         # Real factors need two components in quadrature to turn one task's phase.
         peaks, shares = (each.repeat(2, axis=0)[: count - 1] for each in (peaks, shares / 2))
     ladder = _ladder(extent, count - len(peaks))
-    rung_weight = (1.0 if pool else (1 - shares.sum()) ** 2) / len(ladder) / (1 + form.cross_terms)
+    rung_weight = (1.0 if pool else (1 - shares.sum()) ** 2) / len(ladder)
+    if form.cross_terms:
+        rung_weight /= 2
     weights = np.r_[
         np.full(len(ladder), rung_weight), np.full(len(peaks), 0.02) if pool else shares
     ]
     widths = np.vstack([ladder, np.broadcast_to(1 / extent.span, peaks.shape)])[:, None]
     phases = np.zeros(widths.shape)
-    # Neighbours in quadrature have no cross term, so the start is close to SM-LMC's.
-    phases[1::2, 0, 0] = np.pi / 2 * form.cross_terms
+    if form.cross_terms:
+        # Neighbours in quadrature have no cross term, so the start is close to SM-LMC's.
+        phases[1::2, 0, 0] = np.pi / 2
     factors = np.tile(np.eye(tasks), (count if form.coupling == "each" else 1, 1, 1))
     means = np.vstack([np.zeros(ladder.shape), peaks])[:, None]
     kernel = Kernel(name, weights + 1e-4, factors, means, widths**2, np.zeros(widths.shape), phases)
@@ -135,7 +151,44 @@ def default_start(
     )
 
 
+def paper_start(name: str, grid: Array, extent: Extent, components: int, seed: int) -> Parameters:
+    """Return the paper's start of a named kernel, which has no prior.
+
+    The components come from a Bayesian Gaussian mixture on the spectrum, and the factors are random
+    with a heavy diagonal.
+    """
+    form, tasks, rng = form_of(name), len(grid), np.random.default_rng(seed)
+    count = components if form.is_mixture else 1
+    weights, means, variances = _spectrum_mixture(grid, extent, count, rng)
+    shape = (count, tasks if form.task_shapes else 1, len(extent.span))
+    means, variances = (np.broadcast_to(each[:, None], shape) for each in (means, variances))
+
+    size = (count if form.coupling == "each" else 1, tasks, tasks)
+    factors = np.tril(rng.uniform(0, 0.5, size)) + np.eye(tasks)
+    if form.coupling == "none":
+        factors = np.eye(tasks)[None]
+    elif form.task_shapes:
+        factors = rng.uniform(0.5, 1.5, (count, tasks, 1))
+    factors /= np.sqrt(np.mean(factors**2) * factors.shape[2])
+    if form.complex_factors:
+        factors = factors * np.exp(1j * np.tril(rng.normal(0, 0.5, size), -1))
+    delays, phases = rng.normal(0, 1, (2, *shape))
+    if not form.has_delays:
+        delays, phases = np.zeros((2, *shape))
+    kernel = Kernel(
+        name,
+        weights,
+        factors,
+        means if form.is_mixture else np.zeros(shape),
+        variances,
+        delays * extent.spacing,
+        phases[:, :, :1] / 2,
+    )
+    return free_parameters(kernel, np.full(tasks, 0.1))
+
+
 def _ladder(extent: Extent, rungs: int) -> Array:
+    """Return the widths of the zero-centred components, as rungs by dimensions."""
     slowest, fastest = SLOWEST / extent.span, FASTEST / extent.spacing
     if rungs <= 2:
         return np.geomspace(slowest, fastest, rungs + 2)[1:-1]
@@ -144,7 +197,10 @@ def _ladder(extent: Extent, rungs: int) -> Array:
 
 
 def _peaks(grid: Array, extent: Extent, components: int) -> tuple[Array, Array]:
-    """The plain cycles, then the spectrum's other summits; and each one's share of the power."""
+    """Return the peaks' frequencies (peaks by dimensions), and each one's share of the power.
+
+    The plain cycles come first, and then the spectrum's other summits.
+    """
     peaks = np.zeros((0, len(extent.span)))
     if grid.ndim == 2:
         peaks = 1 / np.reshape(find_periods(grid)[: components // 2], (-1, 1)) / extent.spacing
@@ -165,6 +221,7 @@ def _peaks(grid: Array, extent: Extent, components: int) -> tuple[Array, Array]:
 
 
 def _shape_blocks(form: Form, widths: Array, is_peak: Array) -> list[Block]:
+    """Return the blocks that move each component in the same way for all tasks."""
     if not form.is_mixture:
         return [Block("log_variances", np.full(widths.shape, 3.0), NORMAL)]
     blocks = [
@@ -180,6 +237,7 @@ def _shape_blocks(form: Form, widths: Array, is_peak: Array) -> list[Block]:
 def _task_blocks(
     form: Form, shape: tuple[int, ...], widths: Array, extent: Extent, spread: Departures
 ) -> list[Block]:
+    """Return the blocks by which the tasks differ. `shape` is that of the factors."""
     count, tasks, _ = shape
     each = np.ones((1, tasks, 1))
     scales = [("log_gains", spread.gain * each)]
@@ -199,42 +257,10 @@ def _task_blocks(
     return [Block(field, scale, HEAVY) for field, scale in scales]
 
 
-SPECTRUM_SAMPLES = 2_000
-
-
-def paper_start(name: str, grid: Array, extent: Extent, components: int, seed: int) -> Parameters:
-    """A Bayesian Gaussian mixture on the spectrum, and random factors with a heavy diagonal."""
-    form, tasks, rng = form_of(name), len(grid), np.random.default_rng(seed)
-    count = components if form.is_mixture else 1
-    weights, means, variances = _spectrum_mixture(grid, extent, count, rng)
-    shape = (count, tasks if form.task_shapes else 1, len(extent.span))
-    means, variances = (np.broadcast_to(each[:, None], shape) for each in (means, variances))
-
-    size = (count if form.coupling == "each" else 1, tasks, tasks)
-    factors = np.tril(rng.uniform(0, 0.5, size)) + np.eye(tasks)
-    if form.coupling == "none":
-        factors = np.eye(tasks)[None]
-    elif form.task_shapes:
-        factors = rng.uniform(0.5, 1.5, (count, tasks, 1))
-    factors /= np.sqrt(np.mean(factors**2) * factors.shape[2])
-    if form.complex_factors:
-        factors = factors * np.exp(1j * np.tril(rng.normal(0, 0.5, size), -1))
-    delays, phases = rng.normal(0, 1, (2, *shape)) * form.has_delays
-    kernel = Kernel(
-        name,
-        weights,
-        factors,
-        means * form.is_mixture,
-        variances,
-        delays * extent.spacing,
-        phases[:, :, :1] / 2,
-    )
-    return free_parameters(kernel, np.full(tasks, 0.1))
-
-
 def _spectrum_mixture(
     grid: Array, extent: Extent, count: int, rng: np.random.Generator
 ) -> tuple[Array, Array, Array]:
+    """Return the weights, means and variances of Gaussians fitted to draws from the spectrum."""
     from sklearn.exceptions import ConvergenceWarning
     from sklearn.mixture import BayesianGaussianMixture
 
@@ -253,9 +279,8 @@ def _spectrum_mixture(
         mean_precision_prior=1e-3,
         random_state=int(rng.integers(2**31)),
     )
-    with warnings.catch_warnings(
-        action="ignore", category=ConvergenceWarning
-    ):  # it is only a start
+    # The mixture is only a start, so it need not converge.
+    with warnings.catch_warnings(action="ignore", category=ConvergenceWarning):
         mixture.fit(cycles)
     return (
         np.maximum(mixture.weights_, 1e-4),

@@ -1,4 +1,9 @@
-"""Condition a periodic GP on its readings, by solving for the missing cells only."""
+"""Condition a periodic GP on its readings, by solving for the missing cells only.
+
+With Q the precision, the missing cells solve Q_mm x = -Q_mo y. `Posterior` does so by conjugate
+gradients, and `Preconditioner` and the helpers after it keep the iterations few. "Copies" are
+right-hand sides that are solved together.
+"""
 
 from dataclasses import dataclass
 
@@ -10,10 +15,12 @@ from fieldcast.gp.device import accelerator
 from fieldcast.gp.grid.spectrum import Spectrum, mix
 from fieldcast.kernels.bands import Bands
 
+MOST_LEADING_MODES = 8
+
 
 @dataclass(frozen=True)
 class Effort:
-    """When conjugate gradients stop."""
+    """The limits at which conjugate gradients stop."""
 
     tolerance: float
     """The remaining error of a cell, in posterior standard deviations."""
@@ -21,7 +28,7 @@ class Effort:
 
 
 class Posterior:
-    """The missing cells of a record, in row order, given the others."""
+    """The distribution of a record's missing cells, in row order, given the others."""
 
     def __init__(self, spectrum: Spectrum, missing: Mask) -> None:
         self.spectrum = spectrum
@@ -41,18 +48,18 @@ class Posterior:
         """For each station, the variance of a cell given all the others."""
 
     def mean(self, start: Array, effort: Effort) -> Array:
-        """A completed record, with the guesses in its missing cells refined to the mean."""
+        """Return the completed record `start`, with its missing cells refined to their mean."""
         field = start.copy()
         pull = -self._gather(self.spectrum.precision_times(field[:, :, None]))
         field[self.missing] += self._solve(pull.astype(self._dtype), effort)[:, 0]
         return field
 
     def errors(self, copies: int, rng: np.random.Generator, effort: Effort) -> Array:
-        """Joint draws of the missing cells around their mean: cells by copies."""
+        """Return joint draws of the missing cells around their mean, as cells by copies."""
         return self._solve(self._noise(copies, rng), effort)
 
     def variance(self, copies: int, rng: np.random.Generator, effort: Effort) -> Array:
-        """An unbiased estimate from draws.
+        """Return an unbiased estimate of each missing cell's variance, from draws.
 
         A cell's variance given all the others is known, so only the rest is sampled.
         """
@@ -62,18 +69,20 @@ class Posterior:
         return own + np.einsum("ij,ij->i", rest, rest) / copies
 
     def leave_one_out(self, field: Array) -> Array:
-        """Each cell of a completed record, as all the other cells predict it."""
+        """Return each cell of a completed record as all the other cells predict it."""
         pull = self.spectrum.precision_times(field[:, :, None])[:, :, 0]
         return field - pull * self.own_variance[:, None]
 
     def _noise(self, copies: int, rng: np.random.Generator) -> Array:
+        """Return draws whose covariance is Q_mm, as missing cells by copies."""
         return self._gather(self.spectrum.precision_noise(copies, rng, self._dtype))
 
     def _gather(self, fields: Array) -> Array:
+        """Pick the missing cells out of whole fields, as cells by copies."""
         return fields.reshape(-1, fields.shape[2]).take(self._cells, axis=0)
 
     def _solve(self, pull: Array, effort: Effort) -> Array:
-        """Preconditioned conjugate gradients on Q_mm x = pull, for all columns at once."""
+        """Solve Q_mm x = pull by preconditioned conjugate gradients, for all columns at once."""
         if self._on_device:
             return self._on_device.solve(pull, effort.tolerance, effort.most_iterations)
         fields = np.zeros((*self.missing.shape, pull.shape[1]), pull.dtype)
@@ -97,34 +106,31 @@ class Posterior:
 
 
 def _dot(left: Array, right: Array) -> Array:
+    """Return the dot product of each pair of matching columns, kept away from zero."""
     # BLAS sums in blocks, which keeps single precision accurate over millions of cells.
     return np.diagonal(left.T @ right) + np.finfo(left.dtype).tiny
 
 
-# A cheap approximation to the posterior covariance of the missing cells.
-#
-# It is a sum of three terms: each station's gaps given all the other stations; the leading modes,
-# as far as the stations that are running leave them open; and the other modes in outages of the
-# whole network. Each series is a first-order autoregression, whose precision is tridiagonal.
-# Higher orders save iterations, but LAPACK's banded solver is too slow for that to pay.
-#
-
-
-MOST_LEADING_MODES = 8
-
-
 class Preconditioner:
+    """A cheap approximation to the posterior covariance of the missing cells.
+
+    It is a sum of three terms: each station's gaps given all the other stations; the leading modes,
+    as far as the stations that are running leave them open; and the other modes in outages of the
+    whole network. Each series is a first-order autoregression, whose precision is tridiagonal.
+    Higher orders save iterations, but LAPACK's banded solver is too slow for that to pay.
+    """
+
     def __init__(self, spectrum: Spectrum, missing: Mask, dtype: type) -> None:
         bands = spectrum.bands
         precision = spectrum.station_precision()
-        modes = _stencils(bands, spectrum.mode_precision())
+        modes = _autoregressions(bands, spectrum.mode_precision())
         leading = min(MOST_LEADING_MODES, (len(missing) + 3) // 4)
         rows, steps = np.nonzero(missing)
 
-        self._stations = _among_cells(_stencils(bands, precision), rows, steps, dtype)
+        self._stations = _among_cells(_autoregressions(bands, precision), rows, steps, dtype)
 
         patterns = spectrum.basis[:, :leading]
-        typical = _stencils(bands, np.exp(np.log(precision).mean(axis=0))[None])[0]
+        typical = _autoregressions(bands, np.exp(np.log(precision).mean(axis=0))[None])[0]
         self._leading = _given_readings(modes[:leading], typical, patterns, missing, dtype)
         self._to_cells = sparse.csr_array(
             (
@@ -142,6 +148,7 @@ class Preconditioner:
         self._others = _among_cells(modes[leading:], other_modes, outage_steps, dtype)
 
     def __call__(self, residuals: Array) -> Array:
+        """Multiply `residuals` (missing cells by copies) by the approximate covariance."""
         result = self._stations.solve(residuals)
         result += self._to_cells @ self._leading.solve(self._to_cells.T @ residuals)
         patterns, copies = self._other_patterns, residuals.shape[1]
@@ -152,7 +159,10 @@ class Preconditioner:
         return result
 
     def factors(self, missing: Mask) -> tuple[Array, Array]:
-        """For the stations, and for all the modes: 1 / D and L of L D L', as two whole records."""
+        """Return the L D L' factors of the stations' term, and those of all the modes'.
+
+        Each result holds 1 / D and the off-diagonal of L, laid out as two whole records.
+        """
         modes = np.tile(missing.all(axis=0), (len(missing), 1))
         leading = len(missing) - self._other_patterns.shape[1]
         modes[:leading] = True
@@ -161,6 +171,7 @@ class Preconditioner:
 
 
 def _laid_out(entries: Array, cells: Mask) -> Array:
+    """Spread each row of `entries` over the chosen cells of a record of zeros."""
     whole = np.zeros((len(entries), *cells.shape), entries.dtype)
     whole[:, cells] = entries
     return whole
@@ -169,15 +180,18 @@ def _laid_out(entries: Array, cells: Mask) -> Array:
 class _Tridiagonal:
     """A positive definite tridiagonal matrix, factored in double precision."""
 
-    def __init__(self, diagonal: Array, beside: Array, dtype: type) -> None:
+    def __init__(self, diagonal: Array, off_diagonal: Array, dtype: type) -> None:
         if len(diagonal) > 1:
-            diagonal, beside, _ = linalg.lapack.dpttrf(diagonal, beside)
-        self._factor: tuple[Array, Array] = diagonal.astype(dtype), beside.astype(dtype)
+            diagonal, off_diagonal, _ = linalg.lapack.dpttrf(diagonal, off_diagonal)
+        self._factor: tuple[Array, Array] = diagonal.astype(dtype), off_diagonal.astype(dtype)
         self._pttrs = linalg.get_lapack_funcs("pttrs", dtype=dtype)
 
     def factors(self) -> Array:
-        diagonal, beside = self._factor
-        return np.array([1 / diagonal, np.pad(beside, (0, len(diagonal) - len(beside)))])
+        """Return two rows: 1 / D, and the off-diagonal of L padded with a zero."""
+        diagonal, off_diagonal = self._factor
+        return np.array(
+            [1 / diagonal, np.pad(off_diagonal, (0, len(diagonal) - len(off_diagonal)))]
+        )
 
     def solve(self, residuals: Array) -> Array:
         if len(residuals) <= 1:
@@ -185,10 +199,11 @@ class _Tridiagonal:
         return np.ascontiguousarray(self._pttrs(*self._factor, residuals)[0])
 
 
-def _stencils(bands: Bands, precision: Array) -> Array:
-    """For each row, the diagonal and off-diagonal of an autoregression with a similar spectrum.
+def _autoregressions(bands: Bands, precision: Array) -> Array:
+    """Return, for each row, the diagonal and off-diagonal of a like autoregression's precision.
 
-    The match is in logarithms, with every octave counted, because slow errors are few but large.
+    `precision` is an inverse spectrum, as rows by knots. The match is in logarithms, with every
+    octave counted, because slow errors are few but large.
     """
     roughness = 4 * np.sin(np.pi * bands.knots / bands.length) ** 2
     weights = bands.counts / (bands.knots + 8)
@@ -202,18 +217,23 @@ def _stencils(bands: Bands, precision: Array) -> Array:
     return np.column_stack([scale * (corners[best] + 2), -scale])
 
 
-def _among_cells(stencils: Array, rows: Indices, steps: Indices, dtype: type) -> _Tridiagonal:
+def _among_cells(
+    autoregressions: Array, rows: Indices, steps: Indices, dtype: type
+) -> _Tridiagonal:
+    """Return the autoregressions' precision among some cells, given all the other cells."""
     adjacent = (np.diff(rows) == 0) & (np.diff(steps) == 1)
-    return _Tridiagonal(stencils[rows, 0], stencils[rows[1:], 1] * adjacent, dtype)
+    return _Tridiagonal(autoregressions[rows, 0], autoregressions[rows[1:], 1] * adjacent, dtype)
 
 
 def _given_readings(
     modes: Array, station: Array, patterns: Array, missing: Mask, dtype: type
 ) -> _Tridiagonal:
-    """Each mode's prior precision, plus what the running stations tell of it."""
+    """Return each mode's prior precision, plus what the running stations tell of it."""
     seen = (patterns**2).T @ ~missing
     information = seen / (1.001 - seen)
-    beside = modes[:, 1:] + station[1] * np.sqrt(information * np.roll(information, -1, axis=1))
-    beside[:, -1] = 0
+    off_diagonal = modes[:, 1:] + station[1] * np.sqrt(
+        information * np.roll(information, -1, axis=1)
+    )
+    off_diagonal[:, -1] = 0
     diagonal = modes[:, :1] + station[0] * information
-    return _Tridiagonal(diagonal.ravel(), beside.ravel()[:-1], dtype)
+    return _Tridiagonal(diagonal.ravel(), off_diagonal.ravel()[:-1], dtype)

@@ -12,21 +12,21 @@ from fieldcast.gp.spatial_prior import SpatialPrior
 from fieldcast.kernels.bands import Bands, frequency_weights
 
 NOISE_FLOOR = 1e-6
-"""Least white noise, as a share of a station's variance: identical series stay invertible."""
+"""The least white noise, as a share of a station's variance, keeps twin series invertible."""
 BASIS_PRIOR = 3.0
 """The weight of the spatial prior, in steps for each station."""
 SHAPE_PRIOR = 2.0
-"""Fourier coefficients' worth of trust, at each knot, in the spectra of similar modes."""
+"""At each knot, the spectra of similar modes are worth this many Fourier coefficients."""
 
 
 @dataclass(frozen=True)
 class SharedSpectrum:
-    """Independent modes, each with its own mixture of the bands."""
+    """A `Spectrum` of independent modes, each with its own mixture of the bands."""
 
     bands: Bands
     basis: Array
     weights: Array
-    """Modes by bands."""
+    """The diagonals D_q, as modes by bands."""
 
     def mode_precision(self) -> Array:
         return 1 / (self.weights @ self.bands.shapes)
@@ -47,7 +47,7 @@ class SharedSpectrum:
         return self._filter(noise.astype(dtype, copy=False), np.sqrt(self._gain))
 
     def couplings(self) -> Array:
-        """The matrices B_q."""
+        """Return the matrices B_q, as bands by stations by stations."""
         return (self.basis * self.weights.T[:, None, :]) @ self.basis.T
 
     @cached_property
@@ -55,6 +55,7 @@ class SharedSpectrum:
         return self.bands.to_frequencies(self.mode_precision())[:, :, None]
 
     def _filter(self, fields: Array, gain: Array) -> Array:
+        """Multiply each mode of the fields by its gain at each frequency."""
         coefficients = fft.rfft(mix(self.basis.T, fields), axis=1)
         coefficients *= gain.astype(fields.dtype)
         return mix(self.basis, fft.irfft(coefficients, self.bands.length, axis=1))
@@ -63,7 +64,10 @@ class SharedSpectrum:
 def fit_shared(
     previous: SharedSpectrum, coefficients: Array, prior: SpatialPrior
 ) -> tuple[SharedSpectrum, SpatialPrior]:
-    """Refit the modes and their prior to orthonormal Fourier coefficients of completed records."""
+    """Return the spectrum and the spatial prior, refitted to completed records.
+
+    `coefficients` are their orthonormal Fourier coefficients: stations by frequencies by copies.
+    """
     bands = previous.bands
     stations, _, copies = coefficients.shape
     # Whitening in time lets every frequency count alike, not only the few slow ones.
@@ -89,19 +93,23 @@ def fit_shared(
 
 
 def principal_modes(covariance: Array) -> tuple[Array, Array]:
-    """Eigenvectors and their variances, largest first."""
+    """Return the eigenvectors, as columns, and their variances, largest first."""
     variances, vectors = np.linalg.eigh(covariance)
     return np.ascontiguousarray(vectors[:, ::-1]), np.maximum(variances[::-1], NOISE_FLOOR)
 
 
 def floor_noise(weights: Array) -> Array:
+    """Return the weights with `NOISE_FLOOR` added to the last band, which is white noise."""
     floored = weights.copy()
     floored[:, -1] += NOISE_FLOOR
     return floored
 
 
 def fit_weights(bands: Bands, power: Array, iterations: int = 60) -> Array:
-    """Band weights for each row of power, by multiplicative steps on the Whittle likelihood."""
+    """Fit band weights to each row of `power` (rows by knots), and return rows by bands.
+
+    The steps are multiplicative, on the Whittle likelihood.
+    """
     power = power + 1e-3 * NOISE_FLOOR
     counted = (bands.shapes * bands.counts).T
     # Each band starts just under the power where its shape is large.
@@ -113,7 +121,7 @@ def fit_weights(bands: Bands, power: Array, iterations: int = 60) -> Array:
 
 
 def _similarity(modes: int) -> Array:
-    """Averaging weights over modes of nearby rank; the leading ones keep to themselves."""
+    """Return weights that average modes of nearby rank. The leading ones keep to themselves."""
     rank = np.log1p(np.arange(modes))
     weights: Array = np.exp(-0.5 * ((rank[:, None] - rank) / 0.2) ** 2)
     weights /= weights.sum(axis=1, keepdims=True)

@@ -12,9 +12,9 @@ SINGLE_PRECISION_RANGE = 1e10
 
 
 class Spectrum(Protocol):
-    """A stationary periodic covariance, known through its inverse Q.
+    """A stationary periodic covariance, known through its inverse, the precision Q.
 
-    Fields are stations by steps by copies; results keep their precision.
+    Fields are stations by steps by copies, and results keep their floating-point type.
     """
 
     @property
@@ -22,22 +22,22 @@ class Spectrum(Protocol):
 
     @property
     def basis(self) -> Array:
-        """Orthonormal columns: patterns over the stations whose series are nearly independent."""
+        """Patterns over the stations, as orthonormal columns, with nearly independent series."""
 
     def precision_times(self, fields: Array) -> Array:
-        """Q times each field."""
+        """Return Q times each field."""
 
     def precision_noise(self, copies: int, rng: np.random.Generator, dtype: type) -> Array:
-        """Random fields whose covariance is Q."""
+        """Return random fields whose covariance is Q."""
 
     def station_precision(self) -> Array:
-        """The diagonal of the inverse spectrum: stations by knots."""
+        """Return the diagonal of the inverse spectrum, as stations by knots."""
 
     def mode_precision(self) -> Array:
-        """The same diagonal in `basis`: modes by knots."""
+        """Return the diagonal of the inverse spectrum in `basis`, as modes by knots."""
 
     def needs_double(self) -> bool:
-        """Whether single precision would lose the weakest directions of Q."""
+        """Tell whether single precision would lose the weakest directions of Q."""
 
 
 def mix(matrix: Array, fields: Array) -> Array:

@@ -11,10 +11,10 @@ from fieldcast.kernels.bands import Bands
 
 
 def levels_and_scales(values: Array) -> tuple[Array, Array]:
-    """Each station's mean and spread as if it had run throughout, as columns.
+    """Return each station's mean and spread as if it had run throughout, as two columns.
 
-    Both are fitted along with a network series, because stations that ran in different seasons
-    or years have different raw means. A short record leans on the network's spread.
+    Both are fitted along with a network series, because stations that ran in different seasons or
+    years have different raw means. A short record leans on the network's spread.
     """
     observed = np.isfinite(values)
     counts = observed.sum(axis=1, keepdims=True)
@@ -36,7 +36,7 @@ def levels_and_scales(values: Array) -> tuple[Array, Array]:
 
 
 def network_trend(anomalies: Array) -> Array:
-    """The straight line through the stations' mean, which a periodic model could not follow."""
+    """Return the straight line through the stations' mean, which a periodic model cannot follow."""
     network = mean_of_readings(anomalies, axis=0)
     steps = np.arange(len(network))
     known = np.isfinite(network)
@@ -48,18 +48,22 @@ def network_trend(anomalies: Array) -> Array:
 
 
 def split_network(record: Array) -> tuple[Array, Array]:
-    """The stations' mean series, as one row, and what each has beside it."""
+    """Return the stations' mean series, as one row, and each station's departure from it."""
     network = mean_of_readings(record, axis=0)[None]
     return network, record - network
 
 
 def rough_fill(record: Array) -> Array:
+    """Fill the gaps by interpolating the network's mean and each station's departure from it."""
     network, local = split_network(record)
     return interpolate(network) + interpolate(local)
 
 
 def start_spectrum(record: Array, bands: Bands, prior: SpatialPrior) -> SharedSpectrum:
-    """The prior's modes: the first varies in time like the network, the rest like the stations."""
+    """Return a first spectrum, whose modes are those of the spatial prior.
+
+    The first mode varies in time like the network's mean, and the rest like the departures from it.
+    """
     basis, variances = principal_modes(prior.covariance())
     network, local = split_network(record)
     weights = np.tile(_variogram_weights(local, bands), (len(record), 1))
@@ -68,7 +72,7 @@ def start_spectrum(record: Array, bands: Bands, prior: SpatialPrior) -> SharedSp
 
 
 def _variogram_weights(series: Array, bands: Bands) -> Array:
-    """Shares of the bands that best match the rows' pooled variogram in time."""
+    """Return the shares of the bands that best match the rows' pooled variogram in time."""
     length = bands.length
     observed = fft.rfft(np.isfinite(series), 2 * length)
     values = np.nan_to_num(series)

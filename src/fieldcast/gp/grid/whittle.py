@@ -18,17 +18,22 @@ ITERATIONS = 25
 PROBES = 8
 LEAST_INFORMATION = 10.0
 WHITE_WIDTH = 0.3
-"""In cycles a step: the component that stands in for noise which stations have in common."""
+"""The width, in cycles a step, of the component that stands in for the stations' common noise."""
 
 
 def sampled_spectrum(kernel: Kernel, bands: Bands) -> Array:
-    """At the knots, for readings one step apart."""
+    """Return the spectrum of readings one step apart, as knots by stations by stations."""
     return _fold(_with_aliases(kernel, bands).density)
 
 
 def whittle_loss(
     bands: Bands, periodogram: Array, counts: Array, kernel: Kernel, noise: Array
 ) -> tuple[float, Gradient, Array]:
+    """Return the negative Whittle log likelihood, and its gradients by the kernel and the noise.
+
+    `periodogram` is knots by stations by stations, and `counts` holds each knot's number of Fourier
+    coefficients.
+    """
     spectrum = _with_aliases(kernel, bands)
     density = _floored(_fold(spectrum.density), noise)
     inverse = np.linalg.inv(density)
@@ -46,6 +51,7 @@ class KernelFit:
         self._state: tuple[Parameters, Array] | None = None
 
     def refit(self, periodogram: Array, centre: SharedSpectrum) -> Array:
+        """Improve the kernel on a periodogram, and return its spectrum at the knots."""
         target, counts = with_prior(periodogram, centre)
         if self._state is None:
             parameters = start_from_bands(self._name, centre)
@@ -58,13 +64,16 @@ class KernelFit:
         return _floored(sampled_spectrum(kernel, centre.bands), noise)
 
     def fitted(self) -> tuple[Kernel, Array]:
-        """The kernel, with the step as its unit, and each station's noise variance."""
+        """Return the kernel, with the step as its unit, and each station's noise variance."""
         assert self._state is not None
         return self._state[0].build(self._state[1])
 
 
 def start_from_bands(name: str, shared: SharedSpectrum) -> Parameters:
-    """A component for each band. Its factor moves in the basis where it starts as the identity."""
+    """Start a named kernel from the shared fit, with a component for each band.
+
+    Each factor moves in the basis where it starts as the identity.
+    """
     form, bands, stations = form_of(name), shared.bands, len(shared.basis)
     power = shared.weights @ bands.shapes
     heights = bands.shapes.max(axis=1)
@@ -79,20 +88,23 @@ def start_from_bands(name: str, shared: SharedSpectrum) -> Parameters:
         pattern = np.average(power / power.mean(axis=0), axis=1, weights=bands.counts)[:, None]
         weights, modes = weights * np.mean(modes / pattern, axis=0), pattern
     if not form.is_mixture:
-        centres, widths, weights = np.c_[[0, 0.03, 1]]
+        centres, widths, weights = np.array([0.0]), np.array([0.03]), np.array([1.0])
     base = np.linalg.cholesky((shared.basis * modes.T[:, None]) @ shared.basis.T)
     if form.coupling == "none":
         base = np.linalg.norm(base, axis=2, keepdims=True) * np.eye(stations)
 
     column = widths[:, None, None] * np.ones((stations if form.task_shapes else 1, 1))
     phases = np.zeros(column.shape)
-    phases[1::2] = np.pi / 2 * form.cross_terms
+    if form.cross_terms:
+        # Neighbours in quadrature have no cross term.
+        phases[1::2] = np.pi / 2
+        weights = weights / 2
     factors = np.broadcast_to(
         np.eye(stations, dtype=complex if form.complex_factors else float), base.shape
     )
     kernel = Kernel(
         name,
-        weights / (1 + form.cross_terms),
+        weights,
         factors,
         np.broadcast_to(centres[:, None, None], column.shape),
         column**2,
@@ -105,9 +117,10 @@ def start_from_bands(name: str, shared: SharedSpectrum) -> Parameters:
 def _uncertainties(
     parameters: Parameters, vector: Array, bands: Bands, counts: Array, rng: np.random.Generator
 ) -> Array:
-    """From the diagonal of the Fisher information: the gradient's scatter on simulated data.
+    """Estimate each parameter's uncertainty from the diagonal of the Fisher information.
 
-    Between stations that move as one, a phase is a thousand times surer than a weight.
+    That is the gradient's scatter on simulated data. Between stations that move as one, a phase is
+    a thousand times surer than a weight.
     """
     kernel, noise = parameters.build(vector)
     density = _floored(sampled_spectrum(kernel, bands), noise)
@@ -124,16 +137,20 @@ def _uncertainties(
 
 
 def _with_aliases(kernel: Kernel, bands: Bands) -> CrossSpectrum:
-    """Sampling folds what lies past half a cycle a step back onto lower frequencies."""
+    """Return the spectrum at the knots, and then at their aliases.
+
+    Sampling folds what lies past half a cycle a step back onto lower frequencies.
+    """
     frequencies = bands.knots / bands.length
     return CrossSpectrum(kernel.components, np.r_[frequencies, frequencies - 1][:, None])
 
 
 def _fold(density: Array) -> Array:
+    """Add the density at the aliases to that at the knots."""
     return np.add(*np.split(density, 2))
 
 
 def _floored(density: Array, noise: Array) -> Array:
-    """With the noise, and enough more that rounding cannot make a knot's matrix singular."""
+    """Add the noise, and enough more that rounding cannot make a knot's matrix singular."""
     floor = noise + 1e-13 * np.trace(density, axis1=1, axis2=2).real[:, None]
     return (density + floor[:, :, None] * np.eye(len(noise))).astype(complex)
