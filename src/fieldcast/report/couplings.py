@@ -13,18 +13,20 @@ from fieldcast.data.arrays import Array
 from fieldcast.data.wording import time_unit
 from fieldcast.report.style import FILL, READING, TRUTH, titled
 
-SHOWN, NODES = 3, 6
+SHOWN_TERMS = 3
+RING_COMPONENTS = 6
 
 
 def draw_couplings(name: str, result: Explained) -> Figure:
+    """Draw how the strongest components and cross terms couple the stations, as heat maps."""
     anatomy, stations = result.anatomy, result.summary["stations"]
-    own = [(each, each) for each in _leading(anatomy, SHOWN)]
-    rows = [pairs for pairs in (own, anatomy.strongest_pairs(SHOWN)) if pairs]
+    own = [(each, each) for each in _strongest_components(anatomy, SHOWN_TERMS)]
+    rows = [pairs for pairs in (own, anatomy.strongest_pairs(SHOWN_TERMS)) if pairs]
     figure = titled(f"{name}: how the stations are coupled", 0.6 + 3.9 * len(rows), 12)
     for number, pairs in enumerate(rows):
         for column, (first, second) in enumerate(pairs):
             axes = figure.add_subplot(len(rows), len(own), number * len(own) + column + 1)
-            image = axes.imshow(_normalised(anatomy, first, second), "RdBu_r", vmin=-1, vmax=1)
+            image = axes.imshow(_correlations(anatomy, first, second), "RdBu_r", vmin=-1, vmax=1)
             labels = dict.fromkeys(_label(anatomy, each) for each in (first, second))
             axes.set_title("\nwith ".join(labels), fontsize=9)
             size = 8 if len(stations) <= 15 else 5
@@ -35,9 +37,12 @@ def draw_couplings(name: str, result: Explained) -> Figure:
 
 
 def draw_cross_terms(name: str, result: Explained, hours: float) -> Figure:
-    """The strongest ones, between the first station and the last."""
+    """Draw the strongest cross terms between the first and last station, by lag and frequency.
+
+    `hours` is the length of a step.
+    """
     anatomy, stations = result.anatomy, result.summary["stations"]
-    pairs = anatomy.strongest_pairs(SHOWN)
+    pairs = anatomy.strongest_pairs(SHOWN_TERMS)
     figure = titled(f"{name}: cross terms between {stations[0]} and {stations[-1]}", 6.2, 12)
     panels = figure.subplots(2, len(pairs), squeeze=False).T
     for (in_time, in_frequency), pair in zip(panels, pairs, strict=True):
@@ -69,9 +74,9 @@ def draw_cross_terms(name: str, result: Explained, hours: float) -> Figure:
 
 
 def draw_structure(name: str, result: Explained) -> Figure:
-    """Components on a ring, joined by their cross terms; in each, the stations' correlations."""
+    """Draw components on a ring, joined by their cross terms, each with its correlations inside."""
     anatomy, count = result.anatomy, len(result.summary["stations"])
-    chosen = _leading(anatomy, NODES)
+    chosen = _strongest_components(anatomy, RING_COMPONENTS)
     figure = titled(f"{name}: the strongest components, and how they depend on each other", 8.5, 9)
     axes = figure.subplots()
     centres = dict(zip(chosen, _ring(len(chosen)), strict=True))
@@ -83,7 +88,7 @@ def draw_structure(name: str, result: Explained) -> Figure:
     for component, centre in centres.items():
         axes.add_patch(Circle(centre, 0.3, facecolor="white", edgecolor=READING))
         dots, pairs = centre + 0.25 * _ring(count), np.triu_indices(count, 1)
-        correlations = _normalised(anatomy, component, component)[pairs]
+        correlations = _correlations(anatomy, component, component)[pairs]
         links = LineCollection(
             list(dots[np.transpose(pairs)]), cmap="RdBu_r", linewidths=min(8 / count, 2)
         )
@@ -101,7 +106,8 @@ def draw_structure(name: str, result: Explained) -> Figure:
     return figure
 
 
-def _leading(anatomy: Anatomy, count: int) -> list[int]:
+def _strongest_components(anatomy: Anatomy, count: int) -> list[int]:
+    """Return the numbers of the `count` strongest components, in rising order of number."""
     return sorted(np.argsort(-np.diag(anatomy.strengths))[:count].tolist())
 
 
@@ -109,12 +115,16 @@ def _label(anatomy: Anatomy, component: int) -> str:
     return f"{component}: {anatomy.labels[component]}"
 
 
-def _normalised(anatomy: Anatomy, first: int, second: int) -> Array:
+def _correlations(anatomy: Anatomy, first: int, second: int) -> Array:
+    """Return the coupling of two components, scaled as a correlation: stations by stations."""
     kernel = anatomy.kernel
     sizes = (np.sqrt(np.diag(kernel.coupling(each, each)).real) for each in (first, second))
     return kernel.coupling(first, second).real / np.outer(*sizes)
 
 
 def _ring(count: int) -> Array:
+    """Return `count` points evenly spread on the unit circle, or its centre if there is one."""
+    if count == 1:
+        return np.zeros((1, 2))
     angles = 2 * np.pi * np.arange(count) / count
-    return np.column_stack([np.sin(angles), np.cos(angles)]) * (count > 1)
+    return np.column_stack([np.sin(angles), np.cos(angles)])

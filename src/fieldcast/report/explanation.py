@@ -20,15 +20,18 @@ from fieldcast.report.timing import draw_components, draw_delays, draw_fit, draw
 def draw_explanation(
     name: str, result: Explained, readings: Readings, level: float
 ) -> Iterator[tuple[str, Figure]]:
-    """Each kind of figure that has something to show."""
-    hours, several = readings.step.hours, len(result.summary["stations"]) > 1
-    kinds: dict[str, tuple[object, Callable[[str, Explained], Figure]]] = {
-        "delays": (result.summary["delays"], partial(draw_delays, level=level)),
+    """Yield the kind and the figure, for each kind of figure that has something to show."""
+    hours = readings.step.hours
+    several = len(result.summary["stations"]) > 1
+    has_delays = bool(result.summary["delays"])
+    has_cross_terms = bool(result.anatomy.strongest_pairs(1))
+    kinds: dict[str, tuple[bool, Callable[[str, Explained], Figure]]] = {
+        "delays": (has_delays, partial(draw_delays, level=level)),
         "spectra": (True, partial(draw_spectra, hours=hours)),
         "components": (True, partial(draw_components, times=readings.times)),
         "fit": (True, partial(draw_fit, times=readings.times, level=level)),
         "couplings": (several, draw_couplings),
-        "cross terms": (result.anatomy.strongest_pairs(1), partial(draw_cross_terms, hours=hours)),
+        "cross terms": (has_cross_terms, partial(draw_cross_terms, hours=hours)),
         "structure": (several, draw_structure),
     }
     shown = [as_text(station) for station in result.summary["stations"]]
@@ -43,6 +46,7 @@ def draw_explanation(
 
 
 def write_pdf(figures: Iterable[Figure], path: Path) -> None:
+    """Write the figures to a PDF, one a page, with no date, so that reruns give the same file."""
     with replacing(path) as file, PdfPages(file, metadata={"CreationDate": None}) as pages:
         for figure in figures:
             with warnings.catch_warnings():

@@ -8,7 +8,7 @@ from fieldcast.online.paper.dybm import LAGS, Dybm
 
 
 def draw_memory(machine: Dybm, label: str) -> Figure:
-    """The lags, the traces, and the forecast that they make, over the globe."""
+    """Draw the lags, the traces, and the forecast that they make, as maps of the globe."""
     lat, lon = np.meshgrid(np.arange(-88, 90, 4), np.arange(-178, 180, 4), indexing="ij")
     points = unit_vectors(np.column_stack([lat.ravel(), lon.ravel()]))
     # A trace sums 1 / (1 - decay) patterns; as a mean it shares the lags' colours.
@@ -26,7 +26,7 @@ def draw_memory(machine: Dybm, label: str) -> Figure:
     figure = Figure(figsize=(11, 2.1 * rows), layout="constrained")
     limit = np.abs(fields).max()
     for number, (values, title) in enumerate(zip(fields, titles, strict=True), start=1):
-        cell = number + (number == len(fields))
+        cell = number + 1 if number == len(fields) else number  # centres the forecast in its row
         axes = figure.add_subplot(
             rows, LAGS, cell, title=title, xticks=[-180, 0, 180], yticks=[-90, 0, 90]
         )

@@ -15,7 +15,10 @@ CLOSE_UPS = 3
 
 
 def draw_fill(table: pd.DataFrame, truth: Array, level: float, title: str) -> Figure:
-    """`table` is one variable's whole long table; `truth` is stations by steps."""
+    """Draw an overview of the gaps, and close-ups of the longest beside the truth.
+
+    `table` is one variable's whole long table, and `truth` is stations by steps.
+    """
     stations = list(table["station"].unique())
     times = dates.date2num(table["time"].unique())
     grids = {
@@ -54,6 +57,10 @@ def draw_fill(table: pd.DataFrame, truth: Array, level: float, title: str) -> Fi
 
 
 def draw_series(axes: Axes, times: Array, series: dict[str, Array], level: float | None) -> None:
+    """Draw one station's readings, fills and interval.
+
+    `series` holds `value`, `lower`, `upper` and `observed`, each with an entry for every time.
+    """
     observed = series["observed"].astype(bool)
     # Fills reach to the readings on either side, so that the line is unbroken.
     around_gaps = np.convolve(~observed, [1, 1, 1])[1:-1] > 0

@@ -12,11 +12,12 @@ from fieldcast.data.wording import duration, time_unit
 from fieldcast.report.style import FILL, READING, TRUTH, label_dates, titled
 
 SHOWN_STEPS = 500
-SHOWN_STATIONS, SHOWN_PAIRS = 3, 4
+SHOWN_STATIONS = 3
+SHOWN_PAIRS = 4
 
 
 def draw_fit(name: str, result: Explained, times: pd.DatetimeIndex, level: float) -> Figure:
-    """The stations and the spell where gaps and readings are most evenly mixed."""
+    """Draw readings and the model, for the stations and spell that best mix gaps and readings."""
     missing = np.isnan(result.values)
     rows, span = _mixed_spell(missing)
     figure = titled(f"{name}: readings, and the model between them", 1.2 + 2 * len(rows))
@@ -35,10 +36,12 @@ def draw_fit(name: str, result: Explained, times: pd.DatetimeIndex, level: float
 
 
 def draw_components(name: str, result: Explained, times: pd.DatetimeIndex) -> Figure:
-    """Of the station with most readings: the whole record, beside a close-up of a long one."""
+    """Draw the parts of the series with most readings, with a close-up if the record is long."""
     observed = np.isfinite(result.values)
     row = int(observed.sum(axis=1).argmax())
-    spans = [slice(None)] + [_busiest(observed[row])] * (len(times) > 2 * SHOWN_STEPS)
+    spans = [slice(None)]
+    if len(times) > 2 * SHOWN_STEPS:
+        spans.append(_busiest(observed[row]))
     series = {"readings": result.values, **result.series}
     station = result.summary["stations"][row]
     title = f"{name} at {station}: the readings' parts, and their shares of the variance"
@@ -61,6 +64,7 @@ def draw_components(name: str, result: Explained, times: pd.DatetimeIndex) -> Fi
 
 
 def draw_delays(name: str, result: Explained, level: float) -> Figure:
+    """Draw how far each station lags the earliest of its group, with intervals at `level`."""
     delays = result.summary["delays"]
     ends = np.array(
         [[each[end]["hours"] for each in delays] for end in ("delay", "lower", "upper")]
@@ -74,9 +78,10 @@ def draw_delays(name: str, result: Explained, level: float) -> Figure:
         centre, rows, xerr=[centre - lower, upper - centre], fmt="o", color=TRUTH, capsize=3
     )
     leaders = {each["leader"] for each in delays}
-    names = [
-        each["follower"] + f" (behind {each['leader']})" * (len(leaders) > 1) for each in delays
-    ]
+    if len(leaders) > 1:
+        names = [f"{each['follower']} (behind {each['leader']})" for each in delays]
+    else:
+        names = [each["follower"] for each in delays]
     axes.set_yticks(rows, names, fontsize=9)
     axes.set_ylim(len(rows) - 0.5, -0.5)
     earliest = leaders.pop() if len(leaders) == 1 else "the earliest of each group"
@@ -86,6 +91,10 @@ def draw_delays(name: str, result: Explained, level: float) -> Figure:
 
 
 def draw_spectra(name: str, result: Explained, hours: float) -> Figure:
+    """Draw the stations' power by period and, if there are several, coherence and phase.
+
+    `hours` is the length of a step.
+    """
     stations, periods = result.summary["stations"], hours / result.frequencies
     power = np.einsum("fmm->fm", result.spectrum).real
     figure = titled(f"{name}: spectra and cross-spectra", 8.5 if len(stations) > 1 else 4)
@@ -121,7 +130,7 @@ def draw_spectra(name: str, result: Explained, hours: float) -> Figure:
 def _draw_cross_spectra(
     panels: list[Axes], result: Explained, periods: Array, power: Array
 ) -> None:
-    """The best-covered station against others, from the most coherent with it to the least."""
+    """Draw the best-covered station's coherence and phase with others, most coherent first."""
     stations = result.summary["stations"]
     first = int(np.isfinite(result.values).sum(axis=1).argmax())
     cross = result.spectrum[:, first]
@@ -140,7 +149,7 @@ def _draw_cross_spectra(
 
 
 def _busiest(cells: Array) -> slice:
-    """The spell with most true cells."""
+    """Return the spell of `SHOWN_STEPS` with the most true cells."""
     totals = np.cumsum(np.r_[0, cells])
     width = min(SHOWN_STEPS, len(cells))
     start = int(np.argmax(totals[width:] - totals[:-width]))
@@ -148,11 +157,11 @@ def _busiest(cells: Array) -> slice:
 
 
 def _mixed_spell(missing: Array) -> tuple[Array, slice]:
+    """Return the stations and the spell where gaps and readings are most evenly mixed."""
     width = min(SHOWN_STEPS, missing.shape[1])
     totals = np.cumsum(np.pad(missing, ((0, 0), (1, 0))), axis=1)
     counts = totals[:, width:] - totals[:, :-width]
     mixture = np.minimum(counts, (width - counts) / 2)
     start = int(np.sort(mixture, axis=0)[-SHOWN_STATIONS:].sum(axis=0).argmax())
-    return np.argsort(-mixture[:, start], kind="stable")[:SHOWN_STATIONS], slice(
-        start, start + width
-    )
+    rows = np.argsort(-mixture[:, start], kind="stable")[:SHOWN_STATIONS]
+    return rows, slice(start, start + width)

@@ -11,26 +11,36 @@ from fieldcast.gp.network import KernelGP
 from fieldcast.kernels.spectral import Kernel
 from fieldcast.kernels.terms import multiply_out, term_pairs
 
-NAMED_CYCLES, NAMED_CROSS_TERMS = 3, 3
+NAMED_CYCLES = 3
+NAMED_CROSS_TERMS = 3
 
 
 @dataclass(frozen=True)
 class Anatomy:
+    """A fitted kernel, with its components labelled, grouped and measured."""
+
     kernel: Kernel
-    """Of the values, each station's divided by its standard deviation."""
+    """The kernel of the values after each station's are divided by their standard deviation."""
     labels: list[str]
     """What each component stands for."""
     groups: dict[str, Indices]
+    """The numbers of the components in each named group."""
     strengths: Array
-    """Components by components: the size of each term, as a share of the auto terms' sum."""
+    """The size of each term, as a share of the auto terms' sum: components by components."""
 
     def strongest_pairs(self, count: int) -> list[tuple[int, int]]:
-        pairs = list(combinations(range(len(self.labels)), 2)) * self.kernel.form.cross_terms
+        """Return up to `count` pairs of components with cross terms, strongest first."""
+        if not self.kernel.form.cross_terms:
+            return []
+        pairs = combinations(range(len(self.labels)), 2)
         return sorted(pairs, key=lambda pair: -self.strengths[pair])[:count]
 
 
 def dissect(gp: KernelGP, spreads: Array, periods: list[float], hours: float) -> Anatomy:
-    """`periods` are in steps of `hours` each."""
+    """Label and group a fitted GP's components, as cycles or by their time scale.
+
+    `spreads` are the stations' standard deviations, and `periods` are in steps of `hours` each.
+    """
     kernel = gp.process().scaled(1 / spreads).kernel
     centres = np.abs(kernel.components.means).mean(axis=(1, 2))
     widths = np.sqrt(kernel.components.variances).mean(axis=(1, 2))
@@ -40,10 +50,10 @@ def dissect(gp: KernelGP, spreads: Array, periods: list[float], hours: float) ->
     scale_names = [f"slower than {longer}", f"{shorter} to {longer}", f"faster than {shorter}"]
     cycle_names = [f"cycle of {duration(period * hours)}" for period in periods]
 
-    labels, members = (
-        [],
-        {name: list[int]() for name in [*scale_names, *cycle_names, "other cycles"]},
-    )
+    labels: list[str] = []
+    members: dict[str, list[int]] = {
+        name: [] for name in [*scale_names, *cycle_names, "other cycles"]
+    }
     for number, (centre, width) in enumerate(zip(centres, widths, strict=True)):
         misses = np.abs(centre * np.array(periods) - 1)
         scale = hours / max(np.hypot(centre, width), lowest)
@@ -63,9 +73,9 @@ def dissect(gp: KernelGP, spreads: Array, periods: list[float], hours: float) ->
 
 
 def split_series(gp: KernelGP, anatomy: Anatomy, values: Array) -> dict[str, Array]:
-    """Series that add up to each reading, and to the posterior mean in the gaps.
+    """Return named series that add up to each reading, and to the posterior mean in the gaps.
 
-    A group's series includes the cross terms within it.
+    Each is stations by steps. A group's series includes the cross terms within it.
     """
     kernel, groups = gp.process().kernel, anatomy.groups
     series = {name: gp.share(kernel.only(members)) for name, members in groups.items()}
@@ -86,6 +96,7 @@ def split_series(gp: KernelGP, anatomy: Anatomy, values: Array) -> dict[str, Arr
 
 
 def cross_term(kernel: Kernel, first: int, second: int) -> list[tuple[int, Kernel]]:
-    """Kernels and their signs, whose sum is the cross term of two components."""
+    """Return signs and kernels whose signed sum is the cross term of two components."""
     both = kernel.only(np.array([first, second]))
+    # As SM-LMC, the same components have only their auto terms.
     return [(1, both), (-1, replace(both, name="sm-lmc"))]

@@ -20,15 +20,17 @@ FEWEST_CELLS_TO_SNAP = 500
 
 @dataclass(frozen=True)
 class GapKinds:
-    """Stations by steps."""
+    """What kind of gap each cell lies in. Every array is stations by steps."""
 
     kind: Indices
-    """By length, and by whether both ends are equal; 0 for a gap with only one end."""
+    """The class, by length and by whether both ends are equal. A gap with one end has 0."""
     length: Indices
     level_ends: Mask
+    """Whether the readings at the gap's two ends are equal."""
 
 
 def classify_gaps(values: Array) -> GapKinds:
+    """Classify the gaps of `values`, which is stations by steps with NaN where missing."""
     missing = np.isnan(values)
     length = gap_lengths(missing)
     inside = within_span(~missing)
@@ -38,9 +40,10 @@ def classify_gaps(values: Array) -> GapKinds:
 
 
 def fit_shares(errors: Array, towards_line: Array, kinds: Indices, lengths: Indices) -> Array:
-    """For each kind of gap, the share of the way to the line that gives the least absolute error.
+    """Return, for each kind of gap, the share of the way to the line with least absolute error.
 
-    It is zero unless the gain is over two standard errors, counting each gap once.
+    The arguments have an entry for each hidden reading. A share is zero unless its gain is over two
+    standard errors, counting each gap once.
     """
     shares = np.zeros(KINDS)
     for kind in range(1, KINDS):
@@ -57,7 +60,7 @@ def fit_shares(errors: Array, towards_line: Array, kinds: Indices, lengths: Indi
 
 
 def snap(estimates: Array, values: Array) -> Array:
-    """The nearest value that the sensors report, as a coarse sensor's median is one of those.
+    """Round estimates to the nearest reported value, as a coarse sensor's median is one of those.
 
     An estimate with no reported value within the sensors' usual resolution is left alone.
     """

@@ -1,4 +1,9 @@
-"""What the network sees of a missing cell: its station's readings, its neighbours, the network."""
+"""The features of a missing cell, for the correction and for the calibration.
+
+`differences` and `circumstances` are what the correcting perceptron sees: the station's own
+readings, its neighbours and the whole network. `error_features` predict the size of a fill's error.
+Records are stations by steps, and `residuals` are the GP's leave-one-out errors.
+"""
 
 from collections.abc import Iterator
 from dataclasses import dataclass
@@ -12,12 +17,10 @@ from fieldcast.data.gaps import steps_to_reading
 from fieldcast.gp.network import Moments
 
 OWN_LAGS = (-8, -4, -2, -1, 1, 2, 4, 8)
-NEIGHBOURS, CLOSE_NEIGHBOURS = 8, 5
+NEIGHBOURS = 8
+CLOSE_NEIGHBOURS = 5
 MOST_NAMED_STATIONS = 40
-
-
-def running_mean(values: Array, width: int) -> Array:
-    return ndimage.uniform_filter1d(values.astype(np.float32, copy=False), width, axis=-1)
+"""In a network of up to this size, each station has a feature that marks its cells."""
 
 
 @dataclass(frozen=True)
@@ -29,6 +32,7 @@ class Cells:
     steps: Indices
 
     def shifted(self, lag: int) -> Indices:
+        """Return each cell's step plus `lag`, kept within the record."""
         return np.clip(self.steps + lag, 0, self.observed.shape[1] - 1)
 
     @cached_property
@@ -40,9 +44,8 @@ class Cells:
         last = self.observed.shape[1] - 1
         steps = np.arange(last + 1, dtype=np.int32)
         earlier = np.maximum.accumulate(np.where(self.observed, steps, 0), axis=1)
-        later = np.minimum.accumulate(np.where(self.observed, steps, last)[:, ::-1], axis=1)[
-            :, ::-1
-        ]
+        backwards = np.where(self.observed, steps, last)[:, ::-1]
+        later = np.minimum.accumulate(backwards, axis=1)[:, ::-1]
         before, after = earlier[self.rows, self.steps], later[self.rows, self.steps]
         return (
             before,
@@ -53,35 +56,39 @@ class Cells:
 
     @cached_property
     def distances(self) -> tuple[Array, Array]:
+        """The steps since the reading before each cell, and until the one after."""
         before, after = self.ends[:2]
         return np.maximum(self.steps - before, 1), np.maximum(after - self.steps, 1)
 
     def here(self, field: Array) -> Array:
+        """Return a record's value at each cell."""
         return field[self.rows, self.steps]
 
     def line(self, field: Array) -> Array:
-        """Straight across the gap."""
+        """Return the value at each cell of the straight line across its gap."""
         (before, after), (since, until) = self.ends[:2], self.distances
-        return (field[self.rows, before] * until + field[self.rows, after] * since) / (
-            since + until
-        )
+        first, last = field[self.rows, before], field[self.rows, after]
+        return (first * until + last * since) / (since + until)
 
     def usual(self, field: Array, width: int) -> Array:
-        """The mean at the station's readings nearby, less the cell's own; 0 with none near."""
+        """Return the mean at the station's readings within a window, less the cell's own value.
+
+        It is 0 where the window of `width` steps holds no reading.
+        """
         share = self.here(running_mean(self.observed, width))
         total = self.here(running_mean(field * self.observed, width))
         return (total - share * self.here(field)) / (share + 0.1 / width)
 
 
 def choose_neighbours(field: Array) -> Indices:
-    """For each station, those that say most about its changes, given all the others."""
+    """Return stations by neighbours: those that say most of its changes, given all the others."""
     weights = partial_weights(field[:, 3:] - field[:, :-3], 0.1)
     np.fill_diagonal(weights, -np.inf)
     return np.argsort(-weights, axis=1, kind="stable")[:, : min(NEIGHBOURS, len(field) - 1)]
 
 
 def partial_weights(series: Array, ridge: float) -> Array:
-    """Each standardised series' regression on all the others, with 0 for itself."""
+    """Regress each standardised series on the others: series by series, with 0 for itself."""
     centred = series - series.mean(axis=1, keepdims=True)
     centred = np.clip(centred / (centred.std(axis=1, keepdims=True) + 1e-12), -3, 3)
     ridge += len(series) / series.shape[1]
@@ -92,7 +99,10 @@ def partial_weights(series: Array, ridge: float) -> Array:
 def differences(
     cells: Cells, field: Array, residuals: Array, neighbours: Indices
 ) -> Iterator[Array]:
-    """Features with a sign. `field` is the GP's completed record, in units of a typical error."""
+    """Yield the features that have a sign, each with a value for every cell.
+
+    `field` is the GP's completed record, in units of a typical error.
+    """
     rows, steps, own = cells.rows, cells.steps, cells.here(field)
     before, after, earlier, later = cells.ends
     first, last = field[rows, before], field[rows, after]
@@ -117,27 +127,13 @@ def differences(
     yield from _lookalikes(cells, field, neighbours)
 
 
-def _lookalikes(cells: Cells, field: Array, neighbours: Indices) -> Iterator[Array]:
-    """The neighbours, weighted by how well each has lately matched the station."""
-    around = field[neighbours[cells.rows].T, cells.steps] - cells.here(field)
-    yield from np.sort(around, axis=0)[[0, len(around) // 2, -1]]
-    trust = 0.3 + cells.observed[neighbours[cells.rows].T, cells.steps]
-    for width in (9, 61):
-        share = cells.here(running_mean(cells.observed, width)) + 0.1 / width
-        offsets, misfits = np.empty((2, *around.shape))
-        for rank, others in enumerate(neighbours.T):
-            apart = (field - field[others]) * cells.observed
-            offsets[rank] = cells.here(running_mean(apart, width)) / share
-            misfits[rank] = cells.here(running_mean(np.abs(apart), width)) / share
-        weights = trust / (np.abs(misfits) + 0.3) ** 3
-        weights /= weights.sum(axis=0)
-        yield from ((weights * around).sum(axis=0), (weights * (around + offsets)).sum(axis=0))
-
-
 def circumstances(
     cells: Cells, field: Array, residuals: Array, neighbours: Indices, phases: Array
 ) -> Iterator[Array]:
-    """Features with no sign. `phases` are the steps' angles in the day or the year."""
+    """Yield the features that have no sign, each with a value for every cell.
+
+    `phases` are the steps' angles in the day or the year.
+    """
     rows, steps, observed = cells.rows, cells.steps, cells.observed
     (before, after, earlier, later), (since, until) = cells.ends, cells.distances
     yield from (np.log(since), np.log(until), 1 / since, 1 / until, since / (since + until))
@@ -164,15 +160,15 @@ def circumstances(
 
 
 def error_features(prediction: Moments, level_ends: Mask, cells: Mask) -> Array:
-    """Cells by features, for the chosen cells."""
+    """Return the features that predict an error's size, as chosen cells by features."""
     observed = np.isfinite(prediction.residuals)
-    residuals = np.minimum(np.abs(np.nan_to_num(prediction.residuals)), 6)
-    typical = residuals.sum() / observed.sum() + 1e-9
+    sizes = np.minimum(np.abs(np.nan_to_num(prediction.residuals)), 6)
+    typical = sizes.sum() / observed.sum() + 1e-9
     stations, steps = observed.shape
     rows, columns = np.nonzero(cells)
 
     def unrest(sums: Array, counts: Array, width: int) -> Array:
-        """Log of the mean residuals in a window, which is neutral where it holds no readings."""
+        """Return the log of a window's mean residual size, which is 0 with no readings."""
         total, count = (
             width * ndimage.uniform_filter1d(part.astype(float), width, axis=-1, mode="constant")
             for part in (sums, counts)
@@ -191,7 +187,29 @@ def error_features(prediction: Moments, level_ends: Mask, cells: Mask) -> Array:
         level_ends[cells],
         running[columns] == 0,
         running[columns] / stations,
-        *(unrest(residuals, observed, width)[cells] for width in (13, 101, 2 * steps + 1)),
-        *(unrest(residuals.sum(axis=0), running, width)[columns] for width in (3, 25)),
+        *(unrest(sizes, observed, width)[cells] for width in (13, 101, 2 * steps + 1)),
+        *(unrest(sizes.sum(axis=0), running, width)[columns] for width in (3, 25)),
     ]
     return np.column_stack(features)
+
+
+def running_mean(values: Array, width: int) -> Array:
+    """Return the mean over a centred window of `width` steps, in single precision."""
+    return ndimage.uniform_filter1d(values.astype(np.float32, copy=False), width, axis=-1)
+
+
+def _lookalikes(cells: Cells, field: Array, neighbours: Indices) -> Iterator[Array]:
+    """Yield features of the neighbours, weighted by how well each lately matched the station."""
+    around = field[neighbours[cells.rows].T, cells.steps] - cells.here(field)
+    yield from np.sort(around, axis=0)[[0, len(around) // 2, -1]]
+    trust = 0.3 + cells.observed[neighbours[cells.rows].T, cells.steps]
+    for width in (9, 61):
+        share = cells.here(running_mean(cells.observed, width)) + 0.1 / width
+        offsets, misfits = np.empty((2, *around.shape))
+        for rank, others in enumerate(neighbours.T):
+            apart = (field - field[others]) * cells.observed
+            offsets[rank] = cells.here(running_mean(apart, width)) / share
+            misfits[rank] = cells.here(running_mean(np.abs(apart), width)) / share
+        weights = trust / (np.abs(misfits) + 0.3) ** 3
+        weights /= weights.sum(axis=0)
+        yield from ((weights * around).sum(axis=0), (weights * (around + offsets)).sum(axis=0))
