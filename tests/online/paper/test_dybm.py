@@ -3,10 +3,9 @@
 import numpy as np
 import pytest
 from helpers import sphere_points
-from hypothesis import given
-from hypothesis import strategies as st
 
-from fieldcast.online.paper.dybm import DECAYS, Dybm, Rbf, exact_gain, quick_gain, view_from
+from fieldcast.online.paper.dybm import DECAYS, Dybm, view_from
+from fieldcast.online.paper.gain import Rbf
 from fieldcast.report.memory import draw_memory
 
 MODELS = ("fdybm", "far", "gdybm", "var")
@@ -102,18 +101,6 @@ def test_gradient_matches_finite_differences(model, on_anchors):
             machine.weights[at] += change
             numerical[at] += sign * log_likelihood() / 2e-5
     np.testing.assert_allclose(machine.assess(view, values)[2], numerical, rtol=1e-5, atol=1e-6)
-
-
-@given(st.sampled_from([200, 800, 2100]), st.sampled_from([1, 4, 32, 200]), st.integers(0, 99))
-def test_quick_gain_is_close_to_exact(count, gamma, seed):
-    kernel, anchors, points = Rbf(gamma, 0.5), sphere_points(25), sphere_points(count, seed + 1)
-    values = np.sin(np.sqrt(gamma) * points[:, 0]) + np.random.default_rng(seed).normal(
-        0, 0.3, count
-    )
-    cross = kernel(anchors, points)
-    exact = exact_gain(kernel, points, cross) @ values
-    error = quick_gain(kernel, anchors, points, cross) @ values - exact
-    assert np.linalg.norm(error) < 0.08 * np.linalg.norm(exact)
 
 
 def test_many_fixed_stations_get_the_exact_gain_from_their_second_step():
