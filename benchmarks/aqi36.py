@@ -7,11 +7,10 @@ from pathlib import Path
 
 import numpy as np
 import pandas as pd
-from common import FIELDCAST, load_network, print_header, print_row, run_measured
+from common import FIELDCAST, load_network, print_header, print_row, read, run_measured
 
 from fieldcast.analysis.backtest.fill import judge_fills
 from fieldcast.analysis.backtest.scores import mean_scores
-from fieldcast.io.read.record import read
 
 TEST_MONTHS = (3, 6, 9, 12)
 PEERS = {"saits": "SAITS (PyPOTS)", "iterative": "IterativeImputer (scikit-learn)"}

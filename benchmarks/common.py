@@ -36,14 +36,35 @@ def print_row(*cells):
     print("| " + " | ".join(map(str, cells)) + " |", flush=True)
 
 
-def load_grid(folder: Path, variable: str):
-    """One variable of a network: its `Readings`, and its values as stations by steps."""
-    from fieldcast.io.read.record import read
+def read(data, **options):
+    """A screened record."""
+    # Imported here, as the peers' own environments lack fieldcast.
+    from fieldcast.io.read import record
+    from fieldcast.options.shared import RecordOptions
+    from fieldcast.screening.screen import screen
 
+    return screen(record.read(data, RecordOptions(**options)))
+
+
+def load_grid(folder: Path, variable: str):
+    """One variable of a network: its record, and its values as stations by steps."""
     readings = read(
         folder / "readings.parquet", stations=folder / "stations.csv", variables=variable
     )
     return readings, readings.values[variable].astype(float)
+
+
+def fill_record(record, model):
+    """A screened record's one variable filled, as stations by steps, and its summary."""
+    from fieldcast.analysis.inspection import describe_fills
+    from fieldcast.data.estimates import Request
+    from fieldcast.models.fill.model import Gaps, fit_for
+    from fieldcast.models.protocol import Choice
+
+    (name,), gaps = record.variables, Gaps(record)
+    fitted = fit_for(gaps, Choice(model))
+    columns = fitted.predict(gaps).estimates(Request()).columns[name]
+    return columns["value"], describe_fills(fitted, gaps, name)
 
 
 def step_rmse(forecast, truth):

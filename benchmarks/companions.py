@@ -1,16 +1,15 @@
 """beijing12's PM2.5, hidden for days at a station, filled alone and with the other variables."""
 
 import argparse
-from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
-from common import print_header, print_row
+from common import print_header, print_row, read
 
 from fieldcast.analysis.backtest.fill import fill_trials
 from fieldcast.analysis.backtest.scores import mean_scores
-from fieldcast.io.read.record import read
-from fieldcast.tasks.fill_variable import FillOptions
+from fieldcast.models.protocol import Choice
+from fieldcast.screening.screen import screen
 
 BLOCK, SHARE = 72, 0.1
 
@@ -33,8 +32,8 @@ def main():
         "working, without PM10": but_pm10,
         "down too": down,
     }.items():
-        visible = replace(readings, values={**others, "pm25": down["pm25"]})
-        scores = mean_scores(fill_trials(visible, "pm25", truth, [FillOptions()]))
+        visible = screen(readings.with_values({**others, "pm25": down["pm25"]}))
+        scores = mean_scores(fill_trials(visible, "pm25", truth, 0.9, [Choice()]))
         own = scores.pop("fieldcast")
         alone = alone or own["mae"]
         print_row(name, f"{own['mae']:.2f}", f"{own['mae'] / alone:.2f}", f"{own['coverage']:.1%}")

@@ -1,19 +1,16 @@
 """Delays: planted ones, the wind across Ireland, and a river, with what they do for a fill."""
 
 import argparse
-from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
 import pandas as pd
-from common import load_grid, print_header, print_row
+from common import fill_record, load_grid, print_header, print_row
 from scipy import fft, signal
 
 import fieldcast
-from fieldcast.analysis.baselines import linear_in_time
-from fieldcast.tasks.fill import fill_readings
-from fieldcast.tasks.fill_variable import FillOptions
-from fieldcast.tasks.tables import column_as_grid
+from fieldcast.data.gaps import linear_in_time
+from fieldcast.screening.screen import screen
 
 PLANTED = {"a": 0, "b": 0.5, "c": 1.3, "d": 2.75, "e": 4, "f": 6}
 RIVER_HOURS = {"lees_ferry": 0, "grand_canyon": 19, "diamond_creek": 44}
@@ -89,9 +86,8 @@ def fill_river(folder):
             visible[row, start : start + HOLE] = np.nan
         estimates = {}
         for model in ("auto", "gcsm-cc"):
-            record = replace(readings, values={"discharge": visible})
-            table = fill_readings(record, FillOptions(model=model)).table
-            estimates[f"fieldcast, {model}"] = column_as_grid(table, "value")[row]
+            record = screen(readings.with_values({"discharge": visible}))
+            estimates[f"fieldcast, {model}"] = fill_record(record, model)[0][row]
         for other, hours in RIVER_HOURS.items():
             if (lag := 4 * (RIVER_HOURS[name] - hours)) > 0:
                 estimates[f"regression on {other}"] = regression(visible, row, rows[other], lag)

@@ -10,7 +10,8 @@ from common import load_grid, print_header, print_row, step_rmse
 from threadpoolctl import threadpool_limits
 
 from fieldcast.data.sphere import unit_vectors
-from fieldcast.online.paper.dybm import Dybm, Rbf, View, draw_anchors, view_from
+from fieldcast.online.paper.dybm import Dybm, View, draw_anchors, view_from
+from fieldcast.online.paper.gain import Rbf
 
 MODELS = {"VAR": "var", "FAR": "far", "G-DyBM": "gdybm", "F-DyBM": "fdybm"}
 RATES = 2.0 ** -np.arange(19, 24)

@@ -7,7 +7,8 @@ from common import print_header, print_row
 from scipy import linalg
 from threadpoolctl import threadpool_limits
 
-from fieldcast.online.paper.dybm import Dybm, Rbf, View, draw_anchors
+from fieldcast.online.paper.dybm import Dybm, View, draw_anchors
+from fieldcast.online.paper.gain import Rbf
 
 READINGS, ANCHORS, STEPS, NOISE = 800, 25, 400, 0.5
 RATES = 2.0 ** -np.arange(6, 18)

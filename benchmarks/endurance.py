@@ -12,14 +12,16 @@ from common import print_header, print_row
 from threadpoolctl import threadpool_limits
 
 from fieldcast.data.clock import Clock
-from fieldcast.data.observations import Rows
-from fieldcast.data.question import Question
+from fieldcast.data.estimates import Request
+from fieldcast.data.record import Rows
 from fieldcast.data.timegrid import Step
+from fieldcast.models.forecast.model import ForecastModel, Leads
+from fieldcast.models.protocol import Choice
 from fieldcast.store.archive import write_state
 from fieldcast.store.forecast_model import FORECAST_MODEL
-from fieldcast.tasks.online_run import ModelOptions
 
 STATIONS, REPORTS, SCORED_EVERY = 8, 5, 50
+CLOCK = Clock.binning(pd.Timestamp("2000-01-01"), Step.parse("1h"))
 
 
 def hours(count):
@@ -35,7 +37,11 @@ def hours(count):
         values[rng.random(STATIONS) < 1e-4] = 1e5
         if hour // 20_000 % 2:
             values[0] = np.nan
-        yield hour, Rows(names, positions, {"pm25": values}), truth
+        yield (
+            hour,
+            Rows(CLOCK, np.full(len(names), hour), names, positions, {"pm25": values}),
+            truth,
+        )
 
 
 def main():
@@ -43,8 +49,7 @@ def main():
     parser.add_argument("--steps", type=int, default=1_000_000)
     parser.add_argument("--model", default="auto")
     arguments = parser.parse_args()
-    clock = Clock.binning(pd.Timestamp("2000-01-01"), Step.parse("1h"))
-    network = ModelOptions(arguments.model).start(clock, 1)
+    network = ForecastModel.start(CLOCK, Choice(arguments.model), {})
     print_header(
         "steps", "MAE against persistence", "90% cover", "peak MB", "state kB", "ms a step"
     )
@@ -57,7 +62,8 @@ def main():
         network.observe(hour, rows)
         issued = None
         if hour % SCORED_EVERY == SCORED_EVERY - 1:
-            issued = network.at_sensors("pm25", np.array([1]), Question())[1][:, 0, 1:], truth[1:]
+            columns = network.predict(Leads(1)).estimates(Request()).columns["pm25"]
+            issued = [column[1:, 0] for column in columns.values()], truth[1:]
         if (hour + 1) % (stretch := arguments.steps // REPORTS) == 0:
             with tempfile.TemporaryDirectory() as folder:
                 write_state(state := Path(folder, "state.npz"), FORECAST_MODEL, network)

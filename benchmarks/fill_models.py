@@ -6,16 +6,14 @@ from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
-from common import load_grid, load_network, print_header, print_row
+from common import fill_record, load_grid, load_network, print_header, print_row, read
 from networks import hide_blocks
 
-from fieldcast.analysis.baselines import linear_in_time
-from fieldcast.io.read.record import read
+from fieldcast.data.gaps import linear_in_time
+from fieldcast.data.record import Record
 from fieldcast.kernels.components import FORMS
 from fieldcast.models.fill import solvers
-from fieldcast.tasks.fill import fill_readings
-from fieldcast.tasks.fill_variable import FillOptions
-from fieldcast.tasks.tables import column_as_grid
+from fieldcast.screening.screen import screen
 
 WHOLE = {"irish_wind": "wind_speed", "stockholm_daily": "no2", "rivers": "discharge"}
 SAMPLED = [
@@ -31,15 +29,13 @@ def compare_kernels(data):
     records = {"aqi36": read(table[~table["hidden"]].drop(columns="hidden"), stations=stations)}
     for network, variable in WHOLE.items():
         readings, values = load_grid(data / network, variable)
-        records[network] = replace(readings, values={variable: hide_blocks(values, 100)})
+        records[network] = screen(readings.with_values({variable: hide_blocks(values, 100)}))
     print_header("model", *records, "seconds on aqi36")
     for model in ("coupled", "shared", *FORMS):
         scores, seconds = [], []
         for readings in records.values():
             started = time.perf_counter()
-            (found,) = (
-                fill_readings(readings, FillOptions(model=model)).summary["variables"].values()
-            )
+            _, found = fill_record(readings, model)
             scores.append(found["validation"])
             seconds.append(time.perf_counter() - started)
         print_row(model, *(f"{each['mae']:.4g}" for each in scores), f"{seconds[0]:.0f}")
@@ -52,13 +48,8 @@ def small_record(readings, values, stations, steps, rng):
         truth = values[rows, start : start + steps]
         visible = hide_blocks(truth, rng)
         if np.isfinite(truth).mean(axis=1).min() > 0.85 and np.nansum(truth) != np.nansum(visible):
-            return truth, replace(
-                readings,
-                times=readings.times[start : start + steps],
-                stations=tuple(readings.stations[row] for row in rows),
-                values={"value": visible},
-                positions=readings.positions[rows],
-            )
+            grid = readings.grid.part(rows, slice(start, start + steps))
+            return truth, screen(Record.of(replace(grid, values={"value": visible})))
 
 
 def compare_solvers(data):
@@ -76,9 +67,7 @@ def compare_solvers(data):
             line = np.abs(linear_in_time(visible) - truth)[hidden].mean()
             for model in ("auto", "coupled" if steps >= 30 * len(truth) else "shared"):
                 started = time.perf_counter()
-                filled = column_as_grid(
-                    fill_readings(record, FillOptions(model=model)).table, "value"
-                )
+                filled, _ = fill_record(record, model)
                 error = np.abs(filled - truth)[hidden].mean()
                 rows.append((np.log(error / line), time.perf_counter() - started))
         logs, seconds = np.nanmean(np.reshape(rows, (-1, 2, 2)), axis=0).T

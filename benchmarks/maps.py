@@ -12,7 +12,7 @@ from pykrige.uk import UniversalKriging
 
 from fieldcast.analysis.backtest.map import map_trials
 from fieldcast.analysis.backtest.scores import Trials, judge_point, mean_scores
-from fieldcast.tasks.online_run import ModelOptions
+from fieldcast.models.protocol import Choice
 
 SETS = {"aqi36": "pm25", "germany_pm10": "pm10", "ozone_midwest": "o3", "colorado_tmax": "tmax"}
 
@@ -60,7 +60,7 @@ def main():
         left_out, steps = np.arange(len(values)) % 5 == 4, np.arange(values.shape[1])
         outcomes, seconds, truth = {}, {}, values[left_out]
         for name, model in (("fieldcast", "auto"), ("online", "online")):
-            started, options = time.perf_counter(), ModelOptions.for_map(model, {}, 0)
+            started, options = time.perf_counter(), Choice(model)
             trials = map_trials(readings, variable, left_out, steps, 0.9, [options])
             seconds[name], outcomes[name] = time.perf_counter() - started, trials.outcomes[name]
         peers = {"kriging": ordinary}

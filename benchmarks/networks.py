@@ -1,17 +1,16 @@
 """Every network with fixed stations, with a tenth of its readings hidden in blocks of 7 steps."""
 
 import argparse
-from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
 import pandas as pd
-from common import load_network, print_header, print_row
+from common import load_network, print_header, print_row, read
 
 from fieldcast.analysis.backtest.fill import fill_trials
 from fieldcast.analysis.backtest.scores import mean_scores
-from fieldcast.io.read.record import read
-from fieldcast.tasks.fill_variable import FillOptions
+from fieldcast.models.protocol import Choice
+from fieldcast.screening.screen import screen
 
 NETWORKS = [
     "irish_wind",
@@ -37,8 +36,8 @@ def hide_blocks(values, seed):
 
 def score(readings, variable, seed):
     truth = readings.values[variable]
-    visible = replace(readings, values={variable: hide_blocks(truth, seed)})
-    trials = fill_trials(visible, variable, truth, [FillOptions()])
+    visible = screen(readings.with_values({variable: hide_blocks(truth, seed)}))
+    trials = fill_trials(visible, variable, truth, 0.9, [Choice()])
     scores = mean_scores(answered := trials.answered())
     return {
         "not_filled": len(trials.steps) - len(answered.steps),

@@ -11,7 +11,8 @@ from threadpoolctl import threadpool_limits
 
 from fieldcast.analysis.baselines import last_readings
 from fieldcast.data.sphere import distances_km, unit_vectors
-from fieldcast.online.paper.dybm import Dybm, Rbf
+from fieldcast.online.paper.dybm import Dybm
+from fieldcast.online.paper.gain import Rbf
 
 SCALES = {
     "none": lambda values: values,

@@ -1,12 +1,10 @@
 """The backtest's forecasts of a record, as one array."""
 
-from dataclasses import replace
-
 import numpy as np
 
 from fieldcast.analysis.backtest import forecast
-from fieldcast.data.question import Question
-from fieldcast.tasks.online_run import ModelOptions
+from fieldcast.data.estimates import Request
+from fieldcast.models.protocol import Choice
 
 
 def replay(readings, values, horizon, origins, seen=None):
@@ -14,14 +12,14 @@ def replay(readings, values, horizon, origins, seen=None):
 
     Stations that are not `seen` are hidden from the model, and forecast from their positions.
     """
-    record, unseen = replace(readings, values={"value": values}), None if seen is None else ~seen
+    record, unseen = readings.with_values({"value": values}), None if seen is None else ~seen
     issued = forecast.replay(
         record,
         "value",
         origins,
         horizon,
-        Question(),
-        ModelOptions(),
+        Request(),
+        Choice(),
         unseen=unseen,
         from_start=True,
     )

@@ -8,7 +8,7 @@ from common import FIELDCAST, print_header, print_row, run_measured
 
 from fieldcast.data.simulate import simulate_network
 from fieldcast.io.write.files import write_table
-from fieldcast.tasks.tables import readings_table, stations_table
+from fieldcast.io.write.tables import readings_table, stations_table
 
 SIZES = ((100, 3_650), (1_000, 3_650), (100, 8_760), (100, 87_600))
 

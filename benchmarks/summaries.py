@@ -1,14 +1,15 @@
 """Monthly means and days above a limit on beijing12, with 30% hidden in long gaps."""
 
 import argparse
-from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
 import pandas as pd
 from common import load_grid, print_header, print_row
 
-from fieldcast.analysis.summarize import SummaryOptions, summarize_readings
+from fieldcast.analysis.summarize import summarize_record
+from fieldcast.options.verbs import SummarizeOptions
+from fieldcast.screening.screen import screen
 
 CASES = {"pm25": ("mean", 75), "no2": ("mean", 80), "o3": ("max-8h", 160)}
 """China's daily limits (GB 3095-2012, grade II), in µg/m³."""
@@ -28,13 +29,13 @@ def hide_long_gaps(values, rng):
 def compare(readings, variable, seed):
     """The estimates beside the whole record's, in months that had few gaps and lost some."""
     daily, limit = CASES[variable]
-    options = SummaryOptions("month", daily, limit)
+    options = SummarizeOptions(period="month", daily=daily, above=limit)
     truth = pd.DataFrame(readings.values[variable].T).interpolate(limit_direction="both")
-    whole = replace(readings, values={variable: truth.to_numpy().T})
+    whole = screen(readings.with_values({variable: truth.to_numpy().T}))
     visible = hide_long_gaps(readings.values[variable], np.random.default_rng(seed))
     tables = [
-        summarize_readings(each, options).table.set_index(["statistic", "station", "time"])
-        for each in (replace(readings, values={variable: visible}), whole)
+        summarize_record(each, options).table.set_index(["statistic", "station", "time"])
+        for each in (screen(readings.with_values({variable: visible})), whole)
     ]
     capture = pd.DataFrame(
         np.isfinite(readings.values[variable].T), readings.times, list(readings.stations)

@@ -5,7 +5,9 @@ import pandas as pd
 
 import fieldcast
 from fieldcast.data.simulate import simulate_network
-from fieldcast.tasks.tables import column_as_grid, readings_table, stations_table
+from fieldcast.io.read import record as reader
+from fieldcast.io.write.tables import readings_table, stations_table
+from fieldcast.options.shared import RecordOptions
 
 
 def wide(values, freq="h"):
@@ -65,3 +67,12 @@ def roaming(sensors=15, steps=120, seed=0):
 def sphere_points(count, seed=0):
     points = np.random.default_rng(seed).normal(size=(count, 3))
     return points / np.linalg.norm(points, axis=1, keepdims=True)
+
+
+def read(data, **options):
+    return reader.read(data, RecordOptions(**options))
+
+
+def column_as_grid(table, column):
+    """A column of one variable's whole long table, as stations by steps."""
+    return table[column].to_numpy().reshape(-1, table["station"].nunique()).T

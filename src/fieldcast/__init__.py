@@ -6,39 +6,52 @@ from typing import TYPE_CHECKING, Any
 from fieldcast.data.errors import InputError
 
 if TYPE_CHECKING:
-    from fieldcast.api.ahead import forecast, map
-    from fieldcast.api.evidence import backtest, summarize
-    from fieldcast.api.explanation import explain
-    from fieldcast.api.forecaster import Forecaster
-    from fieldcast.api.imputer import Imputer
-    from fieldcast.api.multitask import MultiTaskGP
-    from fieldcast.api.parts import in_parts
-    from fieldcast.api.plotting import plot
-    from fieldcast.api.record import fill, inspect
+    from fieldcast import kernels as kernels
+    from fieldcast.api.backtest import backtest as backtest
+    from fieldcast.api.example_network import example_network as example_network
+    from fieldcast.api.explain import Explanation as Explanation
+    from fieldcast.api.explain import explain as explain
+    from fieldcast.api.fill import fill as fill
+    from fieldcast.api.filler import Filler as Filler
+    from fieldcast.api.forecast import forecast as forecast
+    from fieldcast.api.forecaster import Forecaster as Forecaster
+    from fieldcast.api.imputer import Imputer as Imputer
+    from fieldcast.api.in_parts import in_parts as in_parts
+    from fieldcast.api.inspect import inspect as inspect
+    from fieldcast.api.map import map as map
+    from fieldcast.api.multitask_gp import MultiTaskGP as MultiTaskGP
+    from fieldcast.api.plot import plot as plot
+    from fieldcast.api.summarize import summarize as summarize
 
-__version__ = "0.4.0"
-__all__ = [
-    "Forecaster",
-    "Imputer",
-    "InputError",
-    "MultiTaskGP",
-    "backtest",
-    "explain",
-    "fill",
-    "forecast",
-    "in_parts",
-    "inspect",
-    "map",
-    "plot",
-    "summarize",
-]
+__version__ = "0.5.0"
+
+# Each name is imported from its module of `api` on first use, so that `fieldcast --help` does not
+# wait for pandas and SciPy, nor any verb for another's libraries.
+_MODULES = {
+    "inspect": "inspect",
+    "fill": "fill",
+    "forecast": "forecast",
+    "map": "map",
+    "summarize": "summarize",
+    "backtest": "backtest",
+    "explain": "explain",
+    "in_parts": "in_parts",
+    "plot": "plot",
+    "example_network": "example_network",
+    "Filler": "filler",
+    "Forecaster": "forecaster",
+    "Imputer": "imputer",
+    "MultiTaskGP": "multitask_gp",
+    "Explanation": "explain",
+}
+__all__ = [*_MODULES, "InputError", "kernels"]
 
 
 def __getattr__(name: str) -> Any:
-    # Imported on first use, so that `fieldcast --help` does not wait for pandas and SciPy, nor
-    # anything else for scikit-learn.
-    if name in __all__:
-        return getattr(import_module("fieldcast.api" + ".imputer" * (name == "Imputer")), name)
+    if name == "kernels":
+        return import_module("fieldcast.kernels")
+    if name in _MODULES:
+        return getattr(import_module(f"fieldcast.api.{_MODULES[name]}"), name)
     raise AttributeError(f"module 'fieldcast' has no attribute '{name}'")
 
 

@@ -1,5 +1,4 @@
 import json
-from dataclasses import replace
 
 import numpy as np
 import pandas as pd
@@ -14,8 +13,7 @@ from fieldcast.analysis.backtest import plans
 from fieldcast.analysis.backtest.fill import choose_hidden
 from fieldcast.analysis.backtest.forecast import choose_origins, replay
 from fieldcast.analysis.backtest.map import scattered_folds, spatial_folds
-from fieldcast.analysis.backtest.options import BacktestOptions
-from fieldcast.analysis.backtest.run import backtest_readings
+from fieldcast.analysis.backtest.run import backtest_record
 from fieldcast.analysis.backtest.scores import (
     ERROR,
     Trials,
@@ -24,19 +22,21 @@ from fieldcast.analysis.backtest.scores import (
     score_groups,
     time_blocks,
 )
+from fieldcast.data.estimates import SCORED_PROBABILITIES, Request
 from fieldcast.data.gaps import runs
-from fieldcast.data.question import SCORED_PROBABILITIES, Question
 from fieldcast.data.simulate import simulate_network
 from fieldcast.data.sphere import distances_km
-from fieldcast.tasks.online_run import ModelOptions
+from fieldcast.models.protocol import Choice
+from fieldcast.options.verbs import BacktestOptions
+from fieldcast.screening.screen import screen
 
-READINGS = simulate_network(6, 200)[0]
+READINGS = screen(simulate_network(6, 200)[0])
 VALUES = READINGS.values["pm25"]
 FRAME = pd.DataFrame(VALUES.T)
 
 
 def scores(task, **options):
-    table = backtest_readings(READINGS, BacktestOptions(task, **options)).table
+    table = backtest_record(READINGS, BacktestOptions(task=task, **options)).table
     return table.set_index(["by", "group", "method"])
 
 
@@ -98,7 +98,7 @@ def test_map_baselines_equal_a_direct_calculation():
 
 def estimates_of(plan, values, cells):
     """The default's estimates, which are its errors plus the truth."""
-    made = plan(replace(READINGS, values={"pm25": values}))
+    made = plan(screen(READINGS.with_values({"pm25": values})))
     trials = made.trials("pm25", made.folds("pm25")[0], lambda _: None)
     return trials.outcomes["fieldcast"][ERROR] + values[cells]
 
@@ -109,7 +109,7 @@ def test_no_hidden_reading_reaches_a_fill():
     wild = np.where(hidden, -1000 * VALUES, VALUES)
 
     def plan(readings):
-        return plans.FillPlan(readings, BacktestOptions("fill", folds=1))
+        return plans.FillPlan(readings, BacktestOptions(task="fill", folds=1))
 
     np.testing.assert_allclose(estimates_of(plan, wild, hidden), estimates_of(plan, VALUES, hidden))
 
@@ -120,7 +120,7 @@ def test_no_reading_of_a_left_out_station_reaches_a_map():
     wild = np.where(hidden, -1000 * VALUES, VALUES)
 
     def plan(readings):
-        return plans.MapPlan(readings, BacktestOptions("map", folds=2))
+        return plans.MapPlan(readings, BacktestOptions(task="map", folds=2))
 
     np.testing.assert_allclose(estimates_of(plan, wild, hidden), estimates_of(plan, VALUES, hidden))
 
@@ -128,8 +128,8 @@ def test_no_reading_of_a_left_out_station_reaches_a_map():
 @pytest.mark.parametrize("model", ["auto", "fdybm"])
 def test_no_later_reading_reaches_a_forecast(model):
     def issued(values):
-        readings = replace(READINGS, values={"pm25": values})
-        question, options = Question(is_scored=True), ModelOptions(model)
+        readings = screen(READINGS.with_values({"pm25": values}))
+        question, options = Request(is_scored=True), Choice(model)
         return list(replay(readings, "pm25", np.array([40, 70, 90]), 3, question, options))
 
     plain, wild = issued(VALUES), issued(np.where(np.arange(200) > 70, -1000 * VALUES, VALUES))
@@ -138,7 +138,7 @@ def test_no_later_reading_reaches_a_forecast(model):
 
 
 def test_a_replayed_forecast_is_the_one_that_a_user_would_get():
-    (issued,) = replay(READINGS, "pm25", np.array([120]), 2, Question(), ModelOptions())
+    (issued,) = replay(READINGS, "pm25", np.array([120]), 2, Request(), Choice())
     table, stations = network()
     real = fieldcast.forecast(
         table[table["time"] <= READINGS.times[120]], stations=stations, horizon=2
@@ -174,7 +174,7 @@ def test_hidden_gaps_are_shaped_like_the_records_own_and_shared_by_its_variables
     values = np.random.default_rng(0).normal(size=(4, 3000))
     for start in range(100, 3000, 400):
         values[:2, start : start + 17] = np.nan
-    readings = replace(simulate_network(4, 3000)[0], values={"a": values, "b": values})
+    readings = simulate_network(4, 3000)[0].with_values({"a": values, "b": values})
     hidden = choose_hidden(readings, np.random.default_rng(1))
     np.testing.assert_array_equal(hidden["a"], hidden["b"])
     assert np.median(runs(hidden["a"])[2]) == 17
@@ -213,10 +213,10 @@ def test_the_command_scores_another_model_on_a_record_with_no_gaps(run, tmp_path
     ("options", "message"),
     [
         ({"task": "guess"}, "not a task"),
-        ({"horizon": 3}, "--task forecast"),
-        ({"blocks": True}, "--task map"),
+        ({"horizon": 3}, "`task='forecast'`"),
+        ({"blocks": True}, "`task='map'`"),
         ({"task": "map"}, "coordinates"),
-        ({"task": "map", "folds": 1}, "--folds must be 2"),
+        ({"task": "map", "folds": 1}, "`folds` must be 2"),
         ({"task": "forecast", "model": "gcsm-cc"}, "not a model"),
         ({"task": "forecast", "model": "var"}, "coordinates"),
         ({"task": "forecast", "horizon": 150}, "half the record"),

@@ -1,21 +1,19 @@
 import json
-from dataclasses import replace
 
 import numpy as np
 import pandas as pd
 import pytest
 import xarray as xr
-from helpers import long, network, wide, with_blocks_hidden
+from helpers import long, network, read, wide, with_blocks_hidden
 from hypothesis import given
 from hypothesis import strategies as st
-from scipy import stats
 
 import fieldcast
 from fieldcast.analysis.calendar import Calendar
-from fieldcast.analysis.summarize import SummaryOptions, summarize_readings, whole_interval
-from fieldcast.data.question import Question
+from fieldcast.analysis.summarize import summarize_record, whole_interval
 from fieldcast.data.simulate import simulate_network
-from fieldcast.io.read.record import read
+from fieldcast.options.verbs import SummarizeOptions
+from fieldcast.screening.screen import screen
 
 
 def record(times, seed=0, missing=0.2):
@@ -83,7 +81,9 @@ def test_intervals_cover_and_means_beat_the_observed_ones():
     truth = whole.values["pm25"]
     seen = with_blocks_hidden(truth, 0.3, 15)
     seen[:, [0, -1]] = truth[:, [0, -1]]
-    table = summarize_readings(replace(whole, values={"pm25": seen}), SummaryOptions("day")).table
+    table = summarize_record(
+        screen(whole.with_values({"pm25": seen})), SummarizeOptions(period="day")
+    ).table
     table["truth"] = truth.reshape(8, 30, 24).mean(axis=2).T.ravel()
     gappy = table[table["capture"].between(0.01, 0.99)]
     assert 0.82 < gappy["truth"].between(gappy["lower"], gappy["upper"]).mean() < 0.97
@@ -128,7 +128,7 @@ def test_partial_periods_closed_stations_and_limits_by_variable(run, tmp_path):
         ("D", {"daily": "max-8h"}, "divides an hour"),
         ("MS", {"above": 3}, "cannot be counted"),
         ("MS", {"period": "day"}, "longer than a day"),
-        ("h", {"period": "week"}, "none of"),
+        ("h", {"period": "week"}, "not a period"),
         ("h", {"above": {"no2": 3}}, "the variables are: value"),
         ("h", {"above": float("nan")}, "must be a number"),
         ("h", {"draws": 30, "level": 0.99}, "at least 200 draws"),
@@ -137,22 +137,6 @@ def test_partial_periods_closed_stations_and_limits_by_variable(run, tmp_path):
 def test_bad_requests_are_refused(step, options, message):
     with pytest.raises(fieldcast.InputError, match=message):
         fieldcast.summarize(wide(np.arange(60.0)[None], step), **options)
-
-
-@given(st.floats(-5, 5), st.floats(0.1, 10))
-def test_the_probability_above_a_limit_is_that_of_the_distribution(limit, spread):
-    question = Question(0.9, {"a": limit})
-    quantiles = stats.norm.ppf(question.probabilities(), 1, spread)[:, None]
-    chance = question.answer("A", quantiles)[-1, 0]
-    assert chance == pytest.approx(stats.norm.sf(limit, 1, spread), abs=6e-4)
-    assert np.isnan(question.answer("b", quantiles)[-1, 0])
-
-
-def test_nothing_exceeds_a_bound_and_a_dry_spell_does_not_exceed_zero():
-    question = Question(0.9, {"rain": 0, "rh": 100})
-    quantiles = stats.norm.ppf(question.probabilities(), -1)[:, None]
-    assert question.answer("rain", quantiles.clip(0))[-1, 0] == pytest.approx(0.16, abs=0.03)
-    assert question.answer("rh", (quantiles + 101).clip(0, 100))[-1, 0] == 0
 
 
 def test_forecasts_and_maps_give_probabilities_that_agree_with_their_intervals(run, tmp_path):

@@ -1,18 +1,28 @@
 import numpy as np
 import pandas as pd
 import pytest
-from helpers import filled_values, gap_mae, long, simulated, wide, with_blocks_hidden
+from helpers import (
+    column_as_grid,
+    filled_values,
+    gap_mae,
+    long,
+    simulated,
+    wide,
+    with_blocks_hidden,
+)
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
 import fieldcast
 from fieldcast.analysis.backtest.fill import judge_fills
 from fieldcast.analysis.backtest.scores import mean_scores
+from fieldcast.analysis.inspection import describe_fills
+from fieldcast.data.estimates import Request
 from fieldcast.data.simulate import simulate_network
-from fieldcast.tasks import fill_gaps
-from fieldcast.tasks.fill import fill_readings
-from fieldcast.tasks.fill_variable import FillOptions
-from fieldcast.tasks.tables import column_as_grid
+from fieldcast.models.fill import training
+from fieldcast.models.fill.model import Gaps, fit_for
+from fieldcast.models.protocol import Choice
+from fieldcast.screening.screen import screen
 
 ESTIMATES = ["value", "lower", "upper", "mean"]
 SEEN, TRUTH = simulated()
@@ -40,10 +50,12 @@ def test_every_cell_is_there_and_readings_are_exact(filled):
 )
 def test_fills_beat_the_baselines_and_intervals_cover(stations, steps, coupling):
     readings, truth = simulate_network(stations, steps, seed=3)
-    result = fill_readings(readings, FillOptions(is_scored=True))
-    scores = mean_scores(judge_fills(readings, "pm25", truth.values["pm25"], result.results))
+    gaps = Gaps(screen(readings))
+    model = fit_for(gaps, Choice())
+    fills = model.predict(gaps).estimates(Request(is_scored=True)).columns
+    scores = mean_scores(judge_fills(gaps.record, "pm25", truth.values["pm25"], fills))
     score = scores.pop("pm25")
-    assert result.summary["variables"]["pm25"]["model"]["coupling"] == coupling
+    assert describe_fills(model, gaps, "pm25")["model"]["coupling"] == coupling
     assert score["mae"] < 0.8 * min(each["mae"] for each in scores.values())
     assert 0.86 < score["coverage"] < 0.94
 
@@ -89,9 +101,9 @@ def test_validation_readings_do_not_reach_the_model(monkeypatch):
     """If they did, its error on pure noise would be under the noise's own."""
     noise = with_blocks_hidden(np.random.default_rng(0).standard_normal((30, 200)), 0.1, 2)
     hidden = []
-    choose = fill_gaps.choose_holdout
+    choose = training.choose_holdout
     monkeypatch.setattr(
-        fill_gaps, "choose_holdout", lambda *given: hidden.append(choose(*given)) or hidden[0]
+        training, "choose_holdout", lambda *given: hidden.append(choose(*given)) or hidden[0]
     )
     validation = fieldcast.fill(wide(noise)).attrs["summary"]["variables"]["value"]["validation"]
     assert validation["cells"] == hidden[0].hidden.sum()

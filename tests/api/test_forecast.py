@@ -1,17 +1,17 @@
 import numpy as np
 import pandas as pd
 import pytest
-from helpers import long, network, roaming, wide
+from helpers import column_as_grid, long, network, read, roaming, wide
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
 import fieldcast
 from fieldcast import Forecaster, InputError
-from fieldcast.data.question import Question
+from fieldcast.analysis.backtest import forecast as backtest
+from fieldcast.data.estimates import Request
 from fieldcast.data.simulate import simulate_network
-from fieldcast.io.read.observations import read_observations
-from fieldcast.tasks import online_run
-from fieldcast.tasks.tables import column_as_grid
+from fieldcast.models.forecast import checks
+from fieldcast.models.protocol import Choice
 
 NUMBERS = ["value", "lower", "upper", "mean"]
 
@@ -23,12 +23,9 @@ def assert_sane(table):
 
 def replay(values, horizon, origins):
     """The forecasts as issued: `NUMBERS` by leads by stations by origins."""
-    observations, leads = read_observations(long(values, "pm25")), np.arange(horizon) + 1
-    model = online_run.ModelOptions().start(observations.clock, horizon)
-    steps = online_run.feed(model, observations, None, list(origins))
-    return np.stack(
-        [model.at_sensors("pm25", leads, Question())[1] for at in steps if at in origins], -1
-    )
+    record, origins = read(long(values, "pm25")), np.array(origins)
+    issued = backtest.replay(record, "pm25", origins, horizon, Request(), Choice(), from_start=True)
+    return np.stack(list(issued), -1)
 
 
 def tide(hours):
@@ -236,7 +233,7 @@ def test_a_long_silence_is_crossed_quickly():
 
 
 def test_only_the_recent_record_is_run(monkeypatch):
-    monkeypatch.setattr(online_run, "LOOK_BACK_STEPS", 60)
+    monkeypatch.setattr(checks, "LOOK_BACK_STEPS", 60)
     readings = long(simulate_network(3, 200)[1].values["pm25"], "pm25")
     closed = readings[:50].assign(station="z")
     found = fieldcast.forecast(pd.concat([readings, closed]))
@@ -288,7 +285,7 @@ def test_fixed_sensors_need_no_names():
         ({"model": "fdybm"}, "needs the stations' coordinates"),
         ({"level": 90}, "between 0 and 1"),
         ({"step": "5"}, "not a step"),
-        ({"step": "0.001s"}, "longer --step"),
+        ({"step": "0.001s"}, "longer `step`"),
         ({"bounds": {"o3": (0, 1)}}, "variables are: pm25"),
     ],
 )

@@ -7,12 +7,10 @@ import os
 import numpy as np
 import pandas as pd
 import pytest
-from helpers import long, simulated, wide
+from helpers import column_as_grid, long, read, simulated, wide
 
 import fieldcast
 from fieldcast.analysis.explain.timing import describe_timing
-from fieldcast.io.read.record import read
-from fieldcast.tasks.tables import column_as_grid
 
 COMMANDS = ["inspect", "fill", "forecast", "map", "explain", "stream"]
 FILE_COMMANDS = COMMANDS[:-1]
@@ -288,7 +286,7 @@ def test_explain_finds_both_tides_in_any_row_order(seed):
         frac=1, random_state=seed
     )
     readings = read(table)
-    periods = describe_timing(readings, readings.values["height"], readings.stations, 0.9)[
+    periods = describe_timing(readings.grid, readings.values["height"], readings.stations, 0.9)[
         "periods"
     ]
     assert [each["hours"] for each in periods] == pytest.approx([12.42, 12], abs=0.02)

@@ -18,8 +18,8 @@ from hypothesis import strategies as st
 import fieldcast
 from fieldcast.data.sphere import distances_km
 from fieldcast.data.tiles import cut_tiles
-from fieldcast.io.read.options import ReadOptions
 from fieldcast.io.read.parts import open_archive
+from fieldcast.options.shared import ReadOptions
 
 NETWORKS = {
     "007": network(4, 60, 1)[0],

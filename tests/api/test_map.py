@@ -106,7 +106,7 @@ def test_neighbours_across_the_date_line_and_in_both_conventions():
 
 
 def test_grid_cells_have_the_asked_size_and_stay_on_the_globe():
-    grid = grid_places("2km", np.array([[59.9, 10], [60.1, 11]])).grid
+    grid = grid_places("2km", np.array([[59.9, 10], [60.1, 11]])).raster
     assert np.diff(grid.latitudes) * 111.2 == pytest.approx(-2, rel=1e-3)
     assert np.diff(grid.longitudes) * 55.6 == pytest.approx(2, rel=1e-3)
     world = grid_places("7deg", np.array([[-89, -170], [0, -60], [0, 60], [89, 170]]))

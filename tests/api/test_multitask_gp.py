@@ -156,7 +156,7 @@ def test_a_gp_and_a_forecaster_do_not_open_each_other(fitted, tmp_path):
     fitted.save(tmp_path / "gp.npz")
     with pytest.raises(InputError, match="is a MultiTaskGP, and a forecaster"):
         Forecaster.load(tmp_path / "gp.npz")
-    with pytest.raises(InputError, match="is a MultiTaskGP, and a forecaster"):
+    with pytest.raises(InputError, match="and a MultiTaskGP is needed"):
         MultiTaskGP.load(STORED / "format-1-auto.npz")
 
 

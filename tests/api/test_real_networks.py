@@ -4,10 +4,10 @@ from pathlib import Path
 
 import pandas as pd
 import pytest
+from helpers import read
 
 import fieldcast
 from fieldcast.analysis.explain.timing import describe_timing
-from fieldcast.io.read.record import read
 
 DATA = Path(__file__).parents[3] / "shared" / "data"
 pytestmark = pytest.mark.skipif(not DATA.is_dir(), reason="the real networks are not at hand")
@@ -31,7 +31,7 @@ def test_a_century_of_months():
 
 def hours_behind(network):
     readings = read(DATA / network / "readings.parquet")
-    result = describe_timing(readings, *readings.values.values(), readings.stations, 0.9)
+    result = describe_timing(readings.grid, *readings.values.values(), readings.stations, 0.9)
     return pd.Series({each["follower"]: each["delay"]["hours"] for each in result["delays"]})
 
 

@@ -12,13 +12,12 @@ from hypothesis import strategies as st
 
 import fieldcast
 from fieldcast import InputError
-from fieldcast.data.places import Places
+from fieldcast.api.stream import Stream
 from fieldcast.io.live.lines import Pause
 from fieldcast.io.read.numbers import read_number, read_numbers
-from fieldcast.io.read.options import ReadOptions
 from fieldcast.io.read.table import Table
 from fieldcast.models.forecast import variable as variable_module
-from fieldcast.tasks.stream import Stream, StreamOptions
+from fieldcast.options.verbs import StreamOptions
 
 READINGS = network(3, 14, 4)[0].merge(network(3, 14, 4)[1])
 HEADER, *ROWS = READINGS.to_csv(index=False).splitlines()
@@ -177,7 +176,7 @@ def test_two_values_for_one_station_give_their_mean():
 
 def test_new_and_silent_stations_and_places_are_forecast():
     lines = [HEADER, *ROWS, "2024-01-01 14:00,new,30,48.2,11.3", "2024-01-01 15:00,new,31,,"]
-    rows, _ = follow(lines, places=Places(("park",), np.array([[48.1, 11.1]])))
+    rows, _ = follow(lines, at=pd.DataFrame({"name": ["park"], "lat": [48.1], "lon": [11.1]}))
     assert [row[1] for row in rows if row[4] == "2024-01-01 15:00:00"] == [
         "new",
         "park",
@@ -207,7 +206,7 @@ def test_a_wild_reading_is_flagged_and_not_used():
 def test_the_repeated_hour_is_two_steps_with_a_zone():
     times = pd.date_range("2024-10-27 00:00", periods=12, freq="30min", tz="Europe/Paris")
     lines = ["time,station,x", *(f"{t:%Y-%m-%d %H:%M},{s},{t.hour}" for t in times for s in "ab")]
-    rows, messages = follow(lines, reading=ReadOptions("Europe/Paris"))
+    rows, messages = follow(lines, timezone="Europe/Paris")
     assert [row[4] for row in rows[::2]] == list(times.map(str))
     assert not messages
 
@@ -219,7 +218,7 @@ def test_irregular_times_need_a_step():
         "2024-01-01 00:50,a,2",
         "2024-01-01 02:01,a,3",
     ]
-    with pytest.raises(InputError, match="--step 1h"):
+    with pytest.raises(InputError, match="`step='1h'`"):
         follow(lines)
     assert origins(follow(lines, step="1h")[0]) == [0, 2]
 
@@ -227,8 +226,8 @@ def test_irregular_times_need_a_step():
 @pytest.mark.parametrize(
     ("lines", "message"),
     [
-        (["time,station,x", "01/02/2024,a,1"], "line 2: .*--date-order"),
-        (["time,station,x", *hourly(0)], "Give --step"),
+        (["time,station,x", "01/02/2024,a,1"], "line 2: .*`date_order`"),
+        (["time,station,x", *hourly(0)], "Give `step`"),
         (["a,b", "1,2"], "no readings"),
         (hourly(0, 1), "no header"),
         (

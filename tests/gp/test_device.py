@@ -74,6 +74,7 @@ def test_a_failed_factorisation_is_noticed(calls):
 @pytest.mark.skipif(jax.default_backend() == "gpu", reason="there is a GPU")
 @pytest.mark.parametrize("command", ["fill", "map", "explain", "summarize"])
 def test_the_lack_of_a_gpu_is_told_before_any_work(run, tmp_path, command):
-    code, _, error = run(command, "absent.csv", "-o", tmp_path / "out.csv", "--device", "gpu")
+    options = ["--device", "gpu", *(["--grid", "1km"] if command == "map" else [])]
+    code, _, error = run(command, "absent.csv", "-o", tmp_path / "out.csv", *options)
     assert code == 2
     assert "finds no GPU" in error

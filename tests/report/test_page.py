@@ -11,13 +11,15 @@ from helpers import network, roaming
 from playwright.sync_api import expect, sync_playwright
 
 import fieldcast
-from fieldcast.analysis.backtest.options import BacktestOptions
-from fieldcast.api.reporting import Call
-from fieldcast.data.question import Question
+from fieldcast.data.estimates import Request
+from fieldcast.data.record import Record
 from fieldcast.data.simulate import simulate_network
-from fieldcast.report.contents import Survey
+from fieldcast.options.verbs import BacktestOptions
+from fieldcast.report.contents import Contents
+from fieldcast.report.page.write import write_page
 from fieldcast.report.sentences import of_backtest
 from fieldcast.screening.oddities import find_oddities
+from fieldcast.screening.screen import screen
 
 NAMES = {
     "sim1": "</script><script>alert(1)</script>",
@@ -175,10 +177,11 @@ def test_a_page_stays_under_10_mb_with_the_least_compressible_readings(
     times = pd.date_range("2024", periods=8760, freq="h")
     values = rng.normal(0, 9, (stations, 8760))
     values[rng.random(values.shape) < 0.05] = np.nan
-    readings = replace(readings, times=times, values={f"v{n}": values for n in range(variables)})
+    grid = replace(readings.grid, times=times, values={f"v{n}": values for n in range(variables)})
     fills = dict.fromkeys(("value", "lower", "upper"), rng.normal(0, 9, values.shape))
-    survey = Survey(readings, Question(), BacktestOptions(), dict.fromkeys(readings.values, fills))
-    Call.of("fill", {"data": "noise", "report": tmp_path / "r.html"}).write_as_is(survey)
+    record = screen(Record.of(grid))
+    contents = Contents(record, Request(), BacktestOptions(), dict.fromkeys(grid.values, fills))
+    write_page(contents, {"command": "fill", "data": "noise", "version": ""}, tmp_path / "r.html")
     assert (tmp_path / "r.html").stat().st_size < 8.5e6  # the rest is the map's
     assert ("To keep this page small" in (tmp_path / "r.html").read_text()) == (
         stations * variables > 36
@@ -215,12 +218,14 @@ def test_a_loss_is_told_as_plainly_as_a_win(interval, verdict):
 
 def test_odd_sensors_are_named_and_sound_ones_are_not():
     readings = simulate_network(9, 600)[1]
-    assert find_oddities(readings, "pm25") == []
+    assert find_oddities(screen(readings), "pm25") == []
     values = readings.values["pm25"]
     values[0], values[1, 300], values[2, 100:140] = 5, 9999, values[2, 100]
     values[3] = np.random.default_rng(0).permutation(values[3])
     values[4], values[5, 200:260] = np.nan, 0
-    assert [(each["station"], each["kind"]) for each in find_oddities(readings, "pm25")] == [
+    assert [
+        (each["station"], each["kind"]) for each in find_oddities(screen(readings), "pm25")
+    ] == [
         ("sim1", "unusable"),
         ("sim2", "spikes"),
         ("sim3", "frozen"),

@@ -5,25 +5,14 @@ from collections.abc import Callable
 import numpy as np
 
 from fieldcast.data.arrays import Array
-from fieldcast.data.gaps import interpolate, mean_of_readings
+from fieldcast.data.gaps import mean_of_readings
 
 NEAREST_KM = 0.1
 """Stations closer than this count as this far apart, so that their weight stays finite."""
 
 
-def linear_in_time(values: Array, is_direction: bool = False, times: Array | None = None) -> Array:
-    """Straight lines across each station's gaps; for directions, the short way round."""
-    if not is_direction:
-        return interpolate(values, times)
-    unwrapped = values.copy()
-    for row in unwrapped:
-        known = np.isfinite(row)
-        row[known] = np.unwrap(row[known], period=360)
-    return interpolate(unwrapped, times) % 360
-
-
 def inverse_distance(values: Array, distances: Array) -> Array:
-    """Each station's mean, plus the others' anomalies weighted by inverse squared distance."""
+    """Return each station's mean plus the others' anomalies, by inverse squared distance."""
     means = mean_of_readings(values, axis=1)[:, None]
     weights = np.nan_to_num(np.maximum(distances, NEAREST_KM) ** -2.0)
     np.fill_diagonal(weights, 0)
@@ -41,7 +30,7 @@ def round_the_circle(average: Callable[[Array], Array], degrees: Array) -> Array
 
 
 def last_readings(values: Array) -> Array:
-    """At each step, each station's latest reading; NaN before its first."""
+    """Return each station's latest reading at each step, or NaN before its first."""
     latest = np.maximum.accumulate(np.isfinite(values) * np.arange(values.shape[1]), axis=1)
     return np.take_along_axis(values, latest, axis=1)
 
@@ -52,13 +41,13 @@ def means_so_far(values: Array) -> Array:
 
 
 def weighted_readings(values: Array, weights: Array) -> Array:
-    """Places by steps, from weights of places by stations; NaN where no station has a reading."""
+    """Return places by steps from weights of places by stations, or NaN with no reading."""
     total = weights @ np.isfinite(values)
     return weights @ np.nan_to_num(values) / np.where(total > 0, total, np.nan)
 
 
 def nearest_readings(values: Array, distances: Array) -> Array:
-    """For each place, the nearest station that has a reading at each step."""
+    """Return the reading of the nearest running station, for each place and step."""
     observed, steps = np.isfinite(values), np.arange(values.shape[1])
     orders = np.argsort(distances, axis=1, kind="stable")
     return np.array([values[order[observed[order].argmax(axis=0)], steps] for order in orders])

@@ -1,43 +1,37 @@
 """A record's steps as calendar days, and its days as months or years."""
 
-from typing import Literal
-
 import numpy as np
 import pandas as pd
 
 from fieldcast.data.arrays import Array, Indices
-from fieldcast.data.clock import Clock
 from fieldcast.data.errors import InputError
-from fieldcast.data.readings import Readings
+from fieldcast.data.record import Record
 from fieldcast.data.timegrid import DAY
-
-Period = Literal["day", "month", "year"]
-Daily = Literal["mean", "max-8h"]
 
 UNITS = {"day": "D", "month": "M", "year": "Y"}
 LONGEST_DAYS = {"day": 2, "month": 32, "year": 367}
 HOUR = pd.Timedelta(hours=1)
 VALID_SHARE = 0.75
-"""Of an hour, an 8-hour mean or a day, by the EU's Directive 2008/50/EC."""
+"""An hour, an 8-hour mean or a day needs this share of its values, by EU Directive 2008/50/EC."""
 
 
 class Calendar:
     """Statistics of arrays of stations by steps, as stations by periods, on the record's clock."""
 
-    def __init__(self, readings: Readings, period: Period, daily: Daily, counts_days: bool) -> None:
-        _check(readings, period, daily, counts_days)
-        self._daily, step = daily, readings.step
+    def __init__(self, record: Record, period: str, daily: str, counts_days: bool) -> None:
+        _check(record, period, daily, counts_days)
+        self._daily, step = daily, record.step
         # The steps just outside the record show how long its first and last periods are.
         margin = int(DAY * LONGEST_DAYS[period] / step.duration) + 2
         if margin > 40_000_000:
-            raise InputError(f"A {period} has too many steps of {step}. Give --step 1min.")
-        numbers = np.arange(-margin, len(readings.times) + margin)
-        clock = Clock.through(readings.times, step)
-        starts = clock.times(numbers - (readings.conventions.stamps == "end"))
+            raise InputError(f"A {period} has too many steps of {step}. Give `step='1min'`.")
+        numbers = np.arange(-margin, len(record.times) + margin)
+        clock = record.clock
+        starts = clock.times(numbers - (record.stamps == "end"))
         local, own = starts.tz_localize(None).to_numpy(), slice(margin, -margin)
 
         def split(labels: Array) -> tuple[Array, Indices, Indices]:
-            """The labels in the record, where each begins, and its steps in the calendar."""
+            """Return the labels in the record, where each begins, and its steps in the calendar."""
             labels = np.maximum.accumulate(labels)  # the clocks may go back over midnight
             found, firsts = np.unique(labels[own], return_index=True)
             return (
@@ -57,24 +51,24 @@ class Calendar:
 
         self.times = pd.DatetimeIndex(periods.astype("M8[us]"))
         """Each period's start."""
-        if readings.times.tz:
+        if record.times.tz:
             summer = np.ones(len(periods), bool)
-            self.times = self.times.tz_localize(readings.times.tz, summer, "shift_forward")
-        self.in_record = np.diff(self._firsts, append=len(readings.times)) / self._sizes
+            self.times = self.times.tz_localize(record.times.tz, summer, "shift_forward")
+        self.in_record = np.diff(self._firsts, append=len(record.times)) / self._sizes
         """The share of each period that lies within the record."""
 
     def share(self, cells: Array) -> Array:
-        """Of each whole period's steps."""
+        """Return the share of each whole period's steps that the marked cells make up."""
         return np.add.reduceat(cells, self._firsts, axis=1, dtype=float) / self._sizes
 
     def means(self, values: Array) -> Array:
-        """Of the steps that have a value or, for `max-8h`, of the valid days' maxima."""
+        """Return each period's mean of its values or, for `max-8h`, of its valid days' maxima."""
         if self._daily == "mean":
             return _means(values, self._firsts, 0)
         return _means(self._days(values), self._period_days, 0)
 
     def days_above(self, values: Array, limit: float) -> Array:
-        """Among the valid days; NaN where there is none."""
+        """Count each period's valid days above the limit. With no valid day the count is NaN."""
         days = self._days(values)
         valid = np.add.reduceat(np.isfinite(days), self._period_days, axis=1)
         # A mean that equals the limit must not pass it by a rounding error.
@@ -94,23 +88,23 @@ class Calendar:
 
 
 def _means(values: Array, firsts: Indices, sizes: Indices | int) -> Array:
-    """Of the runs that begin at `firsts`; NaN unless the valid share of `sizes` has a value."""
+    """Return the means of the runs from `firsts`, or NaN where too few steps have a value."""
     counts = np.add.reduceat(np.isfinite(values), firsts, axis=1)
     sums = np.add.reduceat(np.nan_to_num(values), firsts, axis=1, dtype=float)
     return sums / np.where(counts >= np.maximum(VALID_SHARE * sizes, 1), counts, np.nan)
 
 
-def _check(readings: Readings, period: Period, daily: Daily, counts_days: bool) -> None:
-    step = readings.step
-    if not readings.is_regular:
-        raise InputError("The times keep to no step. Give one, such as --step 1h.")
+def _check(record: Record, period: str, daily: str, counts_days: bool) -> None:
+    step = record.step
+    if not record.is_regular:
+        raise InputError("The times keep to no step. Give one, such as `step='1h'`.")
     if step.duration > DAY * (LONGEST_DAYS[period] - 1):
-        raise InputError(f"The step of {step} is longer than a {period}. Choose a longer --period.")
+        raise InputError(f"The step of {step} is longer than a {period}. Choose a longer `period`.")
     if counts_days and step.duration > DAY:
         raise InputError(
-            f"Days above a limit cannot be counted from steps of {step}. Drop --above."
+            f"Days above a limit cannot be counted from steps of {step}. Drop `above`."
         )
     if daily == "max-8h" and HOUR % step.duration:
         raise InputError(
-            f"An 8-hour mean needs a step that divides an hour, not {step}. Drop --daily."
+            f"An 8-hour mean needs a step that divides an hour, not {step}. Drop `daily`."
         )

@@ -1,53 +1,103 @@
-"""Describe what was read."""
+"""Summaries in plain types: of what was read, of a fill, and of a forecast or a map."""
 
+from copy import deepcopy
 from typing import Any
 
 import numpy as np
 
-from fieldcast.data.gaps import runs
-from fieldcast.data.readings import Readings
+from fieldcast.data.gaps import runs, within_span
 from fieldcast.data.sphere import known_positions
-from fieldcast.screening.rules import find_spikes, unusable_stations
+from fieldcast.models.fill.history import columns_in
+from fieldcast.models.fill.model import FillModel, Gaps
+from fieldcast.screening.screen import ScreenedRecord
 
 
-def describe(readings: Readings) -> dict[str, Any]:
-    """Stations, step, span, gaps and oddities, in plain types."""
+def describe_record(record: ScreenedRecord) -> dict[str, Any]:
+    """Return the stations, the step, the span, the gaps and the oddities."""
     return {
         "files": [
-            dict(zip(("source", "format", "rows"), each, strict=True)) for each in readings.files
+            dict(zip(("source", "format", "rows"), each, strict=True)) for each in record.files
         ],
-        "stamps": readings.conventions.stamps,
-        "positions": known_positions(readings.stations, readings.positions),
-        "stations": list(readings.stations),
-        "stations_with_position": int(np.isfinite(readings.positions[:, 0]).sum()),
-        "step": str(readings.step),
-        "regular": readings.is_regular,
-        "steps": len(readings.times),
-        "first_time": str(readings.times[0]),
-        "last_time": str(readings.times[-1]),
-        "variables": {name: _describe_variable(readings, name) for name in readings.values},
-        "notes": list(readings.notes),
+        "stamps": record.stamps,
+        "positions": known_positions(record.stations, record.positions),
+        "stations": list(record.stations),
+        "stations_with_position": int(np.isfinite(record.positions[:, 0]).sum()),
+        "step": str(record.step),
+        "regular": record.is_regular,
+        "steps": len(record.times),
+        "first_time": str(record.times[0]),
+        "last_time": str(record.times[-1]),
+        "variables": {name: _describe_variable(record, name) for name in record.values},
+        "notes": list(record.notes),
     }
 
 
-def _describe_variable(readings: Readings, name: str) -> dict[str, Any]:
-    values = readings.values[name]
+def _describe_variable(record: ScreenedRecord, name: str) -> dict[str, Any]:
+    values = record.values[name]
     missing = np.isnan(values)
     known = values[~missing]
     lengths = runs(missing[~missing.all(axis=1)])[2]
     return {
-        "unit": readings.conventions.units.get(name, ""),
+        "unit": record.variables[name].unit,
         "readings": known.size,
-        "provisional": int(np.sum(readings.provisional.get(name, 0))),
+        "provisional": int(np.sum(record.provisional.get(name, 0))),
         "missing": int(missing.sum()),
         "lowest": float(str(known.min())) if known.size else None,
         "highest": float(str(known.max())) if known.size else None,
         "gaps": len(lengths),
         "longest_gap_steps": int(lengths.max(initial=0)),
         "outage_steps": int(missing.all(axis=0).sum()),
-        "unusable": {readings.stations[row]: why for row, why in unusable_stations(values).items()},
+        "unusable": dict(record.unusable[name]),
         "spikes": [
-            {"station": readings.stations[row], "time": str(readings.times[step])}
-            for row, step in np.argwhere(find_spikes(values))
+            {"station": record.stations[row], "time": str(record.times[step])}
+            for row, step in np.argwhere(record.spikes[name])
         ],
+    }
+
+
+def describe_fills(model: FillModel, gaps: Gaps, name: str) -> dict[str, Any]:
+    """Return how many of a variable's cells a model filled, and how. It has seen the record."""
+    record, whole = gaps.record, model.screened
+    observed, rows = np.isfinite(record.values[name]), model.grid.rows_of(record.stations)
+    usable, in_span = whole.usable(name)[rows, None], within_span(observed)
+    wanted = gaps.wanted(name) & usable
+    served = [(gap_model, fills) for gap_model, fills, _ in model.wanted_fills(gaps, name)]
+    summary: dict[str, Any] = {
+        "unit": record.variables[name].unit,
+        "observed": int(observed.sum()),
+        "filled": int(wanted.sum()),
+        "kept_from_earlier": sum(int(fills.are_kept.sum()) for _, fills in served),
+        "filled_outside_span": int((wanted & ~in_span).sum()),
+        "outside_span": int((usable & ~in_span).sum()),
+        "left_empty_in_long_gaps": int((usable & gaps.listed(name) & gaps.too_long(name)).sum()),
+        "not_filled": {
+            station: why
+            for station, why in whole.unusable[name].items()
+            if station in record.stations
+        },
+        "model": None,
+        "validation": None,
+    }
+    if served:
+        main_model, _ = max(served, key=lambda each: len(each[1]))
+        summary |= deepcopy(main_model.summary)
+        spikes = whole.spikes[name][np.ix_(rows, columns_in(model.grid, record.grid))]
+        summary["model"]["spikes_ignored"] = int(spikes.sum())
+    return summary
+
+
+def describe_run(record: ScreenedRecord, model: str, level: float) -> dict[str, Any]:
+    """Return what the summaries of a forecast and of a map have in common."""
+    rows = record.rows
+    variables = {
+        name: {"readings": int(np.isfinite(column).sum()), "unusable": dict(record.unusable[name])}
+        for name, column in rows.values.items()
+    }
+    return {
+        "model": model,
+        "level": level,
+        "step": str(record.step),
+        "origin": str(record.clock.times(rows.steps[-1:])[0]),
+        "variables": variables,
+        "notes": list(record.notes),
     }

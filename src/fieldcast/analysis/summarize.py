@@ -1,63 +1,46 @@
 """Means and days above a limit, for each station and period, with the gaps' uncertainty."""
 
-from dataclasses import dataclass, field
-from typing import Any, get_args
+from collections.abc import Iterable
+from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 import pandas as pd
-from threadpoolctl import threadpool_limits
 
-from fieldcast.analysis.calendar import Calendar, Daily, Period
+from fieldcast.analysis.calendar import Calendar
+from fieldcast.analysis.inspection import describe_fills
 from fieldcast.data.arrays import Array
 from fieldcast.data.errors import InputError
+from fieldcast.data.estimates import Request, significant_decimals
 from fieldcast.data.gaps import within_span
-from fieldcast.data.progress import Progress, Share, in_turn, split_progress
-from fieldcast.data.quantities import judge_quantity
-from fieldcast.data.readings import Readings
-from fieldcast.data.wording import counted, listed
-from fieldcast.tasks.fill import MOST_DRAWN_CELLS, check_request
-from fieldcast.tasks.fill_variable import FilledVariable, FillOptions, fill_variable
-from fieldcast.tasks.requests import Above, limits_of
-from fieldcast.tasks.tables import Results, significant_decimals
+from fieldcast.data.progress import Share, in_turn, split_progress, without_name
+from fieldcast.data.wording import counted
+from fieldcast.models.fill.model import Gaps, check_fillable, fit_for
+from fieldcast.models.protocol import Choice
+from fieldcast.options.verbs import SummarizeOptions
+from fieldcast.screening.screen import ScreenedRecord
 
-DRAWS = 200
-FEWEST_DRAWS = 20
-
-
-@dataclass(frozen=True)
-class SummaryOptions:
-    period: Period = "year"
-    daily: Daily = "mean"
-    above: Above = None
-    fill: FillOptions = field(default_factory=lambda: FillOptions(draws=DRAWS))
-
-    def __post_init__(self) -> None:
-        for given, kind in ((self.period, Period), (self.daily, Daily)):
-            if given not in get_args(kind):
-                raise InputError(f"'{given}' is none of: {listed(get_args(kind))}.")
-        least = max(FEWEST_DRAWS, int(np.ceil(2 / (1 - self.fill.level) - 1e-9)))
-        if self.fill.draws < least:
-            raise InputError(f"Intervals at this level need at least {least:,} draws.")
+MOST_DRAWN_STATISTICS = 250_000_000
 
 
 @dataclass(frozen=True)
 class Summarized:
     table: pd.DataFrame
     summary: dict[str, Any]
-    fills: Results
+    fills: dict[str, dict[str, Array]]
+    """Each variable's filled columns, if a report is to show them."""
 
 
-def summarize_readings(
-    readings: Readings, options: SummaryOptions, progress: Progress | None = None
-) -> Summarized:
-    limits = limits_of(options.above, list(readings.values))
-    calendar = Calendar(readings, options.period, options.daily, counts_days=bool(limits))
-    check_request(readings, options.fill)
-    if options.fill.draws * len(readings.stations) * len(calendar.times) > MOST_DRAWN_CELLS / 2:
-        raise InputError("There are too many draws of too many periods. Ask for fewer --draws.")
-    notes, names = list(readings.notes), []
-    for name, values in readings.values.items():
-        if judge_quantity(name, values).is_direction:
+def summarize_record(record: ScreenedRecord, options: SummarizeOptions) -> Summarized:
+    """Work out each statistic on joint draws of the gaps, for every variable but directions."""
+    request = Request.of(options.level, options.above, record.variables)
+    calendar = Calendar(record, options.period, options.daily, counts_days=bool(request.limits))
+    check_fillable(record, options.model, has_draws=True)
+    if options.draws * len(record.stations) * len(calendar.times) > MOST_DRAWN_STATISTICS:
+        raise InputError("There are too many draws of too many periods. Ask for fewer `draws`.")
+    notes, names = list(record.notes), []
+    for name, variable in record.variables.items():
+        if variable.is_direction:
             notes.append(f"{name}: left out, as a direction has no mean or limit.")
         else:
             names.append(name)
@@ -69,25 +52,27 @@ def summarize_readings(
             "for that part; see the column 'in_record'."
         )
 
-    tables, variables, fills = [], {}, {}
-    with threadpool_limits(1, "blas"):
-        for name, report in in_turn(names, progress):
-            (_, filling), (_, drawing) = split_progress(range(2), report)
-            filled = fill_variable(readings, name, options.fill, filling)
-            limit = limits.get(name.casefold())
-            tables += _tables(readings, name, filled, calendar, limit, options, drawing)
-            variables[name], fills[name] = filled.summary, filled.columns
+    tables, variables, fills = [], {}, dict[str, dict[str, Array]]()
+    for name, report in in_turn(names, options.progress):
+        (_, filling), (_, drawing) = split_progress(range(2), report)
+        gaps = Gaps(record, only=[name])
+        model = fit_for(gaps, Choice(options.model, options.seed), without_name(filling))
+        draws = model.draws(gaps, name, options.draws)
+        tables += _tables(record, name, draws, calendar, request.limits.get(name), options, drawing)
+        variables[name] = describe_fills(model, gaps, name)
+        if options.report:
+            fills |= model.predict(gaps).estimates(Request(options.level)).columns
     table = pd.concat(tables).sort_values(["time", "station"], kind="stable", ignore_index=True)
-    if not limits:
+    if not request.limits:
         del table["limit"]
-    if not any(readings.conventions.units.get(name) for name in names):
+    if not any(record.variables[name].unit for name in names):
         del table["unit"]
     summary = {
-        "level": options.fill.level,
-        "step": str(readings.step),
+        "level": options.level,
+        "step": str(record.step),
         "period": options.period,
         "daily": options.daily,
-        "draws": options.fill.draws,
+        "draws": options.draws,
         "variables": variables,
         "notes": notes,
     }
@@ -95,7 +80,7 @@ def summarize_readings(
 
 
 def whole_interval(draws: Array, level: float) -> tuple[Array, Array]:
-    """The range of counts, around their median, whose share of the draws is nearest to `level`.
+    """Return the range of counts, around the median, whose share of draws is nearest to `level`.
 
     The central interval of a few whole numbers would hold far more than that share.
     """
@@ -112,24 +97,24 @@ def whole_interval(draws: Array, level: float) -> tuple[Array, Array]:
 
 
 def _tables(
-    readings: Readings,
+    record: ScreenedRecord,
     name: str,
-    filled: FilledVariable,
+    filled_records: Iterable[Array],
     calendar: Calendar,
     limit: float | None,
-    options: SummaryOptions,
+    options: SummarizeOptions,
     progress: Share,
 ) -> list[pd.DataFrame]:
-    """One for each statistic. A period before a station opened or after it closed has no row."""
+    """Return a table for each statistic. A period outside a station's own span has no row."""
 
     def statistics(values: Array) -> Array:
         days = [] if limit is None else [calendar.days_above(values, limit)]
         return np.array([calendar.means(values), *days])
 
-    values, count, level = readings.values[name], options.fill.draws, options.fill.level
+    values, count, level = record.values[name], options.draws, options.level
     observed, observed_only = np.isfinite(values), statistics(values)
     draws = np.empty((count, *observed_only.shape))
-    for number, draw in enumerate(filled.draws(count)):
+    for number, draw in enumerate(filled_records):
         draws[number] = statistics(draw)
         progress(number / count)
     # These positions leave the truth, as one more draw, inside with probability `level`.
@@ -141,10 +126,11 @@ def _tables(
         lower[1], upper[1] = whole_interval(draws[:, 1], level)
     estimates = {"value": median, "lower": lower, "upper": upper, "mean": draws.mean(axis=0)}
     stations, periods = cells = np.nonzero(calendar.share(within_span(observed)))
-    is_unusable = np.isin(readings.stations, list(filled.summary["not_filled"]))[stations]
+    is_unusable = ~record.usable(name)[stations]
     decimals = significant_decimals(values[observed.any(axis=1)]) if observed.any() else 0
-    unit, tables = readings.conventions.units.get(name, ""), []
-    for at, is_count in enumerate([False, True][: len(median)]):
+    unit, tables = record.variables[name].unit, []
+    for at in range(len(median)):
+        is_count = at == 1
         columns = {
             column: np.where(is_unusable, np.nan, each[at][cells]).round(
                 decimals if not is_count else 2 if column == "mean" else 0
@@ -156,14 +142,14 @@ def _tables(
             pd.DataFrame(
                 {
                     "time": calendar.times[periods],
-                    "station": pd.array(list(readings.stations), "str").take(stations),
+                    "station": pd.array(list(record.stations), "str").take(stations),
                     "variable": name,
                     "statistic": statistic,
                     **columns,
                     "observed_only": observed_only[at][cells].round(max(decimals, 0)),
                     "capture": calendar.share(observed)[cells].round(4),
                     "in_record": calendar.in_record[periods].round(4),
-                    "limit": limit if is_count else np.nan,
+                    "limit": float(limit) if is_count and limit is not None else np.nan,
                     "unit": "days" if is_count else unit,
                 }
             )

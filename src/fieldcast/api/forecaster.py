@@ -1,179 +1,218 @@
-"""The forecaster as an object that goes on learning."""
+"""`fieldcast.Forecaster`: a forecaster that goes on learning."""
 
-import os
-from collections.abc import Sequence
+from dataclasses import replace
 from pathlib import Path
-from typing import Self, Unpack
+from typing import Any, Self
 
 import numpy as np
 import pandas as pd
 
-from fieldcast.api.results import Result, container_of, delivered
+from fieldcast.api.verb import Result, as_bounds, check_keywords, container_of, deliver_estimates
 from fieldcast.data.errors import InputError
-from fieldcast.data.observations import Observations
-from fieldcast.data.places import Estimates
-from fieldcast.data.question import Question
-from fieldcast.data.sphere import known_positions, unit_vectors
+from fieldcast.data.estimates import Above, Request
 from fieldcast.data.wording import counted, listed
-from fieldcast.io.read.observations import read_observations
-from fieldcast.io.read.opening import Source
-from fieldcast.io.read.options import Reading, ReadOptions
-from fieldcast.io.read.record import Data, open_places
-from fieldcast.models.forecast.model import Network
-from fieldcast.models.forecast.variable import Model
+from fieldcast.io.read.record import Data, open_places, read_movable
+from fieldcast.models.forecast.checks import LONGEST_HORIZON, check_learnable, horizon_steps
+from fieldcast.models.forecast.model import ForecastModel, Leads
+from fieldcast.models.protocol import Choice
+from fieldcast.models.registry import model_class
+from fieldcast.options.shared import (
+    FilePath,
+    GivenBounds,
+    PathOrFrame,
+    RecordOptions,
+    check_above,
+    check_level,
+)
+from fieldcast.options.verbs import ForecastOptions
+from fieldcast.screening.screen import screen
 from fieldcast.store.archive import load_state, save_state
 from fieldcast.store.forecast_model import FORECAST_MODEL
-from fieldcast.tasks.forecast import forecast_sensors
-from fieldcast.tasks.online_run import (
-    LONGEST_HORIZON,
-    ModelOptions,
-    check_record,
-    check_rows,
-    feed,
-    horizon_steps,
-    rounded,
-    times_ahead,
-)
-from fieldcast.tasks.requests import Above, Bounds, check_level, limits_of
-from fieldcast.tasks.tables import estimates_table
 
 LONGEST_PAUSE = pd.Timedelta(days=25 * 365)
 
 
 class Forecaster:
-    """Learns step by step, in bounded memory. Its saved file is a state of `fieldcast stream`."""
+    """A forecaster that learns step by step, in bounded memory.
+
+    Its saved file is a state of `fieldcast stream`.
+
+    Parameters
+    ----------
+    horizon : int or str, default 1
+        How far ahead to forecast: steps, or a duration like 24h or 7d.
+    step : str, optional
+        Gather the readings into steps like 1h or 1d.
+    bounds : mapping, optional
+        Limits of the estimates by variable, like `{"rh": (0, 100)}`.
+    model : {'auto', 'fdybm', 'far', 'gdybm', 'var'}, default 'auto'
+        The default, or a model of the DyBM paper.
+    seed : int, default 0
+        It draws a paper model's anchors.
+
+    Examples
+    --------
+    >>> import fieldcast
+    >>> readings = fieldcast.example_network()
+    >>> forecaster = fieldcast.Forecaster(horizon=3).fit(readings[:400])
+    >>> forecaster.save("state.npz")
+    >>> ahead = fieldcast.Forecaster.load("state.npz").update(readings[400:]).predict(level=0.8)
+    >>> len(ahead), str(ahead["origin"][0])
+    (12, '2024-01-09 07:00:00')
+    """
 
     def __init__(
         self,
         horizon: int | str = 1,
         *,
         step: str | None = None,
-        bounds: Bounds | None = None,
-        model: Model = "auto",
+        bounds: GivenBounds | None = None,
+        model: str = "auto",
         seed: int = 0,
     ) -> None:
-        self._horizon, self._step = horizon, step
-        self._options = ModelOptions(model, bounds or {}, seed)
-        self._network: Network | None = None
+        self._options = ForecastOptions(
+            horizon=horizon, step=step, bounds=bounds or {}, model=model, seed=seed
+        )
+        self._model: ForecastModel | None = None
         self._container = "pandas"
 
     def __repr__(self) -> str:
-        if (network := self._network) is None:
+        if (model := self._model) is None:
             return f"<Forecaster {self._options.model}: not fitted>"
-        names = listed([each.name for each in network.variables.values()])
+        names = listed([each.name for each in model.variables.values()])
         return (
-            f"<Forecaster {network.settings.model}: {names} at "
-            f"{counted(len(network.names), 'station')}, up to "
-            f"{times_ahead(network, np.zeros(1, int))[0]}; "
-            f"{counted(network.settings.horizon, 'step')} of {network.clock.step} ahead>"
+            f"<Forecaster {model.settings.model}: {names} at "
+            f"{counted(len(model.names), 'station')}, up to "
+            f"{model.clock.times(np.array([model.step or 0]))[0]}; "
+            f"{counted(model.settings.horizon, 'step')} of {model.clock.step} ahead>"
         )
 
-    def fit(
-        self,
-        data: Data,
-        *,
-        stations: Source | None = None,
-        variables: str | Sequence[str] = (),
-        **reading: Unpack[Reading],
-    ) -> Self:
-        """Start afresh from a record."""
-        options = ReadOptions.of(**reading)
-        observations = read_observations(
-            data, stations=stations, variables=variables, step=self._step, options=options
+    def fit(self, data: Data, **reading: Any) -> Self:
+        """Start afresh from a whole record.
+
+        Parameters
+        ----------
+        data : path, frame or dataset, or a list of them
+            The record to learn from.
+        **reading
+            `stations`, `variables` and the options for reading, as `fieldcast.fill` takes them.
+
+        Returns
+        -------
+        Forecaster
+            This forecaster.
+        """
+        check_keywords("fit", reading, RecordOptions)
+        options = replace(self._options, **reading)
+        record = screen(read_movable(data, options).with_bounds(as_bounds(options.bounds)))
+        check_learnable(record, options.model)
+        self._model = model_class("forecast", options.model).fit(
+            record,
+            Choice(options.model, options.seed),
+            horizon=horizon_steps(record.clock, options.horizon),
         )
-        check_record(observations, self._options)
-        clock = observations.clock
-        self._network = self._options.start(clock, horizon_steps(clock, self._horizon))
         self._container = container_of(data)
-        return self._learn(observations)
+        return self
 
-    def update(
-        self,
-        data: Data,
-        *,
-        stations: Source | None = None,
-        variables: str | Sequence[str] = (),
-        **reading: Unpack[Reading],
-    ) -> Self:
-        """Learn from later steps. Rows of steps already seen are left out."""
-        if (network := self._network) is None:
-            return self.fit(data, stations=stations, variables=variables, **reading)
-        new = read_observations(
-            data,
-            stations=stations,
-            variables=variables,
-            step=network.clock,
-            options=ReadOptions.of(**reading),
-            like=network.conventions,
-        )
-        seen = network.step or 0
-        if not len((new := new.since(seen + 1)).steps):
-            return self
-        longest = min(LONGEST_HORIZON, LONGEST_PAUSE / network.clock.step.duration)
+    def update(self, data: Data, **reading: Any) -> Self:
+        """Learn from later steps. Rows of steps that it has seen are left out.
+
+        Parameters
+        ----------
+        data : path, frame or dataset, or a list of them
+            Later readings, which are converted to the units of the earlier ones.
+        **reading
+            `stations`, `variables` and the options for reading, as `fieldcast.fill` takes them.
+
+        Returns
+        -------
+        Forecaster
+            This forecaster.
+        """
+        if (model := self._model) is None:
+            return self.fit(data, **reading)
+        check_keywords("update", reading, RecordOptions)
+        later = read_movable(data, RecordOptions(**reading), model.conventions, model.clock)
+        record, seen = screen(later, is_continuation=True), model.step or 0
+        steps = record.rows.since(seen + 1).steps
+        longest = min(LONGEST_HORIZON, LONGEST_PAUSE / model.clock.step.duration)
         # Every later update would count as seen, after one mistyped year.
-        if (leaps := np.diff(new.steps, prepend=seen) > longest).any():
-            time = network.clock.times(new.steps[leaps])[0]
+        if (leaps := np.diff(steps, prepend=seen) > longest).any():
+            time = model.clock.times(steps[leaps])[0]
             raise InputError(f"{time} is far after the times before it. Correct it, or fit afresh.")
-        return self._learn(new)
+        model.update(record)
+        return self
 
     def predict(
-        self, *, at: Source | None = None, level: float = 0.9, above: Above = None
+        self, *, at: PathOrFrame | None = None, level: float = 0.9, above: Above = None
     ) -> Result:
-        """The steps up to the horizon, at the stations or else at the places of the table `at`."""
-        check_level(level)
-        network = self._fitted()
-        question = Question(
-            level, limits_of(above, [each.name for each in network.variables.values()])
-        )
-        leads = np.arange(1, network.settings.horizon + 1)
-        if at is None:
-            estimates = forecast_sensors(network, len(leads), question)
-        else:
-            if np.isnan(network.positions).all() and not any(map(len, network.nameless.values())):
-                raise InputError("Other places need the stations' coordinates. Fit with stations=.")
-            places = open_places(at)
-            check_rows(len(leads) * len(places.names) * len(network.variables))
-            points = unit_vectors(places.positions)
-            values = {
-                variable.name: rounded(network.at_places(key, points, leads, question))
-                for key, variable in sorted(network.variables.items())
-            }
-            estimates = Estimates(
-                times_ahead(network, leads),
-                places,
-                values,
-                question,
-                units=network.conventions.units,
-            )
-        table = estimates_table(estimates, with_positions=at is not None)
-        table = table.assign(origin=times_ahead(network, np.zeros(1, int))[0])
-        positions = known_positions(estimates.places.names, estimates.places.positions)
-        return delivered(table, self._container, summary={"level": level}, positions=positions)
+        """Forecast the steps up to the horizon.
 
-    def save(self, path: str | os.PathLike[str]) -> None:
+        Parameters
+        ----------
+        at : path or frame, optional
+            A table of places, with `lat` and `lon`, to forecast at in place of the stations.
+        level : float, default 0.9
+            The share of readings that intervals cover.
+        above : float or mapping, optional
+            A limit whose chance of being exceeded is wanted: one for all variables, or by name.
+
+        Returns
+        -------
+        table, in the container that the fitted data came in
+            The columns of `fieldcast.forecast`, and for places also `lat` and `lon`.
+        """
+        model = self._fitted()
+        names = [each.name for each in model.variables.values()]
+        request = Request.of(check_level(level), check_above(above), names)
+        is_placed = np.isfinite(model.positions).any() or any(map(len, model.nameless.values()))
+        if at is not None and not is_placed:
+            raise InputError("Other places need the stations' coordinates. Fit with `stations`.")
+        places = None if at is None else open_places(at)
+        prediction = model.predict(Leads(model.settings.horizon, places, at_sensors=at is None))
+        return deliver_estimates(prediction.estimates(request), {"level": level}, self._container)
+
+    def save(self, path: FilePath) -> None:
+        """Write the state to a file.
+
+        Parameters
+        ----------
+        path : path
+            The .npz file, which appears whole or not at all.
+
+        Returns
+        -------
+        None
+        """
         save_state(Path(path), FORECAST_MODEL, self._fitted())
 
     @classmethod
-    def load(cls, path: str | os.PathLike[str]) -> Self:
-        network = load_state(Path(path), FORECAST_MODEL)
-        settings, clock = network.settings, network.clock
+    def load(cls, path: FilePath) -> Self:
+        """Open a saved state.
+
+        Parameters
+        ----------
+        path : path
+            The .npz file, from this release or an earlier one.
+
+        Returns
+        -------
+        Forecaster
+            A forecaster that predicts and learns as the saved one did.
+        """
+        model = load_state(Path(path), FORECAST_MODEL)
+        settings, clock = model.settings, model.clock
         loaded = cls(
             settings.horizon,
             step=str(clock.step) if clock.is_binned else None,
-            bounds={name: (each.lowest, each.highest) for name, each in network.bounds.items()},
+            bounds={name: (each.lowest, each.highest) for name, each in model.bounds.items()},
             model=settings.model,
             seed=settings.seed,
         )
-        loaded._network = network
+        loaded._model = model
         return loaded
 
-    def _learn(self, observations: Observations) -> Self:
-        self._fitted().adopt(observations.conventions)
-        for _ in feed(self._fitted(), observations, None):
-            pass
-        return self
-
-    def _fitted(self) -> Network:
-        if self._network is None:
+    def _fitted(self) -> ForecastModel:
+        if self._model is None:
             raise InputError("The forecaster has seen no readings. Call fit first.")
-        return self._network
+        return self._model

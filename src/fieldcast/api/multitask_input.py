@@ -16,7 +16,7 @@ MICROSECONDS_AN_HOUR = 3.6e9
 
 
 def name_readings(x: ArrayLike, task: ArrayLike, y: ArrayLike, numbered: int | None) -> Naming:
-    """The tasks that have readings, sorted; or those of a given kernel, `numbered` from 0."""
+    """Name the tasks that have readings in sorted order, or a kernel's tasks `numbered` from 0."""
     values = _numbers(y, "y")
     names = _one_each(task, len(values))[~np.isnan(values).ravel()[: len(values)]]
     if not names.size:

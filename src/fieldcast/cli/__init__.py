@@ -1,1 +1,1 @@
-"""Options, progress and messages."""
+"""The command: it parses flags, calls the public functions, and prints."""

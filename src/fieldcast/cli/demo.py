@@ -4,23 +4,23 @@ from collections.abc import Iterator, Mapping
 from pathlib import Path
 from typing import Any
 
-import pandas as pd
-
 from fieldcast.analysis.backtest.fill import judge_fills
-from fieldcast.analysis.backtest.options import BacktestOptions
 from fieldcast.analysis.backtest.scores import DEFAULT, mean_scores
-from fieldcast.api.reporting import Call, survey_of
-from fieldcast.cli.messages import fill_lines
+from fieldcast.api.fill import fill_summary, with_gap_columns
+from fieldcast.api.reporting import Call, own_backtest
+from fieldcast.cli.summaries import fill_lines
 from fieldcast.data.atomic import replacing
 from fieldcast.data.errors import InputError
+from fieldcast.data.estimates import Request
 from fieldcast.data.progress import Progress
-from fieldcast.data.question import Question
 from fieldcast.data.simulate import simulate_network
 from fieldcast.io.write.files import write_table
+from fieldcast.io.write.tables import long_table, readings_table, stations_table
+from fieldcast.models.fill.model import Gaps, fit_for
+from fieldcast.models.protocol import Choice
+from fieldcast.options.verbs import FillOptions
 from fieldcast.report.picture import draw_fill
-from fieldcast.tasks.fill import fill_readings
-from fieldcast.tasks.fill_variable import FillOptions
-from fieldcast.tasks.tables import readings_table, stations_table
+from fieldcast.screening.screen import screen
 
 
 def run_demo(folder: Path, seed: int, progress: Progress) -> dict[str, Any]:
@@ -28,32 +28,36 @@ def run_demo(folder: Path, seed: int, progress: Progress) -> dict[str, Any]:
         folder.mkdir(parents=True, exist_ok=True)
     except OSError as error:
         raise InputError(f"{folder}: {error.strerror}. Choose another folder.") from None
-    readings, truth = simulate_network(seed=seed)
-    filled = fill_readings(readings, FillOptions(seed=seed, is_scored=True), progress)
-    tables: dict[str, pd.DataFrame] = {
-        "simulated_readings.csv": readings_table(readings),
-        "simulated_stations.csv": stations_table(readings),
-        "simulated_filled.csv": filled.table,
+    simulated, truth = simulate_network(seed=seed)
+    record, options = screen(simulated), FillOptions(seed=seed, progress=progress)
+    gaps = Gaps(record)
+    model = fit_for(gaps, Choice(seed=seed), progress)
+    prediction = model.predict(gaps)
+    filled = with_gap_columns(prediction.estimates(Request()), model, gaps, options)
+    tables = {
+        "simulated_readings.csv": readings_table(record),
+        "simulated_stations.csv": stations_table(record),
+        "simulated_filled.csv": long_table(filled),
     }
     for name, table in tables.items():
         write_table(table, folder / name)
     title = "Simulated PM2.5 network (µg/m³), filled by fieldcast"
     with replacing(folder / "simulated_filled.png") as file:
-        draw_fill(filled.table, truth.values["pm25"], filled.summary["level"], title).savefig(
-            file, format="png"
-        )
-    call = Call.of(
-        "demo", {"data": "A simulated network", "seed": seed, "report": folder / "report.html"}
+        draw_fill(filled, truth.values["pm25"], title).savefig(file, format="png")
+    call, test = (
+        Call.of("demo", "A simulated network", options),
+        own_backtest("fill", options, "auto"),
     )
-    test = BacktestOptions.brief("fill", 0.9, {}, seed)
-    call.write(survey_of(readings, Question(), test, fills=filled.results), progress)
-    trials = judge_fills(readings, "pm25", truth.values["pm25"], {DEFAULT: filled.results["pm25"]})
+    call.write(folder / "report.html", record, Request(), test, fills=filled.columns)
+
+    scored = prediction.estimates(Request(is_scored=True)).columns["pm25"]
+    trials = judge_fills(record, "pm25", truth.values["pm25"], {DEFAULT: scored})
     scores = mean_scores(trials)
     return {
-        **filled.summary,
+        **fill_summary(model, gaps, options.level),
         "simulated": True,
-        "stations": len(readings.stations),
-        "steps": len(readings.times),
+        "stations": len(record.stations),
+        "steps": len(record.times),
         "against_truth": {
             "cells": len(trials.steps),
             "mae": scores[DEFAULT]["mae"],

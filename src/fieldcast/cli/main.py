@@ -1,48 +1,203 @@
 """The commands. Heavy imports wait inside them, so that `--help` starts at once."""
 
 import io
+import os
 import sys
+from collections import Counter
+from collections.abc import Callable, Iterable, Iterator, Mapping
+from dataclasses import dataclass, fields
 from pathlib import Path
 from typing import Annotated, Any
 
 import typer
 
 import fieldcast
-from fieldcast.cli import ahead
-from fieldcast.cli.backtest import backtest
-from fieldcast.cli.explain import explain
-from fieldcast.cli.messages import (
-    fill_lines,
-    inspect_lines,
-    print_summary,
-    printable,
-    wrote,
-    wrote_report,
-)
-from fieldcast.cli.options import (
-    AsJson,
-    Bounds,
-    Data,
-    Device,
-    FillModel,
-    Level,
-    Output,
-    Report,
-    Seed,
-    Stations,
-    Step,
-    Variables,
-    Wide,
-    parse_bounds,
-)
-from fieldcast.cli.parts import Parts, run_in_parts, with_parts_options
-from fieldcast.cli.progress import progress_bar
-from fieldcast.cli.reading import Reading, with_reading_options
-from fieldcast.cli.stream import stream
-from fieldcast.cli.summarize import summarize
+from fieldcast.cli import summaries
+from fieldcast.cli.parameters import with_options
+from fieldcast.cli.terminal import print_message, print_summary, progress_bar
 from fieldcast.data.errors import InputError
+from fieldcast.data.wording import counted
+from fieldcast.options import verbs
+from fieldcast.options.declare import Options
+from fieldcast.options.shared import PartsOptions
 
 app = typer.Typer(add_completion=False, no_args_is_help=True, pretty_exceptions_enable=False)
+
+
+@dataclass(frozen=True)
+class Command:
+    """A command that calls the public function of the same name, and prints its summary."""
+
+    name: str
+    help: str
+    options: type[Options]
+    lines: Callable[[Mapping[str, Any]], Iterable[str]]
+    doing: str = ""
+    """The word beside the progress bar, if there is one."""
+    needs_output: bool = False
+    runs_in_parts: bool = False
+
+    def run(self, data: list[Path], as_json: bool, **keywords: Any) -> None:
+        own = {each.name for each in fields(self.options)}
+        if keywords.keys() - own:
+            _run_in_parts(self.name, data, keywords, as_json)
+            return
+        with progress_bar(self.doing) as progress:
+            watched = {"progress": progress} if "progress" in own else {}
+            result = getattr(fieldcast, self.name)(data, **keywords, **watched)
+        # A verb returns a summary if it wrote a file, and otherwise a table or an explanation.
+        table = result if hasattr(result, "attrs") else None
+        summary = (
+            result.attrs.pop("summary") if table is not None else getattr(result, "summary", result)
+        )
+        written = summary.pop("written", None)
+        lines = list(self.lines(summary))
+        if table is not None and self.name == "summarize":
+            lines += summaries.statistic_lines(table, summary)
+        if table is not None and as_json:  # with no file to hold them, the JSON has the rows too
+            plain = table.astype({"time": str} if "time" in table else {}).astype(object)
+            summary["rows"] = plain.where(table.notna(), None).to_dict("records")
+        print_summary(summary, [*lines, *self._wrote(written, keywords)], as_json)
+
+    def _wrote(
+        self, written: Mapping[str, int] | None, keywords: Mapping[str, Any]
+    ) -> Iterator[str]:
+        output = keywords.get("output", ())
+        if not written:
+            yield from (f"Wrote {path}." for path in output)
+        elif self.name == "map":
+            places = counted(written["places"], "cell" if "grid" in keywords else "place")
+            yield f"Wrote {places} at {counted(written['times'], 'time')} to {output}."
+        else:
+            yield f"Wrote {written['rows']:,} rows to {output}."
+        for keyword, what in {"save_model": "the model", "report": "the report"}.items():
+            if keyword in keywords:
+                yield f"Wrote {what} to {keywords[keyword]}."
+
+
+COMMANDS = (
+    Command(
+        "inspect",
+        "Show what was read: stations, variables, step, span, gaps and oddities.",
+        verbs.InspectOptions,
+        summaries.inspect_lines,
+    ),
+    Command(
+        "fill",
+        "Write every step of every station, with the gaps filled.",
+        verbs.FillOptions,
+        summaries.fill_lines,
+        "Filling",
+        needs_output=True,
+        runs_in_parts=True,
+    ),
+    Command(
+        "forecast",
+        "Write the next steps of every station.",
+        verbs.ForecastOptions,
+        summaries.run_lines,
+        "Learning",
+        needs_output=True,
+        runs_in_parts=True,
+    ),
+    Command(
+        "map",
+        "Estimate at places with no sensor: listed ones, or a grid.",
+        verbs.MapOptions,
+        summaries.run_lines,
+        "Learning",
+        needs_output=True,
+    ),
+    Command(
+        "explain",
+        "Find the periods, who leads whom, and how the stations are coupled.",
+        verbs.ExplainOptions,
+        summaries.explain_lines,
+        "Explaining",
+    ),
+    Command(
+        "summarize",
+        "Give means and days above a limit, with the uncertainty of the gaps.",
+        verbs.SummarizeOptions,
+        summaries.fill_lines,
+        "Summarizing",
+        runs_in_parts=True,
+    ),
+    Command(
+        "backtest",
+        "Score fills, forecasts or maps on hidden readings, beside trivial baselines.",
+        verbs.BacktestOptions,
+        summaries.backtest_lines,
+        "Testing",
+        runs_in_parts=True,
+    ),
+)
+
+
+def _run_in_parts(verb: str, data: list[Path], keywords: dict[str, Any], as_json: bool) -> None:
+    if "output" not in keywords:
+        raise InputError("A job in parts needs a folder to write to. Give it with -o.")
+    with progress_bar("Finished") as progress:
+        outcomes = fieldcast.in_parts(verb, data, progress=progress, **keywords)
+    counts = Counter(each["status"] for each in outcomes.values())
+    line = (
+        f"{counted(len(outcomes), 'part')} in {keywords['output']}: {counts['done']:,} done, "
+        f"{counts['skipped']:,} finished earlier, {counts['failed']:,} failed."
+    )
+    print_summary(outcomes, [line], as_json)
+    for name, outcome in outcomes.items():
+        if "error" in outcome:
+            print_message(f"Error in '{name}': {outcome['error']}")
+    if counts["failed"]:
+        raise typer.Exit(2)
+
+
+def _stream(as_json: bool, **keywords: Any) -> None:
+    from fieldcast.api.stream import stream
+    from fieldcast.io.live.lines import read_lines
+    from fieldcast.io.live.output import RowWriter
+
+    def lines() -> Iterator[Any]:
+        yield from read_lines(sys.stdin.fileno(), options.wait)
+
+    options = verbs.StreamOptions(**keywords)
+    try:
+        stream(options, lines(), RowWriter(sys.stdout.buffer, as_json).write, print_message)
+    except OSError as error:
+        # What is still buffered has nowhere to go, and would fail again at exit.
+        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+        raise InputError(f"The stream broke: {error.strerror or error}.") from None
+
+
+for each in COMMANDS:
+    classes = [each.options, PartsOptions] if each.runs_in_parts else [each.options]
+    app.command(each.name, help=each.help)(
+        with_options(each.run, classes, needs_output=each.needs_output)
+    )
+app.command(
+    "stream",
+    help="Read a table or an export from standard input, and write forecasts after each step.",
+)(
+    with_options(
+        _stream, [verbs.StreamOptions], takes_data=False, json_help="Write JSON Lines, not CSV."
+    )
+)
+
+
+@app.command()
+def demo(
+    folder: Annotated[Path, typer.Option("--output", "-o", help="The folder to write to.")] = Path(
+        "fieldcast-demo"
+    ),
+    seed: Annotated[int, typer.Option(min=0, help="It draws the network.")] = 0,
+    as_json: Annotated[bool, typer.Option("--json", help="Print the summary as JSON.")] = False,
+) -> None:
+    """Fill a simulated network, and write its report."""
+    from fieldcast.cli.demo import demo_lines, run_demo
+
+    with progress_bar("Filling") as progress:
+        summary = run_demo(folder, seed, progress)
+    print_summary(summary, demo_lines(summary), as_json)
 
 
 def _show_version(asked: bool) -> None:
@@ -60,119 +215,13 @@ def _options(
     """Fill, forecast and map a sensor network's record, with honest intervals."""
 
 
-@app.command()
-@with_parts_options
-@with_reading_options
-def fill(
-    data: Data,
-    output: Output,
-    stations: Stations = None,
-    variables: Variables = None,
-    level: Level = 0.9,
-    draws: Annotated[int, typer.Option(min=0, help="Add this many joint samples as columns.")] = 0,
-    max_gap: Annotated[
-        str | None, typer.Option(help="Leave longer holes empty: steps, or like 6h or 2d.")
-    ] = None,
-    within_span: Annotated[
-        bool,
-        typer.Option("--within-span", help="Only from each station's first reading to its last."),
-    ] = False,
-    step: Step = None,
-    wide: Wide = False,
-    bounds: Bounds = None,
-    model: FillModel = "auto",
-    seed: Seed = 0,
-    device: Device = "cpu",
-    report: Report = None,
-    as_json: AsJson = False,
-    *,
-    reading: Reading,
-    parts: Parts,
-) -> None:
-    """Write every step of every station, with the gaps filled."""
-    from fieldcast.cli.results import check_result_output, write_result
-
-    options: dict[str, Any] = dict(
-        stations=stations,
-        variables=variables or (),
-        level=level,
-        draws=draws,
-        max_gap=max_gap,
-        within_span=within_span,
-        step=step,
-        wide=wide,
-        bounds=parse_bounds(bounds),
-        model=model,
-        seed=seed,
-        report=report,
-        device=device,
-        **reading,
-    )
-    if parts:
-        run_in_parts("fill", data, output, options | parts, as_json)
-        return
-    check_result_output(output, [*data, stations] if stations else data, wide)
-    with progress_bar() as progress:
-        table = fieldcast.fill(data, progress=progress, **options)
-        summary = table.attrs["summary"]
-        write_result(table, output)
-    print_summary(
-        summary if as_json else None, [*fill_lines(summary), *wrote(len(table), output, report)]
-    )
-
-
-app.command()(ahead.forecast)
-app.command("map")(ahead.map_field)
-app.command()(stream)
-app.command()(explain)
-app.command()(summarize)
-app.command()(backtest)
-
-
-@app.command()
-@with_reading_options
-def inspect(
-    data: Data,
-    stations: Stations = None,
-    variables: Variables = None,
-    step: Step = None,
-    report: Report = None,
-    as_json: AsJson = False,
-    *,
-    reading: Reading,
-) -> None:
-    """Show what was read: stations, variables, step, span, gaps and oddities."""
-    description = fieldcast.inspect(
-        data, stations=stations, variables=variables or (), step=step, report=report, **reading
-    )
-    print_summary(
-        description if as_json else None, [*inspect_lines(description), *wrote_report(report)]
-    )
-
-
-@app.command()
-def demo(
-    folder: Annotated[Path, typer.Option("--output", "-o", help="The folder to write to.")] = Path(
-        "fieldcast-demo"
-    ),
-    seed: Seed = 0,
-    as_json: AsJson = False,
-) -> None:
-    """Fill a simulated network, and write its report."""
-    from fieldcast.cli.demo import demo_lines, run_demo
-
-    with progress_bar() as progress:
-        summary = run_demo(folder, seed, progress)
-    print_summary(summary if as_json else None, demo_lines(summary))
-
-
 def main() -> None:
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(errors="backslashreplace")  # a console may lack a name's letters
     try:
         app(prog_name="fieldcast")
     except InputError as error:
-        typer.echo(f"Error: {printable(str(error))}", err=True)
+        print_message(f"Error: {error}")
         sys.exit(2)
     except MemoryError:
         typer.echo("Error: out of memory. Choose one --variable, or split the record.", err=True)

@@ -37,7 +37,7 @@ class Clock:
         is_local = step.duration >= DAY or bool(np.any(np.diff(_ticks(times, False)) % length))
         day = 31 if times.is_month_end.all() else int(np.median(times.day))
         first = int(_ticks(times[:1], is_local)[0])
-        return cls(first, length, step.months, day, _zone_name(times), is_local, False)
+        return cls(first, length, step.months, day, zone_name(times), is_local, False)
 
     @classmethod
     def binning(cls, first: pd.Timestamp, step: Step) -> Self:
@@ -52,7 +52,7 @@ class Clock:
         length, times = step.duration // pd.Timedelta(microseconds=1), pd.DatetimeIndex([first])
         is_local = length > HOUR_US
         ticks = _ticks(times, is_local)[0] - (clock - start) // pd.Timedelta(microseconds=1)
-        return cls(int(ticks), length, step.months, 1, _zone_name(times), is_local, True)
+        return cls(int(ticks), length, step.months, 1, zone_name(times), is_local, True)
 
     @property
     def step(self) -> Step:
@@ -102,7 +102,7 @@ def _months(ticks: Array) -> Indices:
     return ticks.astype("datetime64[us]").astype("datetime64[M]").astype(np.int64)
 
 
-def _zone_name(times: pd.DatetimeIndex) -> str | None:
+def zone_name(times: pd.DatetimeIndex) -> str | None:
     """Return the name of the times' zone, or their offset if it has none, or None."""
     if (offset := times[-1].utcoffset()) is None:
         return None

@@ -60,3 +60,14 @@ def mean_of_readings(values: Array, axis: int) -> Array:
     """
     counts = np.isfinite(values).sum(axis)
     return np.where(counts > 0, np.nansum(values, axis) / np.maximum(counts, 1), np.nan)
+
+
+def linear_in_time(values: Array, is_direction: bool = False, times: Array | None = None) -> Array:
+    """Draw straight lines across each station's gaps; for directions, the short way round."""
+    if not is_direction:
+        return interpolate(values, times)
+    unwrapped = values.copy()
+    for row in unwrapped:
+        known = np.isfinite(row)
+        row[known] = np.unwrap(row[known], period=360)
+    return interpolate(unwrapped, times) % 360

@@ -1,15 +1,13 @@
-"""Places to estimate at, listed or on a grid, and the estimates there."""
+"""Places to estimate at: sensors, the rows of a table, or the cells of a raster."""
 
 import re
 from collections.abc import Mapping
 from dataclasses import dataclass, field
 
 import numpy as np
-import pandas as pd
 
 from fieldcast.data.arrays import Array
 from fieldcast.data.errors import InputError
-from fieldcast.data.question import Question
 from fieldcast.data.sphere import EARTH_RADIUS_KM
 
 MOST_PLACES = 1_000_000
@@ -23,7 +21,7 @@ Region = tuple[float, float, float, float]
 
 @dataclass(frozen=True)
 class Raster:
-    """Cell centres. Latitudes fall; longitudes rise, past 180 if the grid crosses it."""
+    """The centres of a grid's cells. Latitudes fall, and longitudes rise, past 180 if need be."""
 
     latitudes: Array
     longitudes: Array
@@ -32,36 +30,21 @@ class Raster:
 
 @dataclass(frozen=True)
 class Places:
+    """Named positions, in the order in which a result lists them."""
+
     names: tuple[str, ...]
     positions: Array
-    grid: Raster | None = None
-    """If there is one, the places are its cells, row by row."""
+    """Each place's latitude and longitude; NaN for a sensor whose position is unknown."""
+    raster: Raster | None = None
+    """If there is a raster, the places are its cells, row by row."""
     covariates: Mapping[str, Array] = field(default_factory=dict)
-    """By case-folded name."""
-
-
-@dataclass(frozen=True)
-class Estimates:
-    times: pd.DatetimeIndex
-    places: Places
-    values: Mapping[str, Array]
-    """For each variable: the question's columns by times by places."""
-    question: Question
-    sensors: Array = field(default_factory=lambda: np.zeros((0, 2)))
-    """The positions of the readings behind a map."""
-    units: Mapping[str, str] = field(default_factory=dict)
-
-
-def parse_region(text: str) -> Region:
-    try:
-        south, west, north, east = map(float, text.split(","))
-    except ValueError:
-        raise InputError(REGION_FORM) from None
-    return south, west, north, east
+    """Numbers such as elevation, with one for each place, under case-folded names."""
+    are_sensors: bool = False
+    """Whether these are the record's own sensors, whose positions a table need not repeat."""
 
 
 def grid_places(size: str, sensors: Array, region: Region | None = None) -> Places:
-    """Cells of a size like `1km` or `0.5deg`, over the region or else around the sensors."""
+    """Return cells of a size like `1km` or `0.5deg`, over the region or around the sensors."""
     parts = re.fullmatch(r"(\d+\.?\d*|\.\d+) *(km|m|deg|°)", str(size).strip().lower())
     if not parts or not 0 < float(parts[1]) < 1e9:
         raise InputError(f"'{size}' is not a cell size. Write it like 1km, 500m or 0.5deg.")
@@ -82,7 +65,7 @@ def grid_places(size: str, sensors: Array, region: Region | None = None) -> Plac
     if rows * columns > MOST_PLACES:
         raise InputError(
             f"A grid of {size} has {rows * columns:,.0f} cells here; the limit is "
-            f"{MOST_PLACES:,}. Use larger cells, or a --region."
+            f"{MOST_PLACES:,}. Use larger cells, or a `region`."
         )
     middle = np.clip((south + north) / 2, *np.multiply([-1, 1], max(90 - rows * tall / 2, 0)))
     latitudes = np.round(middle - tall * (np.arange(rows) - (rows - 1) / 2), 9)
@@ -94,14 +77,14 @@ def grid_places(size: str, sensors: Array, region: Region | None = None) -> Plac
 
 
 def overview_grid(sensors: Array, cells: int) -> Places:
-    """Square cells, so many along the longer side."""
+    """Return square cells around the sensors, with so many along the longer side."""
     south, west, north, east = _around(sensors)
     side = max(north - south, (east - west) * np.cos(np.radians((south + north) / 2)))
     return grid_places(f"{side * KM_IN_DEGREE / cells:.6f}km", sensors)
 
 
 def _around(sensors: Array) -> Region:
-    """The box that leaves out the widest stretch of longitude with no sensor, and a margin."""
+    """Return the sensors' box and a margin, leaving out the widest empty stretch of longitude."""
     longitudes = np.unique(sensors[:, 1])
     stretches = np.diff(longitudes, prepend=longitudes[-1] - 360)
     west, width = longitudes[stretches.argmax()], 360 - stretches.max()

@@ -1,21 +1,17 @@
 """A seeded, simulated air-quality network, with the truth behind its gaps."""
 
-from dataclasses import replace
-
 import numpy as np
 import pandas as pd
 from scipy import fft
 
 from fieldcast.data.arrays import Array
-from fieldcast.data.readings import Readings
+from fieldcast.data.record import Grid, Record
 from fieldcast.data.sphere import distances_km
 from fieldcast.data.timegrid import Step
 
 
-def simulate_network(
-    stations: int = 12, steps: int = 1440, seed: int = 0
-) -> tuple[Readings, Readings]:
-    """Hourly PM2.5 with gaps, and the same record without them.
+def simulate_network(stations: int = 12, steps: int = 1440, seed: int = 0) -> tuple[Record, Record]:
+    """Return hourly PM2.5 with gaps, and the same record without them.
 
     Episodes drift in from the west over a daily cycle, local weather and each sensor's noise.
     """
@@ -42,18 +38,19 @@ def simulate_network(
     for start in rng.integers(0, steps, 1 + steps // 500):
         seen[:, start : start + rng.integers(2, 10)] = np.nan
 
-    complete = Readings(
+    grid = Grid(
         times=pd.date_range("2024-01-01", periods=steps, freq="h"),
         step=Step(pd.Timedelta(hours=1)),
         stations=tuple(f"sim{number + 1:0{len(str(stations))}}" for number in range(stations)),
         values={"pm25": truth},
         positions=positions,
     )
-    return replace(complete, values={"pm25": seen}), complete
+    complete = Record.of(grid)
+    return complete.with_values({"pm25": seen}), complete
 
 
 def _red_noise(rng: np.random.Generator, rows: int, steps: int, memory: float) -> Array:
-    """Series of unit variance that forget over about `memory` steps."""
+    """Return series of unit variance that forget over about `memory` steps."""
     gain = (1 + (2 * np.pi * memory * fft.rfftfreq(2 * steps)) ** 2) ** -0.7
     noise: Array = fft.irfft(fft.rfft(rng.standard_normal((rows, 2 * steps))) * gain)[:, :steps]
     noise /= np.sqrt(np.mean(gain**2))

@@ -6,7 +6,7 @@ import numpy as np
 from scipy import special
 
 from fieldcast.data.arrays import Array
-from fieldcast.data.quantities import Quantity
+from fieldcast.data.variables import Bounds
 
 
 @dataclass(frozen=True)
@@ -59,10 +59,10 @@ class Power(Transform):
         return float(self.slope(np.array(self.top)))
 
 
-def candidate_transforms(values: Array, quantity: Quantity) -> list[Transform]:
+def candidate_transforms(values: Array, bounds: Bounds) -> list[Transform]:
     """Return the scales worth validating, from the mildest. All are indifferent to the unit."""
     positive, negative = values[values > 0], values[values < 0]
-    if quantity.lowest < 0 or not positive.size:
+    if bounds.lowest < 0 or not positive.size:
         return [Transform("none")]
     low, high = np.nanquantile(values, [0.01, 0.99])
     if high < 1.5 * low:  # any power is nearly a straight line over so narrow a range

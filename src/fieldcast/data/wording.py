@@ -34,3 +34,9 @@ def amount(number: float, unit: str = "") -> str:
     """Return a number and its unit, to three digits, or to a whole number if it is larger."""
     digits = f"{number:,.0f}" if abs(number) >= 1000 else f"{number + 0.0:.3g}"
     return f"{digits} {unit}".rstrip()
+
+
+def one_of(choices: Sequence[str]) -> str:
+    """Return alternatives as a person would list them: "a, b or c"."""
+    *others, last = choices
+    return f"{', '.join(others)} or {last}"

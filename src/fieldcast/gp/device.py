@@ -1,23 +1,20 @@
 """Where the solvers' heavy steps run: in NumPy and SciPy, or through JAX on another device."""
 
 import os
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from contextlib import contextmanager
 from contextvars import ContextVar
-from functools import wraps
-from typing import Any, Literal, ParamSpec, TypeVar, get_args
+from typing import Any, Literal, get_args
 
 from fieldcast.data.errors import InputError
 
 Device = Literal["cpu", "gpu"]
-Arguments = ParamSpec("Arguments")
-Returned = TypeVar("Returned")
 
 _accelerator: ContextVar[Any] = ContextVar("accelerator", default=None)
 
 
 def accelerator() -> Any:
-    """The JAX device in use, if there is one."""
+    """Return the JAX device in use, if there is one."""
     return _accelerator.get()
 
 
@@ -47,14 +44,3 @@ def on_device(device: object) -> Iterator[None]:
         yield
     finally:
         _accelerator.reset(token)
-
-
-def takes_device(function: Callable[Arguments, Returned]) -> Callable[Arguments, Returned]:
-    """The function runs on the device that its keyword `device` names."""
-
-    @wraps(function)
-    def run(*arguments: Arguments.args, **keywords: Arguments.kwargs) -> Returned:
-        with on_device(keywords.get("device", "cpu")):
-            return function(*arguments, **keywords)
-
-    return run

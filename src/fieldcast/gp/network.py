@@ -1,4 +1,7 @@
-"""What the tasks need of a GP over a network's record, whichever solver it uses."""
+"""What the models need of a GP over a network's record, whichever solver it uses.
+
+Values are stations by steps, with NaN for a missing reading.
+"""
 
 from collections.abc import Callable
 from dataclasses import dataclass
@@ -11,50 +14,66 @@ from fieldcast.kernels.spectral import Kernel
 
 @dataclass(frozen=True)
 class Moments:
-    """Stations by steps, on the scale that the model was given."""
+    """A GP's posterior as stations by steps, on the scale of the values that it was given."""
 
     centre: Array
     spread: Array
-    """Standard deviation of a new reading; zero where there is one."""
+    """The standard deviation of a new reading, which is zero where there is one."""
     residuals: Array
-    """Each reading's leave-one-out error, in sigmas; NaN in the gaps."""
+    """Each reading's leave-one-out error in standard deviations, and NaN in the gaps."""
 
 
-class NetworkGP(Protocol):
-    """Its values are stations by steps, with NaN for a missing reading."""
+class ConditionedGP(Protocol):
+    """A GP whose parameters are known, conditioned on a record."""
+
+    def predict(self) -> Moments: ...
+
+    def rough_centre(self, cells: Mask) -> Array:
+        """Return the posterior mean at some of the missing cells, perhaps to a loose tolerance."""
+
+    def errors(self, count: int) -> Array:
+        """Return joint draws around the posterior mean: missing cells, in row order, by draws."""
+
+
+class FittedParameters(Protocol):
+    """All that a fit learned, without its readings. This is what a saved model holds."""
+
+    def conditioned(self, values: Array, times: Array, seed: int, wanted: slice) -> ConditionedGP:
+        """Condition on a record of the same stations and the same number of steps.
+
+        `times` are its columns' times in steps. Spreads are needed only at the `wanted` steps.
+        """
+
+
+class NetworkGP(ConditionedGP, Protocol):
+    """A GP that is being fitted to its record."""
 
     periods: list[float]
     delays: Array
-    """In steps, like `periods`. They are taken off the stations' times before the fit."""
+    """Each station's delay in steps, which is taken off its times before the fit."""
 
     def learn(self) -> None:
-        """One round of fitting."""
+        """Run one round of fitting."""
 
     def update(self, values: Array, /) -> None:
         """Condition on other readings of the same stations and steps."""
 
-    def rough_centre(self, cells: Mask) -> Array:
-        """The posterior mean at some of the missing cells, perhaps to a loose tolerance."""
-
-    def predict(self) -> Moments: ...
-
-    def errors(self, count: int) -> Array:
-        """Joint draws around the posterior mean: missing cells, in row order, by draws."""
+    def parameters(self) -> FittedParameters: ...
 
 
 class KernelGP(NetworkGP, Protocol):
-    """One whose fit can be read as a kernel, with the step as its unit."""
+    """A GP whose fit can be read as a kernel, with the step as its unit."""
 
     levels: Array
-    """Stations by steps: what is taken off the values before the fit."""
+    """What is taken off the values before the fit, as stations by steps."""
     frequencies: Array
     """Where the spectrum is known, in cycles a step."""
 
     def process(self) -> Process: ...
 
     def share(self, part: Kernel) -> Array:
-        """What some of the components of the process's kernel add to the posterior mean."""
+        """Return what some of the components of the process's kernel add to the posterior mean."""
 
 
 Builder = Callable[[Array, int], NetworkGP]
-"""From values and a seed."""
+"""A function that starts a fit, from values and a seed."""

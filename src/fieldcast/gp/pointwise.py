@@ -1,13 +1,17 @@
 """A network's record as separate readings, on the exact solver or on Vecchia's."""
 
+from dataclasses import dataclass
+from typing import cast
+
 import numpy as np
 
 from fieldcast.data.arrays import Array, Mask
+from fieldcast.data.errors import InputError
 from fieldcast.gp.exact.fit import ExactFit, Recipe
 from fieldcast.gp.exact.points import Points
 from fieldcast.gp.exact.posterior import ExactPosterior
 from fieldcast.gp.exact.start import binned, measure
-from fieldcast.gp.network import Moments
+from fieldcast.gp.network import ConditionedGP, Moments
 from fieldcast.gp.periods import find_periods
 from fieldcast.gp.process import Process
 from fieldcast.gp.vecchia import VecchiaPosterior
@@ -16,27 +20,72 @@ from fieldcast.kernels.spectral import Kernel
 
 ITERATIONS_A_ROUND = 15
 MOST_FITTED_EXACTLY = 1_000
-"""Past this the fit is Vecchia's on either solver, as a fill needs many iterations."""
+"""Past this many readings the fit is Vecchia's on either solver, as it needs many iterations."""
+MOST_EXACT_READINGS = 6_000
 
 
-class PointwiseGP:
-    """A `KernelGP`. `times` are those of the columns, in steps, and need not be whole.
+@dataclass(frozen=True)
+class PointwiseParameters:
+    """The `FittedParameters` of these solvers."""
 
-    Only the exact solver has `errors` and `share`.
-    """
+    process: Process
+
+    def conditioned(self, values: Array, times: Array, seed: int, wanted: slice) -> ConditionedGP:
+        is_exact = np.isfinite(values).sum() <= MOST_EXACT_READINGS
+        return ConditionedPoints(self.process, values, times, seed, bool(is_exact))
+
+
+class ConditionedPoints:
+    """A `ConditionedGP`. `times` are those of the columns, in steps, and need not be whole."""
+
+    def __init__(
+        self, process: Process, values: Array, times: Array, seed: int, is_exact: bool
+    ) -> None:
+        self._process, self._values, self._times = process, values, times
+        self._solver = ExactPosterior if is_exact else VecchiaPosterior
+        self._rng = np.random.default_rng(seed)
+        self._conditioned: ExactPosterior | VecchiaPosterior | None = None
+
+    def rough_centre(self, cells: Mask) -> Array:
+        return self._posterior.mean(_points(self._times, cells))
+
+    def predict(self) -> Moments:
+        missing = np.isnan(self._values)
+        centre, residuals = self._values.copy(), np.full(missing.shape, np.nan)
+        spread, gaps = np.zeros(missing.shape), _points(self._times, missing)
+        centre[missing], variance = self._posterior.moments(gaps)
+        spread[missing] = np.sqrt(variance + self._process.noise[gaps.tasks])
+        residuals[~missing] = self._posterior.leave_one_out()
+        return Moments(centre, spread, residuals)
+
+    def errors(self, count: int) -> Array:
+        if self._solver is not ExactPosterior:
+            raise InputError(
+                f"This model's draws are limited to {MOST_EXACT_READINGS:,} readings. Drop `draws`."
+            )
+        gaps = _points(self._times, np.isnan(self._values))
+        return cast(ExactPosterior, self._posterior).errors(gaps, count, self._rng, noisy=True)
+
+    @property
+    def _posterior(self) -> ExactPosterior | VecchiaPosterior:
+        """It is made only when it is used, as most rounds of a fit need none."""
+        if self._conditioned is None:
+            self._conditioned = self._solver(self._process, *_readings(self._times, self._values))
+        return self._conditioned
+
+
+class PointwiseGP(ConditionedPoints):
+    """A `KernelGP`. Only the exact solver has `errors` and `share`."""
 
     def __init__(
         self, values: Array, seed: int, times: Array, kernel: str, is_exact: bool = True
     ) -> None:
-        self._solver = ExactPosterior if is_exact else VecchiaPosterior
-        self._times, self._rng = times, np.random.default_rng(seed)
-        self._values = values
-        points, readings = self._readings()
+        points, readings = _readings(times, values)
         self._fit = ExactFit.from_recipe(Recipe(kernel), points, readings)
-        self._conditioned: ExactPosterior | VecchiaPosterior | None = None
-        self._refit(0)
-        self.delays = self.process().shifts[:, 0]
-        self.levels = np.broadcast_to(self.process().levels[:, None], values.shape)
+        super().__init__(self._learned(points, readings, 0), values, times, seed, is_exact)
+        self.delays = self._process.shifts[:, 0]
+        self.levels = np.broadcast_to(self._process.levels[:, None], values.shape)
+
         extent = measure(points)
         grid, spacing = binned(points, readings, extent), float(extent.spacing[0])
         periods = find_periods(grid / (np.nanstd(grid, axis=1, keepdims=True) + 1e-300))
@@ -45,52 +94,32 @@ class PointwiseGP:
         self.frequencies = bands.knots / bands.length / spacing
 
     def learn(self) -> None:
-        self._refit(ITERATIONS_A_ROUND)
+        self._process = self._learned(*_readings(self._times, self._values), ITERATIONS_A_ROUND)
+        self._conditioned = None
 
     def update(self, values: Array) -> None:
         self._values, self._conditioned = values, None
 
-    def rough_centre(self, cells: Mask) -> Array:
-        return self._posterior.mean(self._points(cells))
-
-    def predict(self) -> Moments:
-        missing = np.isnan(self._values)
-        centre, residuals = self._values.copy(), np.full(missing.shape, np.nan)
-        spread, gaps = np.zeros(missing.shape), self._points(missing)
-        centre[missing], variance = self._posterior.moments(gaps)
-        spread[missing] = np.sqrt(variance + self.process().noise[gaps.tasks])
-        residuals[~missing] = self._posterior.leave_one_out()
-        return Moments(centre, spread, residuals)
-
-    def errors(self, count: int) -> Array:
-        assert isinstance(self._posterior, ExactPosterior)
-        gaps = self._points(np.isnan(self._values))
-        return self._posterior.errors(gaps, count, self._rng, noisy=True)
+    def parameters(self) -> PointwiseParameters:
+        return PointwiseParameters(self._process)
 
     def process(self) -> Process:
         return self._process
 
     def share(self, part: Kernel) -> Array:
         assert isinstance(self._posterior, ExactPosterior)
-        everywhere = np.ones(self._values.shape, bool)
-        return self._posterior.share(self._points(everywhere), part).reshape(everywhere.shape)
+        everywhere = _points(self._times, np.ones(self._values.shape, bool))
+        return self._posterior.share(everywhere, part).reshape(self._values.shape)
 
-    def _refit(self, iterations: int) -> None:
-        points, readings = self._readings()
-        approximate = len(points) > MOST_FITTED_EXACTLY
-        self._process = self._fit.learn(points, readings, iterations, approximate)
-        self._conditioned = None
+    def _learned(self, points: Points, readings: Array, iterations: int) -> Process:
+        return self._fit.learn(points, readings, iterations, len(points) > MOST_FITTED_EXACTLY)
 
-    @property
-    def _posterior(self) -> ExactPosterior | VecchiaPosterior:
-        """Made only when it is used: most rounds need none."""
-        self._conditioned = self._conditioned or self._solver(self._process, *self._readings())
-        return self._conditioned
 
-    def _readings(self) -> tuple[Points, Array]:
-        observed = np.isfinite(self._values)
-        return self._points(observed), self._values[observed]
+def _readings(times: Array, values: Array) -> tuple[Points, Array]:
+    observed = np.isfinite(values)
+    return _points(times, observed), values[observed]
 
-    def _points(self, cells: Mask) -> Points:
-        stations, columns = np.nonzero(cells)
-        return Points(self._times[columns, None], stations)
+
+def _points(times: Array, cells: Mask) -> Points:
+    stations, columns = np.nonzero(cells)
+    return Points(times[columns, None], stations)

@@ -5,6 +5,7 @@ Frequencies are counted in cycles per periodic record, so each Fourier frequency
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from functools import cached_property
 
 import numpy as np
 from scipy import sparse
@@ -24,14 +25,33 @@ class Bands:
     length: int
     knots: Indices
     shapes: Array
-    """Bands by knots. Each has unit variance; the last is white noise."""
-    hats: sparse.csr_array
-    """Knots by frequencies: the weights that interpolate linearly between knots."""
-    counts: Array
-    """How many complex Fourier coefficients each knot stands for."""
+    """Each band's height at each knot. A band has unit variance, and the last is white noise."""
     centres: Array
-    """Of each band but the white noise, like `widths`."""
     widths: Array
+    """The centre and the width of each band but the white noise."""
+
+    @cached_property
+    def hats(self) -> sparse.csr_array:
+        """The weights that interpolate linearly between knots, as knots by frequencies."""
+        return _hat_weights(self.knots, np.arange(self.knots[-1] + 1))
+
+    @cached_property
+    def counts(self) -> Array:
+        """How many complex Fourier coefficients each knot stands for."""
+        return self.hats @ frequency_weights(self.length)
+
+    def shortened(self, length: int) -> tuple["Bands", Array]:
+        """Return the bands on a shorter record, and the matrix that averages old knots into new.
+
+        Each new knot takes the mean of the spectrum around it, so no variance is lost.
+        """
+        ratio = (length // 2) / self.knots[-1]
+        knots = np.unique(np.round(self.knots * ratio).astype(int))
+        reach = _hat_weights(knots, np.minimum(np.arange(self.knots[-1] + 1) * ratio, knots[-1]))
+        averaging = ((reach * frequency_weights(self.length)) @ self.hats.T).toarray()
+        averaging /= averaging.sum(axis=1, keepdims=True)
+        shapes = self.shapes @ averaging.T
+        return Bands(length, knots, shapes, self.centres * ratio, self.widths * ratio), averaging
 
     def to_frequencies(self, table: Array) -> Array:
         """Interpolate rows of knot values to every Fourier frequency."""
@@ -43,7 +63,7 @@ class Bands:
 
 
 def frequency_weights(length: int) -> Array:
-    """1 for each complex coefficient of a real FFT, and a half for the real ones at its ends."""
+    """Return 1 for each complex coefficient of a real FFT, and a half for the real ones at its ends."""
     weights = np.ones(length // 2 + 1)
     weights[0] = 0.5
     if length % 2 == 0:
@@ -52,7 +72,7 @@ def frequency_weights(length: int) -> Array:
 
 
 def make_bands(length: int, periods: Sequence[float] = ()) -> Bands:
-    """A constant, a ladder of time scales up to the record's, two bands a period, and noise."""
+    """Make a constant, a ladder of time scales, two bands for each period, and white noise."""
     peaks = [length / period for period in periods]
     widest = max(WIDEST_BAND * length, 1.0)
     rungs = int(np.ceil(np.log(widest) / np.log(LADDER_RATIO))) + 1
@@ -62,17 +82,16 @@ def make_bands(length: int, periods: Sequence[float] = ()) -> Bands:
         centres_and_widths += [(peak, 1.0), (peak, max(4.0, 0.03 * peak))]
 
     knots = _place_knots(length, peaks)
-    hats = _hat_weights(knots)
-    counts = hats @ frequency_weights(length)
+    counts = _hat_weights(knots, np.arange(knots[-1] + 1)) @ frequency_weights(length)
     centres, widths = np.array(centres_and_widths).T[:, :, None]
     shapes = np.exp(-0.5 * ((knots - centres) / widths) ** 2)
     shapes = np.vstack([np.where(shapes > 1e-16, shapes, 0), np.ones(len(knots))])
     shapes /= (shapes @ counts / counts.sum())[:, None]
-    return Bands(length, knots, shapes, hats, counts, centres[:, 0], widths[:, 0])
+    return Bands(length, knots, shapes, centres[:, 0], widths[:, 0])
 
 
 def _place_knots(length: int, peaks: Sequence[float]) -> Indices:
-    """Every frequency near zero and near a peak, thinning out geometrically away from them."""
+    """Take every frequency near zero and near a peak, and ever fewer away from them."""
     last = length // 2
     centres = np.round(peaks)
     knots = [0]
@@ -84,11 +103,11 @@ def _place_knots(length: int, peaks: Sequence[float]) -> Indices:
     return np.array(knots)
 
 
-def _hat_weights(knots: Indices) -> sparse.csr_array:
-    frequencies = np.arange(knots[-1] + 1)
+def _hat_weights(knots: Indices, frequencies: Array) -> sparse.csr_array:
+    columns = np.arange(len(frequencies))
     below = np.minimum(np.searchsorted(knots, frequencies, side="right") - 1, len(knots) - 2)
     rise = (frequencies - knots[below]) / (knots[below + 1] - knots[below])
-    cells = (np.r_[below, below + 1], np.r_[frequencies, frequencies])
+    cells = (np.r_[below, below + 1], np.r_[columns, columns])
     hats = sparse.csr_array((np.r_[1 - rise, rise], cells), shape=(len(knots), len(frequencies)))
     hats.eliminate_zeros()
     return hats

@@ -16,7 +16,7 @@ from fieldcast.data.arrays import Array, Indices
 FOLDS = 5
 FEWEST_GAPS_IN_GROUP = 20
 RIDGE = 10.0
-"""Gaps' worth of trust in the GP's own standard deviations."""
+"""The GP's own standard deviations are trusted as much as the errors of this many gaps."""
 PRIOR_ERRORS = special.stdtrit(5, (np.arange(40) + 0.5) / 40)
 """Stand-ins that keep the quantiles sane, and a little wide, when few readings could be hidden."""
 BIN_EDGES = special.ndtr(np.r_[-np.inf, np.linspace(-2.5, 2.5, 11), np.inf])
@@ -35,25 +35,30 @@ class ErrorShape:
         return np.asarray(np.interp(probability, positions, self.sorted_errors))
 
     def bin_means(self) -> Array:
-        """Nodes for expectations over the errors, to be weighted by `BIN_WEIGHTS`."""
+        """Return nodes for expectations over the errors, to be weighted by `BIN_WEIGHTS`."""
         inside = BIN_EDGES[:-1, None] + BIN_WEIGHTS[:, None] * (np.arange(20) + 0.5) / 20
         return self.quantile(inside).mean(axis=1)
 
 
 @dataclass(frozen=True)
-class Distribution:
-    """The calibrated distribution of each of many cells."""
+class CalibratedCells:
+    """Each of many cells as a centre, plus a scale times an error of its group's shape."""
 
     centre: Array
     scale: Array
     group: Indices
     shapes: Sequence[ErrorShape]
 
+    def __getitem__(self, chosen: slice | Array) -> "CalibratedCells":
+        return CalibratedCells(
+            self.centre[chosen], self.scale[chosen], self.group[chosen], self.shapes
+        )
+
     def median(self) -> Array:
         return self._shifted([shape.median for shape in self.shapes])
 
     def quantile(self, probability: Array | float) -> Array:
-        """One probability for all cells, or one for each."""
+        """Return the quantiles at one probability for all the cells, or at one for each."""
         return self._shifted([shape.quantile(probability) for shape in self.shapes])
 
     def expectation(self, function: Callable[[Array], Array]) -> Array:
@@ -69,22 +74,28 @@ class Distribution:
 
 @dataclass(frozen=True)
 class Calibration:
+    """A log-linear model of the errors' size in some features, and the shapes of what is left."""
+
     lowest: Array
     highest: Array
     centres: Array
     coefficients: Array
     shapes: Sequence[ErrorShape]
 
-    def apply(self, centre: Array, spread: Array, features: Array, group: Indices) -> Distribution:
-        """The model of the errors' size is not extrapolated past the features that it saw."""
+    def apply(
+        self, centre: Array, spread: Array, features: Array, group: Indices
+    ) -> CalibratedCells:
+        """Calibrate a GP's moments. The model of the size is not extrapolated past what it saw."""
         within = np.clip(features, self.lowest, self.highest) - self.centres
-        return Distribution(centre, spread * np.exp(within @ self.coefficients), group, self.shapes)
+        return CalibratedCells(
+            centre, spread * np.exp(within @ self.coefficients), group, self.shapes
+        )
 
 
 def calibrate(
     errors: Array, features: Array, group: Indices, steps: Indices, gaps: int
 ) -> Calibration:
-    """`errors` are in the GP's standard deviations, at `steps`, and from `gaps` separate gaps.
+    """Fit a calibration to errors in the GP's standard deviations, at `steps`, from so many `gaps`.
 
     Each `group`, 0 or 1, has its own shape of errors, if it has enough of them.
     """
@@ -128,7 +139,7 @@ def _error_shape(errors: Array, gaps: float) -> ErrorShape:
 
 
 def _fit_log_scale(sizes: Array, features: Array, ridge: float) -> Array:
-    """Fisher scoring for log E|error| = features @ coefficients + a constant.
+    """Fit, by Fisher scoring, log E|error| = features @ coefficients + a constant.
 
     Each error's pull is capped, so that a few wild readings cannot set everyone's width.
     """

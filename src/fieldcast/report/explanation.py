@@ -11,25 +11,25 @@ from matplotlib.figure import Figure
 
 from fieldcast.analysis.explain.fit import Explained
 from fieldcast.data.atomic import replacing
-from fieldcast.data.readings import Readings
+from fieldcast.data.record import Record
 from fieldcast.report.couplings import draw_couplings, draw_cross_terms, draw_structure
 from fieldcast.report.style import as_text
 from fieldcast.report.timing import draw_components, draw_delays, draw_fit, draw_spectra
 
 
 def draw_explanation(
-    name: str, result: Explained, readings: Readings, level: float
+    name: str, result: Explained, record: Record, level: float
 ) -> Iterator[tuple[str, Figure]]:
     """Yield the kind and the figure, for each kind of figure that has something to show."""
-    hours = readings.step.hours
+    hours = record.step.hours
     several = len(result.summary["stations"]) > 1
     has_delays = bool(result.summary["delays"])
     has_cross_terms = bool(result.anatomy.strongest_pairs(1))
     kinds: dict[str, tuple[bool, Callable[[str, Explained], Figure]]] = {
         "delays": (has_delays, partial(draw_delays, level=level)),
         "spectra": (True, partial(draw_spectra, hours=hours)),
-        "components": (True, partial(draw_components, times=readings.times)),
-        "fit": (True, partial(draw_fit, times=readings.times, level=level)),
+        "components": (True, partial(draw_components, times=record.times)),
+        "fit": (True, partial(draw_fit, times=record.times, level=level)),
         "couplings": (several, draw_couplings),
         "cross terms": (has_cross_terms, partial(draw_cross_terms, hours=hours)),
         "structure": (several, draw_structure),

@@ -2,7 +2,7 @@
 
 import warnings
 from itertools import product
-from pathlib import Path
+from typing import BinaryIO
 
 import numpy as np
 from matplotlib.axes import Axes
@@ -11,38 +11,40 @@ from matplotlib.colors import Normalize
 from matplotlib.figure import Figure
 
 from fieldcast.data.arrays import Array
-from fieldcast.data.atomic import replacing
-from fieldcast.data.places import Estimates, Places
+from fieldcast.data.estimates import PROBABILITY, Estimates
+from fieldcast.data.places import Places
 from fieldcast.report.style import Picture, interval_name
 
-MOST_MAPS = 24
 MOST_SENSORS_DRAWN = 5000
 
 
-def write_picture(estimates: Estimates, path: Path) -> None:
-    with replacing(path) as file, warnings.catch_warnings():
+def write_picture(estimates: Estimates, file: BinaryIO) -> None:
+    with warnings.catch_warnings():
         warnings.filterwarnings("ignore", "Glyph .* missing")
         draw_maps(estimates).savefig(file, format="png")
 
 
 def draw_maps(estimates: Estimates) -> Figure:
-    """One variable keeps one colour scale, so that its times can be compared."""
-    maps = list(product(estimates.values.items(), enumerate(estimates.times)))
-    question = estimates.question
-    across = 2 + bool(question.limits)
+    """Draw a row of maps for each variable and time. A variable keeps one colour scale."""
+    maps = list(product(estimates.columns.items(), enumerate(estimates.times)))
+    request = estimates.request
+    across = 3 if request.limits else 2
     figure = Picture(figsize=(5.5 * across, 3.8 * len(maps)), dpi=100, layout="compressed")
-    for row, ((name, (value, lower, upper, _, *more)), (at, time)) in zip(
+    for row, ((name, columns), (at, time)) in zip(
         figure.subplots(len(maps), across, squeeze=False), maps, strict=True
     ):
-        panels = (
-            (value, "viridis", f"{name} at {time}"),
-            (upper - lower, "magma_r", f"width of the {interval_name(question.level)}"),
-            *((each, "Reds", f"probability above {question.limit(name):g}") for each in more),
-        )
+        widths = columns["upper"] - columns["lower"]
+        panels = [
+            (columns["value"], "viridis", f"{name} at {time}"),
+            (widths, "magma_r", f"width of the {interval_name(request.level)}"),
+        ]
+        if request.limits:
+            title = f"probability above {request.limit(name):g}"
+            panels.append((columns[PROBABILITY], "Reds", title))
         for axes, (values, colours, title) in zip(row, panels, strict=True):
             known = values[np.isfinite(values)]
             scale = Normalize(*((known.min(), known.max()) if known.size else (0, 1)))
-            _draw(axes, estimates.places, values[at], estimates.sensors, colours, scale)
+            _draw(axes, estimates.places, values[:, at], estimates.sensors, colours, scale)
             figure.colorbar(ScalarMappable(scale, colours), ax=axes)
             axes.set_title(title, parse_math=False, fontsize=11)
     return figure
@@ -53,7 +55,7 @@ def _draw(
 ) -> None:
     lat, lon = places.positions.T
     middle = np.degrees(np.angle(np.exp(1j * np.radians(lon)).mean()))
-    if grid := places.grid:
+    if grid := places.raster:
         middle = grid.longitudes.mean()
         tall, wide = np.divide(grid.cell_degrees, 2)
         west, east = grid.longitudes[0] - wide, grid.longitudes[-1] + wide
@@ -71,7 +73,7 @@ def _draw(
         _near(sensors[:, 1], middle), sensors[:, 0], size, "white", edgecolors="black", lw=size / 25
     )
     axes.set_aspect(1 / max(np.cos(np.radians(lat.mean())), 0.1))
-    axes.set(xlabel="longitude" + " (dots: sensors)" * bool(len(sensors)), ylabel="latitude")
+    axes.set(xlabel="longitude (dots: sensors)" if len(sensors) else "longitude", ylabel="latitude")
     axes.ticklabel_format(useOffset=False)
 
 

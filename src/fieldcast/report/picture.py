@@ -1,30 +1,22 @@
 """A picture of a fill: where the gaps are, and the longest ones close up."""
 
 import numpy as np
-import pandas as pd
 from matplotlib import dates
 from matplotlib.axes import Axes
 from matplotlib.colors import ListedColormap
 from matplotlib.figure import Figure
 
 from fieldcast.data.arrays import Array
+from fieldcast.data.estimates import Estimates
 from fieldcast.report.style import FILL, READING, TRUTH, interval_name, label_dates, titled
-from fieldcast.tasks.tables import column_as_grid
 
 CLOSE_UPS = 3
 
 
-def draw_fill(table: pd.DataFrame, truth: Array, level: float, title: str) -> Figure:
-    """Draw an overview of the gaps, and close-ups of the longest beside the truth.
-
-    `table` is one variable's whole long table, and `truth` is stations by steps.
-    """
-    stations = list(table["station"].unique())
-    times = dates.date2num(table["time"].unique())
-    grids = {
-        name: column_as_grid(table, name)
-        for name in ("value", "lower", "upper", "observed", "gap_steps")
-    }
+def draw_fill(estimates: Estimates, truth: Array, title: str) -> Figure:
+    """Draw an overview of one variable's gaps, and close-ups of the longest beside the `truth`."""
+    (grids,), level = estimates.columns.values(), estimates.request.level
+    stations, times = list(estimates.places.names), dates.date2num(estimates.times)
 
     figure = titled(title, 8.5)
     overview, *close_ups = figure.subplots(1 + CLOSE_UPS, height_ratios=[1.2] + [1] * CLOSE_UPS)

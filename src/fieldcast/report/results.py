@@ -6,8 +6,9 @@ from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
 from fieldcast.analysis.backtest.scores import DEFAULT
-from fieldcast.data.places import Estimates, Places, Raster
-from fieldcast.data.question import PROBABILITY, Question
+from fieldcast.data.estimates import PROBABILITY, Estimates, Request
+from fieldcast.data.places import Places, Raster
+from fieldcast.data.variables import Variable
 from fieldcast.report.maps import draw_maps
 from fieldcast.report.picture import draw_series
 from fieldcast.report.style import FILL, READING, TRUTH, as_text, interval_name, label_dates, titled
@@ -16,7 +17,7 @@ SHOWN_STATIONS, MOST_STATIONS, MOST_TICKS = 4, 24, 40
 
 
 def draw_result(table: pd.DataFrame, level: float | None, is_chosen: bool) -> Figure:
-    """`is_chosen` says that the user picked the stations."""
+    """Draw the picture that suits the table. `is_chosen` says that the user picked the stations."""
     if "mae" in table:
         return _draw_backtest(table)
     if "lat" in table and not is_chosen:
@@ -29,7 +30,7 @@ def draw_result(table: pd.DataFrame, level: float | None, is_chosen: bool) -> Fi
     )
     names = list(order.index[: MOST_STATIONS if is_chosen else SHOWN_STATIONS])
     statistics = list(table["statistic"].unique()) if "statistic" in table else [""]
-    rest = f" ({len(names)} of {len(order)} stations)" * (len(names) < len(order))
+    rest = f" ({len(names)} of {len(order)} stations)" if len(names) < len(order) else ""
     figure = titled(_title(table) + rest, 1.1 + 1.8 * len(names))
     rows = figure.subplots(len(names), len(statistics), sharex=True, squeeze=False)
     for name, row in zip(names, rows, strict=True):
@@ -62,7 +63,9 @@ def _legend(figure: Figure) -> None:
 
 
 def _draw_estimate(axes: Axes, rows: pd.DataFrame, level: float | None) -> None:
-    axes.plot(rows["time"], rows["value"], TRUTH, marker="." * (len(rows) < 50), label="median")
+    axes.plot(
+        rows["time"], rows["value"], TRUTH, marker="." if len(rows) < 50 else "", label="median"
+    )
     band = rows["time"], rows["lower"], rows["upper"]
     if len(rows) == 1:
         axes.vlines(*band, color=TRUTH, label=interval_name(level))
@@ -96,7 +99,7 @@ def _draw_backtest(table: pd.DataFrame) -> Figure:
             )
         ticks = range(0, len(groups), -(-len(groups) // MOST_TICKS))
         axes.set_xticks(
-            ticks, [as_text(groups[at]) for at in ticks], rotation=90 * (len(groups) > 6)
+            ticks, [as_text(groups[at]) for at in ticks], rotation=90 if len(groups) > 6 else 0
         )
         axes.set_title(f"by {by}", loc="left")
         axes.set_ylim(bottom=0)
@@ -114,9 +117,10 @@ def _last_map(table: pd.DataFrame, level: float | None) -> Estimates:
         longitudes = np.unwrap(longitudes, period=360)
         grid = Raster(latitudes, longitudes, (-np.diff(latitudes)[0], np.diff(longitudes)[0]))
     has_limit = PROBABILITY in rows and "limit" in rows and rows["limit"].notna().any()
-    question = Question(
-        level or np.nan, {name.casefold(): rows["limit"].iloc[0]} if has_limit else {}
+    request = Request(level or np.nan, {name: rows["limit"].iloc[0]} if has_limit else {})
+    columns = {column.name: rows[[column.name]].to_numpy() for column in request.columns}
+    times, places = (
+        pd.DatetimeIndex(rows["time"][:1]),
+        Places(tuple(rows["station"]), positions, grid),
     )
-    values = rows[list(question.columns)].to_numpy().T[:, None]
-    places = Places(tuple(rows["station"]), positions, grid)
-    return Estimates(pd.DatetimeIndex(rows["time"][:1]), places, {name: values}, question)
+    return Estimates(times, places, {name: Variable(name)}, request, {name: columns})

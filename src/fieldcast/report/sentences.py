@@ -7,29 +7,30 @@ import numpy as np
 import pandas as pd
 
 from fieldcast.analysis.backtest.scores import DEFAULT
+from fieldcast.data.arrays import Array
+from fieldcast.data.estimates import PROBABILITY, Estimates
 from fieldcast.data.gaps import runs, within_span
-from fieldcast.data.places import Estimates
-from fieldcast.data.question import PROBABILITY
-from fieldcast.data.readings import Readings
+from fieldcast.data.record import Record
 from fieldcast.data.wording import amount, counted, duration, listed
 
 OFF_COVERAGE, FEWEST_TO_JUDGE = 0.05, 1_000
 
 
-def moment(time: pd.Timestamp, readings: Readings) -> str:
-    return f"{time.day} {time:%b %Y}" + f", {time:%H:%M}" * (readings.step.hours < 24)
+def moment(time: pd.Timestamp, record: Record) -> str:
+    day = f"{time.day} {time:%b %Y}"
+    return f"{day}, {time:%H:%M}" if record.step.hours < 24 else day
 
 
-def of_record(readings: Readings) -> str:
-    first, last = (moment(readings.times[at], readings) for at in (0, -1))
-    rhythm = f"in steps of {readings.step}" if readings.is_regular else "at irregular times"
-    zone = f" ({readings.times.tz})" if readings.times.tz else ""
-    stations = counted(len(readings.stations), "station")
+def of_record(record: Record) -> str:
+    first, last = (moment(record.times[at], record) for at in (0, -1))
+    rhythm = f"in steps of {record.step}" if record.is_regular else "at irregular times"
+    zone = f" ({record.times.tz})" if record.times.tz else ""
+    stations = counted(len(record.stations), "station")
     return f"{stations}, from {first} to {last}{zone}, {rhythm}."
 
 
-def of_gaps(readings: Readings, name: str) -> str:
-    observed = np.isfinite(readings.values[name])
+def of_gaps(record: Record, name: str) -> str:
+    observed = np.isfinite(record.values[name])
     if not observed.any():
         return f"There are no readings of {name}."
     running = within_span(observed)
@@ -38,12 +39,12 @@ def of_gaps(readings: Readings, name: str) -> str:
     if not len(rows):
         return f"There are {count} of {name}, and no station has a gap between its first and last."
     at = lengths.argmax()
-    before, after = readings.times[[starts[at], starts[at] + lengths[at]]]
+    before, after = record.times[[starts[at], starts[at] + lengths[at]]]
     lasted = duration((after - before) / pd.Timedelta(hours=1), 2)
     return (
         f"There are {count} of {name}. While the stations ran, {lengths.sum() / running.sum():.1%} "
         f"went missing, in {counted(len(rows), 'gap')}. The longest lasted "
-        f"{lasted}, at {readings.stations[rows[at]]}."
+        f"{lasted}, at {record.stations[rows[at]]}."
     )
 
 
@@ -81,7 +82,7 @@ def of_periods(summary: Mapping[str, Any]) -> str:
     periods = [duration(period["hours"], 3) for period in summary["periods"]]
     if not periods:
         return "No regular cycle stands out."
-    others = f" Weaker cycles take {listed(periods[1:])}." * (len(periods) > 1)
+    others = f" Weaker cycles take {listed(periods[1:])}." if len(periods) > 1 else ""
     return f"The readings rise and fall in a cycle of {periods[0]}.{others}"
 
 
@@ -105,26 +106,26 @@ def of_oddities(oddities: Sequence[Mapping[str, str]]) -> str:
     return f"{counted(len(stations), 'sensor')} {verb} a look: {listed(stations)}."
 
 
-def of_estimates(kind: str, estimates: Estimates, name: str, readings: Readings) -> Iterator[str]:
-    """`kind` is forecast or map."""
-    values, question = estimates.values.get(name), estimates.question
-    if values is None or np.isnan(values[0]).all():
+def of_estimates(kind: str, estimates: Estimates, name: str, record: Record) -> Iterator[str]:
+    """Say where and when a "forecast" or a "map" is highest, and likeliest to pass its limit."""
+    columns, request, places = estimates.columns.get(name), estimates.request, estimates.places
+    if columns is None or np.isnan(columns["value"]).all():
         return
 
-    def where_highest(layer: Any) -> tuple[tuple[int, int], str]:
-        time, place = map(int, np.unravel_index(np.nanargmax(layer), layer.shape))
-        lat, lon = estimates.places.positions[place]
-        spot = f"{lat:.3f}, {lon:.3f}" if estimates.places.grid else estimates.places.names[place]
-        return (time, place), f"at {spot} on {moment(estimates.times[time], readings)}"
+    def where_highest(layer: Array) -> tuple[tuple[int, int], str]:
+        time, place = map(int, np.unravel_index(np.nanargmax(layer.T), layer.T.shape))
+        lat, lon = places.positions[place]
+        spot = f"{lat:.3f}, {lon:.3f}" if places.raster else places.names[place]
+        return (place, time), f"at {spot} on {moment(estimates.times[time], record)}"
 
-    unit, (cell, where) = estimates.units.get(name, ""), where_highest(values[0])
-    value, lower, upper = values[:3, *cell]
+    unit, (cell, where) = estimates.variables[name].unit, where_highest(columns["value"])
+    value, lower, upper = (columns[each][cell] for each in ("value", "lower", "upper"))
     yield (
-        f"The {kind} is highest {where}: {amount(value, unit)} ({100 * question.level:g}% "
+        f"The {kind} is highest {where}: {amount(value, unit)} ({100 * request.level:g}% "
         f"interval: {amount(lower)} to {amount(upper)})."
     )
-    if np.isfinite(limit := question.limit(name)):
-        chances = values[question.columns.index(PROBABILITY)]
+    if np.isfinite(limit := request.limit(name)):
+        chances = columns[PROBABILITY]
         cell, where = where_highest(chances)
         over = f"{limit:g} {unit}".rstrip()
         yield (
@@ -135,7 +136,7 @@ def of_estimates(kind: str, estimates: Estimates, name: str, readings: Readings)
 
 
 def of_statistics(table: pd.DataFrame, period: str) -> Iterator[str]:
-    """`table` has one variable's rows of `summarize`."""
+    """Name the highest of each statistic, among one variable's rows of `summarize`."""
     for statistic, rows in table.dropna(subset="value").groupby("statistic", sort=False):
         row = rows.iloc[int(rows["value"].argmax())]
         when = row["time"].strftime({"day": "%d %b %Y", "month": "%B %Y", "year": "%Y"}[period])

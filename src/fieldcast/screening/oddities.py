@@ -5,15 +5,14 @@ from collections.abc import Iterator
 import numpy as np
 import pandas as pd
 
-from fieldcast.data.arrays import Array
+from fieldcast.data.arrays import Array, Mask
 from fieldcast.data.gaps import runs
-from fieldcast.data.quantities import judge_quantity
-from fieldcast.data.readings import Readings
 from fieldcast.data.wording import counted
-from fieldcast.screening.rules import find_spikes, unusable_stations
+from fieldcast.screening.screen import EMPTY, ScreenedRecord
 
-SHORTEST_FREEZE, FREEZE_RATIO = 12, 4
-"""In steps, and against the station's fifth longest run of equal readings."""
+SHORTEST_FREEZE = 12
+FREEZE_RATIO = 4
+"""A freeze is this many times as long as the station's fifth longest run of equal readings."""
 FEWEST_COMPARED, FEWEST_SHARED_STEPS, MOST_COMPARED_STEPS = 4, 100, 20_000
 USUAL_AGREEMENT, ODD_SHARE = 0.7, 0.5
 
@@ -21,25 +20,25 @@ Finding = tuple[int, str, str]
 """A station's row, the kind of oddity, and what was seen."""
 
 
-def find_oddities(readings: Readings, name: str) -> list[dict[str, str]]:
-    """`station`, `kind` and `detail` of each. A station that lacks the variable is not odd."""
-    values = readings.values[name].astype(float)
-    unusable = unusable_stations(values)
+def find_oddities(record: ScreenedRecord, name: str) -> list[dict[str, str]]:
+    """Return each oddity's `station`, `kind` and `detail`. To lack the variable is not odd."""
+    values = np.where(record.usable(name)[:, None], record.values[name].astype(float), np.nan)
     findings = [
-        (row, "unusable", why) for row, why in unusable.items() if np.isfinite(values[row]).any()
+        (record.stations.index(station), "unusable", why)
+        for station, why in record.unusable[name].items()
+        if why != EMPTY
     ]
-    values[list(unusable)] = np.nan
-    findings += [*_spikes(values, readings.times), *_freezes(values, readings.times)]
-    if not judge_quantity(name, values).is_direction:
+    findings += _spikes(values, record.spikes[name], record.times)
+    findings += _freezes(values, record.times)
+    if not record.variables[name].is_direction:
         findings += _loners(values[:, -MOST_COMPARED_STEPS:])
     return [
-        {"station": readings.stations[row], "kind": kind, "detail": detail}
+        {"station": record.stations[row], "kind": kind, "detail": detail}
         for row, kind, detail in sorted(findings)
     ]
 
 
-def _spikes(values: Array, times: pd.DatetimeIndex) -> Iterator[Finding]:
-    spikes = find_spikes(values)
+def _spikes(values: Array, spikes: Mask, times: pd.DatetimeIndex) -> Iterator[Finding]:
     for row in np.flatnonzero(spikes.any(axis=1)):
         first = spikes[row].argmax()
         count = counted(int(spikes[row].sum()), "spike")
@@ -47,7 +46,7 @@ def _spikes(values: Array, times: pd.DatetimeIndex) -> Iterator[Finding]:
 
 
 def _freezes(values: Array, times: pd.DatetimeIndex) -> Iterator[Finding]:
-    """Not at zero or at a station's extremes, where dry spells and saturation are real."""
+    """Find long runs of one value, but not at zero or at an extreme, where they can be real."""
     for row, series in enumerate(values):
         inside = (series > np.fmin.reduce(series)) & (series < np.fmax.reduce(series))
         _, starts, repeats = runs((np.diff(series) == 0)[None] & (inside & (series != 0))[1:])
@@ -58,7 +57,7 @@ def _freezes(values: Array, times: pd.DatetimeIndex) -> Iterator[Finding]:
 
 
 def _loners(values: Array) -> Iterator[Finding]:
-    """By rank correlation, in a network where nearly every station has a close match."""
+    """Find stations that correlate with no other, where nearly every station has a close match."""
     ranks = pd.DataFrame(values.T).rank(pct=True).to_numpy().T - 0.5
     observed, ranks = np.isfinite(ranks).astype(np.float32), np.nan_to_num(ranks).astype(np.float32)
     squares = ranks**2 @ observed.T

@@ -1,6 +1,6 @@
 """The schema of the state that `Forecaster` and `fieldcast stream` share."""
 
-from fieldcast.models.forecast.model import Network
+from fieldcast.models.forecast.model import ForecastModel
 from fieldcast.models.forecast.scale import Scale
 from fieldcast.models.forecast.variable import Settings, VariableForecaster
 from fieldcast.online.calibration import OnlineCalibration
@@ -13,25 +13,30 @@ from fieldcast.online.field.memory import Memory
 from fieldcast.online.field.model import FieldModel
 from fieldcast.online.field.regression import Regression
 from fieldcast.online.field.sites import Sites
-from fieldcast.online.paper.dybm import Dybm, Rbf
+from fieldcast.online.paper.dybm import Dybm
 from fieldcast.online.paper.engine import PaperEngine
+from fieldcast.online.paper.gain import Rbf
 from fieldcast.store.common import BOUNDS, CLOCK, CONVENTIONS, TRANSFORMS
 from fieldcast.store.schema import Schema, kind
 
 _NETWORK = (
     kind(
         "forecast_model",
-        Network,
+        ForecastModel,
         "clock settings bounds names positions variables measures nameless step conventions",
+        measures="has_reported",
     ),
     kind("forecast_settings", Settings, "model horizon step_hours seed learns_maps"),
     kind(
         "variable_forecaster",
         VariableForecaster,
         "name settings bounds record age is_warm scale engine chosen_at reviewed",
+        record="latest",
     ),
     kind("batch", Batch, "stations points values"),
-    kind("scale", Scale, "transform quantity centre unit usual_range is_informed"),
+    kind(
+        "scale", Scale, "transform quantity centre unit usual_range is_informed", quantity="bounds"
+    ),
     kind(
         "online_calibration", OnlineCalibration, "leads weights curvature counts steps ages stretch"
     ),
@@ -66,6 +71,6 @@ _PAPER_ENGINE = (
 )
 
 FORECAST_MODEL = Schema(
-    Network,
+    ForecastModel,
     (*_NETWORK, *_DEFAULT_ENGINE, *_PAPER_ENGINE, CLOCK, CONVENTIONS, BOUNDS, *TRANSFORMS),
 )

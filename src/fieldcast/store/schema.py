@@ -12,8 +12,10 @@ from dataclasses import dataclass
 from typing import Any, Generic, TypeVar
 
 import numpy as np
+import pandas as pd
 
 from fieldcast.data.arrays import Array
+from fieldcast.data.clock import zone_name
 
 Root = TypeVar("Root")
 
@@ -69,6 +71,11 @@ class Schema(Generic[Root]):
                 pieces[member].append(node.ravel())
                 sizes[member] += node.size
                 return {"array": [member, start, node.shape]}
+            if isinstance(node, pd.DatetimeIndex):
+                ticks = node.astype(np.int64).to_numpy()
+                return {"times": [encoded(ticks), node.unit, zone_name(node)]}
+            if isinstance(node, pd.Timedelta):
+                return {"duration": node.isoformat()}
             if dataclasses.is_dataclass(node):
                 own = by_holder[type(node)]
                 fields = {key: encoded(getattr(node, at)) for key, at in own.attributes.items()}
@@ -92,6 +99,11 @@ class Schema(Generic[Root]):
             match node:
                 case {"array": [member, start, shape]}:
                     return arrays[member][start : start + math.prod(shape)].reshape(shape).copy()
+                case {"times": [ticks, unit, zone]}:
+                    times = pd.DatetimeIndex(decoded(ticks).astype(f"datetime64[{unit}]"))
+                    return times.tz_localize("UTC").tz_convert(zone) if zone else times
+                case {"duration": text}:
+                    return pd.Timedelta(text)
                 case {"kind": name, "fields": dict(fields)}:
                     own = by_name[name]
                     if fields.keys() != own.attributes.keys():

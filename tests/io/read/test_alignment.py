@@ -4,14 +4,13 @@ import numpy as np
 import pandas as pd
 import pytest
 from exports import FORMATS
+from helpers import read
 from hypothesis import given
 from hypothesis import strategies as st
 from sample_tables import HOURS, OZONE, PPB, table
 
 import fieldcast
 from fieldcast import Forecaster
-from fieldcast.io.read.options import ReadOptions
-from fieldcast.io.read.record import read
 
 
 def test_an_hour_ending_export_and_an_hour_starting_one_in_ppb_agree(write):
@@ -52,9 +51,7 @@ def test_plain_tables_end_their_periods_by_24_00_by_name_or_by_option(write):
         assert np.ptp(read([start, ending]).values["o3"], axis=0).tolist() == [0] * 24
         assert read(ending).times[0].hour == 1
         assert read(ending, step="1d").values["o3"].tolist() == [[12.5]]
-    assert read(later, step="1d", options=ReadOptions(stamps="end")).values["o3"].tolist() == [
-        [12.5]
-    ]
+    assert read(later, step="1d", stamps="end").values["o3"].tolist() == [[12.5]]
 
 
 @given(

@@ -3,11 +3,11 @@
 import numpy as np
 import pandas as pd
 import pytest
+from helpers import read
 from sample_tables import CLEAN_ROWS, EXPECTED, HEADER, HOURS, table
 
 import fieldcast
 from fieldcast import InputError
-from fieldcast.io.read.record import read
 
 
 @pytest.mark.parametrize(

@@ -1,10 +1,8 @@
 """Which column plays which part."""
 
 import pytest
+from helpers import read
 from sample_tables import CLEAN
-
-from fieldcast.io.read.options import ReadOptions
-from fieldcast.io.read.record import read
 
 
 def test_columns_named_as_quantities_are_one_stations_variables(write):
@@ -28,9 +26,7 @@ def test_a_column_of_words_names_the_stations_where_times_repeat(write):
 
 def test_named_value_columns_are_one_stations_variables(write):
     path = write("y,m,d,a,b,c\n2024,1,1,1,2,3\n2024,1,2,4,5,6\n")
-    readings = read(
-        path, options=ReadOptions.of(columns={"time": ["y", "m", "d"], "value": ["a", "c"]})
-    )
+    readings = read(path, columns={"time": ["y", "m", "d"], "value": ["a", "c"]})
     assert {name: values.tolist() for name, values in readings.values.items()} == {
         "a": [[1, 4]],
         "c": [[3, 6]],

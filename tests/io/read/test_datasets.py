@@ -4,10 +4,10 @@ import numpy as np
 import pandas as pd
 import pytest
 import xarray as xr
+from helpers import read
 from sample_tables import TIMES
 
 from fieldcast import InputError
-from fieldcast.io.read.record import read
 
 
 def test_netcdf_flags_valid_range_and_zone(tmp_path):

@@ -3,12 +3,12 @@
 import numpy as np
 import pandas as pd
 import pytest
+from helpers import read
 from hypothesis import given
 from hypothesis import strategies as st
 
 from fieldcast import InputError
 from fieldcast.io.read import delimited
-from fieldcast.io.read.record import read
 
 
 @given(

@@ -2,16 +2,16 @@ import numpy as np
 import pandas as pd
 import pytest
 from exports import AQS, EEA, FORMATS, SMHI, USGS
-from helpers import simulated
+from helpers import read, simulated
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
 import fieldcast
 from fieldcast import InputError
+from fieldcast.api.stream import Stream
 from fieldcast.io.live.lines import Pause
 from fieldcast.io.read.dialects import DIALECTS
-from fieldcast.io.read.record import read
-from fieldcast.tasks.stream import Stream, StreamOptions
+from fieldcast.options.verbs import StreamOptions
 
 nan = np.nan
 VALUES = st.lists(

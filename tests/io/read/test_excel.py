@@ -1,10 +1,10 @@
 """Numbers in workbooks."""
 
 import pytest
+from helpers import read
 from sample_tables import TIMES, workbook
 
 from fieldcast import InputError
-from fieldcast.io.read.record import read
 
 
 def test_a_workbooks_own_numbers_are_never_read_with_a_decimal_comma(tmp_path):

@@ -1,9 +1,9 @@
 """Columns with cells that are not numbers."""
 
 import pytest
+from helpers import read
 
 from fieldcast import InputError
-from fieldcast.io.read.record import read
 
 
 def test_a_column_of_decorated_numbers_does_not_vanish(write):

@@ -2,11 +2,11 @@
 
 import numpy as np
 import pandas as pd
+from helpers import read
 from hypothesis import given, settings
 from hypothesis import strategies as st
 from hypothesis.extra.numpy import arrays
 
-from fieldcast.io.read.record import read
 from fieldcast.io.write.files import write_table
 
 NAMES = st.from_regex(r'[=+@-]?[0é北][0-9 ,;"é]{0,4}[1Z]', fullmatch=True)

@@ -2,10 +2,10 @@
 
 import numpy as np
 import pytest
+from helpers import read
 from sample_tables import CLEAN
 
 from fieldcast import InputError
-from fieldcast.io.read.record import read
 
 
 def test_positions_are_matched_by_name(write):

@@ -2,9 +2,8 @@
 
 import pandas as pd
 import pytest
+from helpers import read
 from sample_tables import CSV, LONG, assert_record
-
-from fieldcast.io.read.record import read
 
 
 @pytest.mark.parametrize(

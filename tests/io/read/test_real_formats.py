@@ -7,9 +7,9 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 import pytest
+from helpers import read
 
 import fieldcast
-from fieldcast.io.read.record import read
 
 FOLDER = Path(__file__).parents[4] / "shared" / "formats"
 pytestmark = pytest.mark.skipif(not FOLDER.is_dir(), reason="the real exports are not at hand")

@@ -2,14 +2,14 @@
 
 import pandas as pd
 import pytest
+from helpers import read
 from sample_tables import HOURS, OZONE, PPB, table
 
 from fieldcast import Forecaster, InputError
-from fieldcast.data.conventions import variable_key
+from fieldcast.api.stream import Stream
 from fieldcast.data.units import conversion
-from fieldcast.io.read.options import ReadOptions
-from fieldcast.io.read.record import read
-from fieldcast.tasks.stream import Stream, StreamOptions
+from fieldcast.data.variables import variable_key
+from fieldcast.options.verbs import StreamOptions
 
 
 @pytest.mark.parametrize(
@@ -60,9 +60,7 @@ def test_a_forecaster_converts_later_readings_to_its_own_conventions(tmp_path, w
     pd.testing.assert_frame_equal(updated, expected, rtol=1e-3)
 
     rows, lines = [], later.to_csv(index=False).encode().splitlines()
-    Stream(
-        StreamOptions(tmp_path / "s", reading=ReadOptions(stamps="end")), rows.extend, len
-    ).follow(lines)
+    Stream(StreamOptions(state=tmp_path / "s", stamps="end"), rows.extend, len).follow(lines)
     assert rows[-1][:3] == (str(expected["time"].item()), "a", "o3")
     assert rows[-1][3][0] == pytest.approx(expected["value"].item(), rel=1e-3)
 
@@ -75,13 +73,11 @@ def test_a_stream_takes_the_options_and_leaves_out_a_unit_that_it_cannot_convert
         "1.3.24 1h;b;leer;m",
         "1.3.24 2h;a;2;K",
     ]
-    reading = ReadOptions.of(
+    options = StreamOptions(
         date_format="%d.%m.%y %Hh", missing="leer", columns={"time": "Zeit", "station": "Ort"}
     )
     rows, messages = [], []
-    Stream(StreamOptions(reading=reading), rows.extend, messages.append).follow(
-        map(str.encode, lines)
-    )
+    Stream(options, rows.extend, messages.append).follow(map(str.encode, lines))
     assert rows[-1][:2] == ("2024-03-01 02:00:00", "a")
     assert 1 < rows[-1][3][0] < 2
     assert messages == [

@@ -3,10 +3,10 @@
 import numpy as np
 import pandas as pd
 import pytest
+from helpers import read
 from sample_tables import CLEAN, CLEAN_ROWS, EXPECTED, HEADER, series
 
 from fieldcast import InputError
-from fieldcast.io.read.record import read
 
 
 def dates(first, second):

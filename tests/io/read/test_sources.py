@@ -8,11 +8,11 @@ import zipfile
 import numpy as np
 import pytest
 import xarray as xr
+from helpers import read
 from sample_tables import CSV, LONG, STATIONS, TIMES, VALUES, assert_record, workbook
 
 from fieldcast import InputError
 from fieldcast.io.read import sources
-from fieldcast.io.read.record import read
 
 
 def zipped(**members):

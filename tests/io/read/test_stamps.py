@@ -3,11 +3,10 @@
 import numpy as np
 import pandas as pd
 import pytest
+from helpers import read
 from sample_tables import series
 
 from fieldcast import InputError
-from fieldcast.io.read.options import ReadOptions
-from fieldcast.io.read.record import read
 
 
 @pytest.mark.parametrize(
@@ -32,8 +31,8 @@ def test_other_stamps(write, times, second):
 
 def test_date_order_settles_an_ambiguous_file(write):
     path = write(series(["01/02/2024", "02/02/2024", "03/02/2024"]))
-    assert str(read(path, options=ReadOptions(date_order="day-first")).step) == "1 day"
-    assert str(read(path, options=ReadOptions(date_order="month-first")).step) == "1 month"
+    assert str(read(path, date_order="day-first").step) == "1 day"
+    assert str(read(path, date_order="month-first").step) == "1 month"
 
 
 @pytest.mark.parametrize("direction", [1, -1])
@@ -42,16 +41,14 @@ def test_local_stamps_over_both_clock_changes(direction):
     frame = pd.DataFrame({"time": times.tz_localize(None), "a": np.arange(len(times))})[::direction]
     with pytest.raises(InputError, match=r"2024-10-27 02:00:00 comes twice.*`timezone`"):
         read(frame)
-    readings = read(frame, options=ReadOptions("Europe/Paris"))
+    readings = read(frame, timezone="Europe/Paris")
     assert readings.times.tolist() == times.tolist()
     assert readings.values["value"][0].tolist() == list(range(len(times)))
     with pytest.raises(InputError, match="not in time order"):
-        read(frame.sample(frac=1, random_state=0), options=ReadOptions("Europe/Paris"))
+        read(frame.sample(frac=1, random_state=0), timezone="Europe/Paris")
 
 
 def test_days_in_a_zone_that_skips_midnight():
     days = pd.date_range("2018-11-01", periods=9)
-    readings = read(
-        pd.DataFrame({"a": np.arange(9)}, days), options=ReadOptions("America/Sao_Paulo")
-    )
+    readings = read(pd.DataFrame({"a": np.arange(9)}, days), timezone="America/Sao_Paulo")
     assert readings.times.date.tolist() == days.date.tolist()

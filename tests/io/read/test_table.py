@@ -1,6 +1,6 @@
 """The cleaning of the text in cells."""
 
-from fieldcast.io.read.record import read
+from helpers import read
 
 
 def test_hard_spaces_and_split_accents_make_no_second_station(write):

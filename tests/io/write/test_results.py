@@ -11,7 +11,7 @@ import polars as pl
 import pytest
 import xarray as xr
 from exports import FORMATS
-from helpers import gap_mae, long, network, simulated, wide
+from helpers import gap_mae, long, network, read, simulated, wide
 from sklearn.base import clone
 from sklearn.linear_model import LinearRegression
 from sklearn.pipeline import make_pipeline
@@ -19,7 +19,6 @@ from sklearn.utils.estimator_checks import check_estimator
 
 import fieldcast
 from fieldcast import InputError
-from fieldcast.io.read.record import read
 from fieldcast.io.write import workbook
 
 
@@ -122,7 +121,7 @@ def test_a_grid_a_forecaster_and_an_explanation_follow_their_data():
     assert isinstance(
         fieldcast.explain(pl.from_pandas(table), model="sm").components(), pl.DataFrame
     )
-    with pytest.raises(InputError, match="Drop wide"):
+    with pytest.raises(InputError, match="Drop `wide`"):
         fieldcast.fill(dataset, wide=True)
     with pytest.raises(TypeError, match="time_zone"):
         fieldcast.fill(table, time_zone="UTC")

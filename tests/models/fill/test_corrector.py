@@ -1,7 +1,5 @@
 """The network that corrects fills, and variables that help each other."""
 
-from dataclasses import replace
-
 import numpy as np
 import pytest
 from helpers import with_blocks_hidden
@@ -9,13 +7,17 @@ from hypothesis import given
 from hypothesis import strategies as st
 from scipy import signal
 
+from fieldcast.analysis.inspection import describe_fills
+from fieldcast.data.estimates import Request
 from fieldcast.data.simulate import simulate_network
 from fieldcast.gp.grid.model import GridGP
 from fieldcast.models.fill import perceptron
 from fieldcast.models.fill.companions import choose_companions
 from fieldcast.models.fill.features import Cells
 from fieldcast.models.fill.holdout import choose_holdout
-from fieldcast.tasks.fill_variable import FillOptions, fill_variable
+from fieldcast.models.fill.model import Gaps, fit_for
+from fieldcast.models.protocol import Choice
+from fieldcast.screening.screen import screen
 
 WHOLE = simulate_network(5, 1500)[1]
 RNG = np.random.default_rng(0)
@@ -82,29 +84,32 @@ def test_a_copied_gap_hides_what_failed_with_it_and_nothing_else():
 
 def test_only_related_variables_become_companions():
     others = {"pm10": COARSE, "noise": RNG.normal(size=FINE.shape), "empty": FINE * np.nan}
-    readings = replace(WHOLE, values={"pm25": SEEN, **others})
+    readings = screen(WHOLE.with_values({"pm25": SEEN, **others}))
     assert list(choose_companions(readings, "pm25", np.ones(5, bool))) == ["pm10"]
 
 
+def fill_pm25(record, model):
+    """The columns, and the summary's account of the model."""
+    gaps = Gaps(record, only=["pm25"])
+    fitted = fit_for(gaps, Choice(model))
+    columns = fitted.predict(gaps).estimates(Request()).columns["pm25"]
+    return columns, describe_fills(fitted, gaps, "pm25")["model"]
+
+
 def filled(model="auto", **others):
-    readings, gaps = replace(WHOLE, values={"pm25": SEEN, **others}), np.isnan(SEEN)
-    result = fill_variable(readings, "pm25", FillOptions(model=model), lambda _: None)
-    value, lower, upper = (result.columns[name] for name in ("value", "lower", "upper"))
-    return np.abs(value - FINE), (lower <= FINE) & (upper >= FINE), gaps, result.summary["model"]
+    columns, account = fill_pm25(screen(WHOLE.with_values({"pm25": SEEN, **others})), model)
+    gaps = np.isnan(SEEN)
+    value, lower, upper = (columns[name] for name in ("value", "lower", "upper"))
+    return np.abs(value - FINE), (lower <= FINE) & (upper >= FINE), gaps, account
 
 
 def test_a_twin_sensors_exact_fills_are_left_alone():
     truth, coarse = (each[[0, 0, 1, 2, 3]] for each in (FINE, COARSE))
     seen = with_blocks_hidden(truth, 0.15, 20)
     seen[0] = truth[0]
-    readings = replace(WHOLE, values={"pm25": seen, "pm10": coarse})
+    readings = screen(WHOLE.with_values({"pm25": seen, "pm10": coarse}))
     corrected, plain = (
-        np.abs(
-            fill_variable(readings, "pm25", FillOptions(model=model), lambda _: None).columns[
-                "value"
-            ]
-            - truth
-        ).sum(axis=1)
+        np.abs(fill_pm25(readings, model)[0]["value"] - truth).sum(axis=1)
         for model in ("auto", "coupled")
     )
     assert corrected[1] < 1.2 * plain[1]

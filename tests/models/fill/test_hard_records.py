@@ -3,12 +3,19 @@
 import numpy as np
 import pandas as pd
 import pytest
-from helpers import filled_values, gap_mae, long, simulated, wide, with_blocks_hidden
+from helpers import (
+    column_as_grid,
+    filled_values,
+    gap_mae,
+    long,
+    simulated,
+    wide,
+    with_blocks_hidden,
+)
 
 import fieldcast
-from fieldcast.analysis.baselines import linear_in_time
+from fieldcast.data.gaps import linear_in_time
 from fieldcast.data.transforms import wrap_degrees
-from fieldcast.tasks.tables import column_as_grid
 
 SEEN, TRUTH = simulated()
 

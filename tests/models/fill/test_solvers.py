@@ -6,13 +6,12 @@ from typing import get_args
 import numpy as np
 import pandas as pd
 import pytest
-from helpers import gap_mae, simulated, wide, with_blocks_hidden
+from helpers import column_as_grid, gap_mae, simulated, wide, with_blocks_hidden
 from kernel_cases import NAMES, assert_gradient, random_kernel
 from scipy import fft, signal
 
 import fieldcast
 from fieldcast import InputError, MultiTaskGP
-from fieldcast.cli.options import Kernel as KernelOption
 from fieldcast.data.gaps import interpolate
 from fieldcast.gp.grid.coupled import CoupledSpectrum, knot_periodogram, likeliest_weight
 from fieldcast.gp.grid.posterior import Effort, Posterior
@@ -21,7 +20,7 @@ from fieldcast.gp.grid.whittle import sampled_spectrum, start_from_bands, whittl
 from fieldcast.gp.parameters import free_parameters
 from fieldcast.kernels.bands import make_bands
 from fieldcast.kernels.components import KernelName
-from fieldcast.tasks.tables import column_as_grid
+from fieldcast.models.registry import KERNELS
 
 
 def model_of(table):
@@ -43,7 +42,7 @@ def irregular(count=80, seed=0):
 
 
 def test_the_names_of_the_kernels_agree_everywhere():
-    assert list(get_args(KernelOption)) == list(get_args(KernelName)) == NAMES
+    assert list(KERNELS) == list(get_args(KernelName)) == NAMES
 
 
 @pytest.mark.parametrize("name", NAMES)

@@ -9,7 +9,7 @@ from scipy import signal
 import fieldcast
 from fieldcast.gp import field
 from fieldcast.kernels.spatial import LocationKernels, Locations
-from fieldcast.tasks import map_choice
+from fieldcast.models.map.spectral import SpectralMap
 
 RNG = np.random.default_rng(0)
 PLACES = pd.DataFrame(
@@ -99,12 +99,8 @@ def test_the_kernels_are_valid_and_agree_with_their_diagonals():
 
 
 def test_a_gp_that_loses_in_validation_is_not_used(monkeypatch):
-    class Misled(map_choice.PastMap):
-        def __init__(self, *given):
-            super().__init__(*given)
-            self.left_out += 100
-
-    monkeypatch.setattr(map_choice, "PastMap", Misled)
+    left_out = SpectralMap.left_out
+    monkeypatch.setattr(SpectralMap, "left_out", lambda model: left_out(model) + 100)
     assert mapped()[1]["past"] == "online"
     assert mapped(model="gp")[1]["past"] == "gp"
 
@@ -113,5 +109,5 @@ def test_what_the_gp_cannot_do_is_refused():
     with pytest.raises(fieldcast.InputError, match="'s030' has no elevation"):
         mapped(PLACES[28:].assign(Elevation=PLACES["Elevation"].drop(30)))
     table, stations = network(4, 30)
-    with pytest.raises(fieldcast.InputError, match="--model gp needs pm25 at 8"):
+    with pytest.raises(fieldcast.InputError, match="`model='gp'` needs pm25 at 8"):
         fieldcast.map(table, stations=stations, grid="9km", model="gp")

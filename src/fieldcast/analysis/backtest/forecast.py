@@ -1,27 +1,27 @@
 """Roll the origin through the record, and forecast from each."""
 
 from collections.abc import Iterator, Sequence
-from dataclasses import replace
 
 import numpy as np
-import pandas as pd
 
 from fieldcast.analysis.backtest.scores import Trials, judge_distribution, judge_point, method_name
 from fieldcast.analysis.baselines import last_readings, means_so_far
 from fieldcast.data.arrays import Array, Indices, Mask
-from fieldcast.data.observations import Observations
+from fieldcast.data.estimates import Request
+from fieldcast.data.places import Places
 from fieldcast.data.progress import Share, ignore_progress, split_progress, without_name
-from fieldcast.data.question import Question
-from fieldcast.data.readings import Readings
-from fieldcast.data.sphere import unit_vectors
+from fieldcast.data.record import Record
 from fieldcast.data.timegrid import DAY, Step
-from fieldcast.tasks.online_run import LOOK_BACK_STEPS, ModelOptions, feed, recent
+from fieldcast.models.forecast.checks import LOOK_BACK_STEPS, first_needed_step
+from fieldcast.models.forecast.model import ForecastModel, Leads
+from fieldcast.models.protocol import Choice
+from fieldcast.models.registry import model_class
 
 TESTED_SHARE = 0.4
 
 
 def choose_origins(values: Array, count: int, rng: np.random.Generator) -> Indices:
-    """At random, as a fixed stride could keep to one hour of the day."""
+    """Choose origins at random, as a fixed stride could keep to one hour of the day."""
     heard = np.flatnonzero(np.isfinite(values).any(axis=0))
     tested = min(TESTED_SHARE * (heard[-1] - heard[0] + 1), TESTED_SHARE * LOOK_BACK_STEPS)
     candidates = heard[:-1][heard[:-1] >= heard[-1] - tested]
@@ -29,72 +29,67 @@ def choose_origins(values: Array, count: int, rng: np.random.Generator) -> Indic
 
 
 def replay(
-    readings: Readings,
+    record: Record,
     name: str,
     origins: Indices,
     horizon: int,
-    question: Question,
-    options: ModelOptions,
+    request: Request,
+    choice: Choice,
     *,
     unseen: Mask | None = None,
     from_start: bool = False,
     progress: Share = ignore_progress,
 ) -> Iterator[Array]:
-    """What is forecast at each origin: the question's columns by leads by stations.
+    """Yield what is forecast at each origin, as the request's columns by leads by stations.
 
     `unseen` stations are kept from the model, and forecast from their positions. The model
     looks back as far as a file's forecast does or, `from_start`, as a stream does.
     """
-    unseen = np.zeros(len(readings.stations), bool) if unseen is None else unseen
-    values = np.where(unseen[:, None], np.nan, readings.values[name])
-    observations = Observations.of_grid(replace(readings, values={name: values}))
+    unseen = np.zeros(len(record.stations), bool) if unseen is None else unseen
+    rows = record.with_values({name: np.where(unseen[:, None], np.nan, record.values[name])}).rows
     if not from_start:
-        observations = recent(observations, int(origins[0]), horizon)
-    network = options.start(observations.clock, horizon, learns_maps=bool(unseen.any()))
-    leads, names, key = np.arange(1, horizon + 1), pd.Index(readings.stations), name.casefold()
-    points, stops = unit_vectors(readings.positions[unseen]), set(origins.tolist())
-    for step in feed(network, observations, without_name(progress), list(stops)):
+        rows = rows.since(first_needed_step(rows, int(origins[0]), horizon))
+    model: ForecastModel = model_class("forecast", choice.name).start(
+        record.clock, choice, record.given_bounds, horizon, learns_maps=bool(unseen.any())
+    )
+    places = Places(tuple(np.array(record.stations)[unseen].tolist()), record.positions[unseen])
+    target, stops = Leads(horizon, places if unseen.any() else None), set(origins.tolist())
+    for step in model.run(rows, without_name(progress), list(stops)):
         if step in stops:
-            issued = np.full((len(question.columns), horizon, len(names)), np.nan)
-            sensors, estimates = network.at_sensors(key, leads, question)
-            issued[..., names.get_indexer(pd.Index(sensors.names))] = estimates
-            issued[..., unseen] = network.at_places(key, points, leads, question)
-            yield issued
+            estimates = model.predict(target).estimates(request)
+            issued = np.full((len(request.columns), len(record.stations), horizon), np.nan)
+            issued[:, record.grid.rows_of(estimates.places.names)] = [
+                *estimates.columns[name].values()
+            ]
+            yield issued.swapaxes(1, 2)
         if step == origins[-1]:
             return
 
 
 def forecast_trials(
-    readings: Readings,
+    record: Record,
     name: str,
     origins: Indices,
     horizon: int,
     level: float,
-    models: Sequence[ModelOptions],
+    choices: Sequence[Choice],
     progress: Share = ignore_progress,
 ) -> Trials:
-    values, leads = readings.values[name].astype(float), np.arange(1, horizon + 1)
+    """Judge each model's forecasts from the origins, and the trivial forecasts."""
+    values, leads = record.values[name].astype(float), np.arange(1, horizon + 1)
     padded = np.pad(values.T, ((0, horizon), (0, 0)), constant_values=np.nan)
     truth = padded[origins[:, None] + leads]
-    cells, question = np.isfinite(truth), Question(level, is_scored=True)
+    cells, request = np.isfinite(truth), Request(level, is_scored=True)
     outcomes = {}
-    for options, report in split_progress(models, progress):
-        forecasts = replay(
-            readings,
-            name,
-            origins,
-            horizon,
-            question,
-            options,
-            progress=report,
-        )
-        outcomes[method_name(options.model)] = np.hstack(
+    for choice, report in split_progress(choices, progress):
+        forecasts = replay(record, name, origins, horizon, request, choice, progress=report)
+        outcomes[method_name(choice.name)] = np.hstack(
             [
                 judge_distribution(issued[:, own], known[own])
                 for issued, known, own in zip(forecasts, truth, cells, strict=True)
             ]
         )
-    for method, forecast in trivial_forecasts(values, readings.step, origins, leads).items():
+    for method, forecast in trivial_forecasts(values, record.step, origins, leads).items():
         outcomes[method] = judge_point(np.broadcast_to(forecast, truth.shape)[cells], truth[cells])
     origin, lead, station = np.nonzero(cells)
     return Trials(station, origins[origin], leads[lead], outcomes)
@@ -103,7 +98,7 @@ def forecast_trials(
 def trivial_forecasts(
     values: Array, step: Step, origins: Indices, leads: Indices
 ) -> dict[str, Array]:
-    """Origins by leads by stations; with one lead where all are the same."""
+    """Return each baseline as origins by leads by stations, with one lead if all are the same."""
     latest = last_readings(values).T
     forecasts = {"persistence": latest[origins, None]}
     name, season = (

@@ -1,21 +1,26 @@
 """Leave stations out, and map their places from the rest."""
 
 from collections.abc import Sequence
-from dataclasses import replace
 
 import numpy as np
 
-from fieldcast.analysis.backtest.scores import Trials, judge_distribution, judge_point, method_name
+from fieldcast.analysis.backtest.scores import (
+    Trials,
+    judge_distribution,
+    judge_point,
+    method_name,
+    scored_columns,
+)
 from fieldcast.analysis.baselines import NEAREST_KM, nearest_readings, weighted_readings
 from fieldcast.data.arrays import Array, Indices, Mask
-from fieldcast.data.observations import Observations
+from fieldcast.data.estimates import Request
 from fieldcast.data.places import Places
 from fieldcast.data.progress import Share, ignore_progress, split_progress, without_name
-from fieldcast.data.question import Question
-from fieldcast.data.readings import Readings
+from fieldcast.data.record import Record
 from fieldcast.data.sphere import distances_km, unit_vectors
-from fieldcast.tasks.map import map_record
-from fieldcast.tasks.online_run import ModelOptions
+from fieldcast.models.map.model import MapTarget, map_steps
+from fieldcast.models.protocol import Choice
+from fieldcast.screening.screen import screen
 
 
 def scattered_folds(stations: Indices, count: int, rng: np.random.Generator) -> list[Indices]:
@@ -23,7 +28,7 @@ def scattered_folds(stations: Indices, count: int, rng: np.random.Generator) -> 
 
 
 def spatial_folds(stations: Indices, positions: Array, count: int) -> list[Indices]:
-    """Compact groups of equal size, cut again and again across their longest direction."""
+    """Cut the stations across their longest direction, again and again, into equal groups."""
     if count == 1:
         return [stations]
     points = unit_vectors(positions[stations])
@@ -36,43 +41,36 @@ def spatial_folds(stations: Indices, positions: Array, count: int) -> list[Indic
 
 
 def map_trials(
-    readings: Readings,
+    record: Record,
     name: str,
     left_out: Mask,
     steps: Indices,
     level: float,
-    models: Sequence[ModelOptions],
+    choices: Sequence[Choice],
     progress: Share = ignore_progress,
 ) -> Trials:
-    values = readings.values[name].astype(float)
+    """Judge each model's maps of the stations that are left out, and the trivial maps."""
+    values = record.values[name].astype(float)
     visible = np.where(left_out[:, None], np.nan, values)
-    observations = Observations.of_grid(replace(readings, values={name: visible}))
     rows = np.flatnonzero(left_out)
-    names = tuple(readings.stations[row] for row in rows)
+    names = tuple(record.stations[row] for row in rows)
     # As in a table of places, a covariate is given for all of them or for none.
     covariates = {
         covariate: np.array([known[each] for each in names])
-        for covariate, known in readings.covariates.items()
+        for covariate, known in record.covariates.items()
         if all(each in known for each in names)
     }
-    places = Places(names, readings.positions[rows], covariates=covariates)
+    places = Places(names, record.positions[rows], covariates=covariates)
     truth = values[rows][:, steps]
-    cells, question = np.isfinite(truth), Question(level, is_scored=True)
+    cells, request = np.isfinite(truth), Request(level, is_scored=True)
+    target = MapTarget(screen(record.with_values({name: visible})), places, steps)
     outcomes = {}
-    for options, report in split_progress(models, progress):
-        estimates, _ = map_record(
-            observations,
-            options,
-            places,
-            steps,
-            question,
-            without_name(report),
-        )
-        columns = estimates.values[name].swapaxes(1, 2)[:, cells]
-        outcomes[method_name(options.name)] = judge_distribution(columns, truth[cells])
-
-    seen = np.isfinite(visible).any(axis=1) & np.isfinite(readings.positions[:, 0])
-    distances, others = distances_km(readings.positions)[rows][:, seen], visible[seen][:, steps]
+    for choice, report in split_progress(choices, progress):
+        columns = map_steps(target, choice, without_name(report)).estimates(request).columns[name]
+        outcome = judge_distribution(scored_columns(columns, cells), truth[cells])
+        outcomes[method_name(choice.name)] = outcome
+    seen = np.isfinite(visible).any(axis=1) & np.isfinite(record.positions[:, 0])
+    distances, others = distances_km(record.positions)[rows][:, seen], visible[seen][:, steps]
     for method, estimate in {
         "nearest station": nearest_readings(others, distances),
         "inverse distance": weighted_readings(others, np.maximum(distances, NEAREST_KM) ** -2.0),

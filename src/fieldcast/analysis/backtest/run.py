@@ -2,7 +2,7 @@
 
 from collections import Counter
 from collections.abc import Callable, Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from itertools import islice
 from typing import Any
 
@@ -10,14 +10,14 @@ import numpy as np
 import pandas as pd
 from threadpoolctl import threadpool_limits
 
-from fieldcast.analysis.backtest.options import BacktestOptions
 from fieldcast.analysis.backtest.plans import PLANS, Plan, Unscorable
 from fieldcast.analysis.backtest.scores import Trials, score_groups, time_blocks
 from fieldcast.data.errors import InputError
 from fieldcast.data.progress import Progress, Share, ignore_progress, in_turn
-from fieldcast.data.readings import Readings
-from fieldcast.gp.device import Device, on_device
-from fieldcast.tasks.requests import check_bounds_names
+from fieldcast.data.record import Record
+from fieldcast.gp.device import on_device
+from fieldcast.options.verbs import BacktestOptions
+from fieldcast.screening.screen import ScreenedRecord
 
 
 @dataclass(frozen=True)
@@ -32,28 +32,27 @@ Spread = Callable[[Callable[[Any, Any], Any], Any, Sequence[Any]], Iterator[tupl
 """Runs a function on what is shared and each job, and gives each job's number and outcome."""
 
 
-def backtest_readings(
-    readings: Readings,
-    options: BacktestOptions,
-    progress: Progress | None = None,
-    spread: Spread | None = None,
+def backtest_record(
+    record: ScreenedRecord, options: BacktestOptions, spread: Spread | None = None
 ) -> Backtest:
-    check_bounds_names(options.bounds, list(readings.values))
-    plan = PLANS[options.task](readings, options)
-    jobs, tables, variables, notes = list[Job](), [], {}, list(readings.notes)
-    for name in readings.values:
+    """Score every variable that can be scored. The folds run here, unless `spread` is given."""
+    plan = PLANS[options.task](
+        record, replace(options, progress=None, stations=None)
+    )  # sent to workers
+    jobs, tables, variables, notes = list[Job](), [], {}, list(record.notes)
+    for name in record.values:
         try:
             jobs += [(name, fold) for fold in plan.folds(name)]
         except Unscorable as reason:
             notes.append(f"{name}: not scored, as {reason}.")
-    for name, every in _gathered((plan, options.device), jobs, progress, spread):
+    for name, every in _gathered((plan, options.device), jobs, options.progress, spread):
         if not len((trials := every.answered()).steps):
             notes.append(f"{name}: not scored, as it has too few readings to hide any.")
             continue
-        table = _score(trials, plan, readings, options)
+        table = _score(trials, plan, record, options)
         tables.append(table.assign(variable=name)[["variable", *table.columns]])
         variables[name] = {
-            "unit": readings.conventions.units.get(name, ""),
+            "unit": record.variables[name].unit,
             "cases": len(trials.steps),
             "not_estimated": len(every.steps) - len(trials.steps),
             "scores": _overall(table),
@@ -64,7 +63,7 @@ def backtest_readings(
         "task": options.task,
         "design": plan.description,
         "level": options.level,
-        "step": str(readings.step),
+        "step": str(record.step),
         "variables": variables,
         "notes": notes,
     }
@@ -72,12 +71,12 @@ def backtest_readings(
 
 
 def _gathered(
-    shared: tuple[Plan, Device],
+    shared: tuple[Plan, str],
     jobs: Sequence[Job],
     progress: Progress | None,
     spread: Spread | None,
 ) -> Iterator[tuple[str, Trials]]:
-    """Each variable's trials, in the jobs' order wherever they ran."""
+    """Yield each variable's trials, in the jobs' order wherever they ran."""
     turns = in_turn([name for name, _ in jobs], progress)
     if spread:
         finished = {}
@@ -98,13 +97,13 @@ def _gathered(
         yield name, Trials.joined(list(islice(outcomes, count)))
 
 
-def _run_job(shared: tuple[Plan, Device], job: Job, progress: Share = ignore_progress) -> Trials:
+def _run_job(shared: tuple[Plan, str], job: Job, progress: Share = ignore_progress) -> Trials:
     with on_device(shared[1]), threadpool_limits(1, "blas"):
         return shared[0].trials(*job, progress)
 
 
 def _overall(table: pd.DataFrame) -> dict[str, dict[str, float]]:
-    """The scores that each method has over all the trials, in plain types."""
+    """Return the scores that each method has over all the trials, in plain types."""
     rows = table[table["by"] == "all"].drop(columns=["by", "group", "cases"]).set_index("method")
     return {
         str(method): {str(score): float(each) for score, each in row.dropna().items()}
@@ -112,9 +111,7 @@ def _overall(table: pd.DataFrame) -> dict[str, dict[str, float]]:
     }
 
 
-def _score(
-    trials: Trials, plan: Plan, readings: Readings, options: BacktestOptions
-) -> pd.DataFrame:
+def _score(trials: Trials, plan: Plan, record: Record, options: BacktestOptions) -> pd.DataFrame:
     spells = time_blocks(trials.steps, plan.shortest_block)
     # A map misses a station by much the same at all times, so its stations are what is sampled.
     blocks = trials.stations if options.task == "map" else spells
@@ -122,7 +119,7 @@ def _score(
     for by, (groups, names), own_blocks in (
         ("all", (np.zeros(len(spells), int), ["all"]), blocks),
         (plan.reach, plan.classes(trials.reach), blocks),
-        ("station", (trials.stations, list(readings.stations)), spells),
+        ("station", (trials.stations, list(record.stations)), spells),
     ):
         table = score_groups(trials, groups, own_blocks, options.level, options.seed)
         table["group"] = pd.array(names, "str").take(table["group"].to_numpy())

@@ -7,8 +7,8 @@ from typing import Self
 import numpy as np
 import pandas as pd
 
-from fieldcast.data.arrays import Array, Indices
-from fieldcast.data.question import COLUMNS, SCORED_PROBABILITIES
+from fieldcast.data.arrays import Array, Indices, Mask
+from fieldcast.data.estimates import COLUMNS, QUANTILES, SCORED_PROBABILITIES
 from fieldcast.data.transforms import wrap_degrees
 
 DEFAULT = "fieldcast"
@@ -18,7 +18,7 @@ ERROR, CRPS, COVERED = range(3)
 
 @dataclass(frozen=True)
 class Trials:
-    """Each array has an entry for each hidden reading."""
+    """The hidden readings and how each method did. Each array has an entry for each reading."""
 
     stations: Indices
     steps: Indices
@@ -41,7 +41,7 @@ class Trials:
         )
 
     def answered(self) -> Self:
-        """Those that every method estimated, so that all are scored on the same."""
+        """Return the trials that every method estimated, so that all are scored alike."""
         kept = np.isfinite([each[ERROR] for each in self.outcomes.values()]).all(axis=0)
         outcomes = {name: each[:, kept] for name, each in self.outcomes.items()}
         return type(self)(self.stations[kept], self.steps[kept], self.reach[kept], outcomes)
@@ -52,13 +52,18 @@ def method_name(model: str) -> str:
 
 
 def judge_point(estimate: Array, truth: Array, is_direction: bool = False) -> Array:
-    """A bare value's CRPS is its absolute error, and it has no interval to cover with."""
+    """Judge bare values. Such a value's CRPS is its absolute error, and it has no interval."""
     errors = wrap_degrees(estimate - truth) if is_direction else estimate - truth
     return np.array([errors, np.abs(errors), np.full(errors.shape, np.nan)])
 
 
+def scored_columns(columns: Mapping[str, Array], cells: Mask) -> Array:
+    """Return the columns of a scored request at some cells, as the rows of one array."""
+    return np.array([columns[column][cells] for column in COLUMNS + QUANTILES], float)
+
+
 def judge_distribution(columns: Array, truth: Array, is_direction: bool = False) -> Array:
-    """`columns` has the rows of a scored `Question`."""
+    """Return the error, the CRPS and whether the interval covers, from `scored_columns`."""
     (value, lower, upper, _), quantiles = np.split(columns, [len(COLUMNS)])
     if is_direction:
         truth = value + wrap_degrees(truth - value)
@@ -77,7 +82,7 @@ FEWEST_BLOCKS, MOST_BLOCKS = 5, 50
 
 
 def time_blocks(steps: Indices, shortest: int) -> Indices:
-    """Numbers from 0 for spells of at least `shortest` steps. A spell takes in every station."""
+    """Number spells of at least `shortest` steps from 0. A spell takes in every station."""
     since = steps - steps.min()
     span = int(since.max()) + 1
     return since * int(np.clip(span // shortest, 1, MOST_BLOCKS)) // span
@@ -86,7 +91,7 @@ def time_blocks(steps: Indices, shortest: int) -> Indices:
 def score_groups(
     trials: Trials, groups: Indices, blocks: Indices, level: float, seed: int
 ) -> pd.DataFrame:
-    """A row for each group that has trials, and each method. Groups and blocks count from 0."""
+    """Return a row for each method and group that has trials. Groups and blocks count from 0."""
     present, groups = np.unique(groups, return_inverse=True)
     shape = len(present), int(blocks.max()) + 1
     cells = groups * shape[1] + blocks
@@ -117,7 +122,7 @@ def score_groups(
 
 
 def mean_scores(trials: Trials) -> dict[str, dict[str, float]]:
-    """For each method, over all the trials."""
+    """Return each method's scores over all the trials."""
     return {
         name: dict(
             zip(SCORES, _scores(np.sum(_terms(each), axis=1), each.shape[1]).tolist(), strict=True)
@@ -127,7 +132,7 @@ def mean_scores(trials: Trials) -> dict[str, dict[str, float]]:
 
 
 def _terms(outcome: Array) -> list[Array]:
-    """What each score is a mean of."""
+    """Return the terms that each score is a mean of."""
     error = outcome[ERROR]
     return [np.abs(error), error**2, error, outcome[CRPS], outcome[COVERED]]
 
@@ -139,7 +144,7 @@ def _scores(sums: Array, cases: Array | int) -> Array:
 
 
 def _resampled(sums: Array, default: Array, counts: Array, level: float, seed: int) -> Array:
-    """The interval's two ends, by scores, by groups. Each group draws from its own blocks."""
+    """Return the interval's two ends by scores by groups. Each group draws from its own blocks."""
     rng, ends = np.random.default_rng(seed), np.full((2, *sums.shape[:2]), np.nan)
     for group, cases in enumerate(counts):
         own = np.flatnonzero(cases)

@@ -8,14 +8,14 @@ import pandas as pd
 
 from fieldcast.analysis.explain.fit import Explained
 from fieldcast.data.arrays import Array
-from fieldcast.data.readings import Readings
-from fieldcast.tasks.tables import significant_decimals
+from fieldcast.data.estimates import significant_decimals
+from fieldcast.data.record import Record
 
 LISTED_CROSS_TERMS = 10
 
 
 def details(result: Explained, hours: float) -> dict[str, Any]:
-    """What the summary leaves out. Large entries are arrays."""
+    """Return what the summary leaves out. Large entries are arrays."""
     kernel, anatomy = result.process.kernel, result.anatomy
     parts = kernel.components
     groups = {int(number): name for name, members in anatomy.groups.items() for number in members}
@@ -55,11 +55,11 @@ def details(result: Explained, hours: float) -> dict[str, Any]:
     }
 
 
-def components_table(readings: Readings, results: Mapping[str, Explained]) -> pd.DataFrame:
-    """Rows by variable, component, time and station."""
+def components_table(record: Record, results: Mapping[str, Explained]) -> pd.DataFrame:
+    """Return rows by variable, component, time and station."""
     tables = []
     for variable, result in results.items():
-        keys = [readings.times, result.summary["stations"]]
+        keys = [record.times, result.summary["stations"]]
         cells = pd.MultiIndex.from_product(keys, names=["time", "station"]).to_frame(index=False)
         tables += [
             cells.assign(variable=variable, component=name, value=series.T.ravel())
@@ -78,5 +78,5 @@ def _complex(values: Array) -> dict[str, Array]:
 
 
 def _short(values: Array) -> Array:
-    """To six digits each: a spectrum spans too many decades for a fixed number of decimals."""
+    """Round to six digits, as a spectrum spans too many decades for a fixed number of decimals."""
     return np.char.mod("%.6g", values).astype(float)

@@ -6,13 +6,11 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from fieldcast.analysis.explain.fit import MOST_STATIONS, Explained, best_covered
+from fieldcast.analysis.explain.fit import Explained, explained_stations
 from fieldcast.analysis.explain.timing import describe_timing
-from fieldcast.data.arrays import Array, Mask
-from fieldcast.data.quantities import judge_quantity
-from fieldcast.data.readings import Readings
+from fieldcast.data.arrays import Array
 from fieldcast.data.wording import duration
-from fieldcast.screening.rules import find_spikes, unusable_stations
+from fieldcast.screening.screen import ScreenedRecord
 
 SLOW_STEPS, FEWEST_SPELLS = 24, 20
 
@@ -25,28 +23,20 @@ class Sketch:
     """The stations' correlations, by time scale."""
 
 
-def usable_rows(readings: Readings, name: str) -> Mask:
-    """None, for a direction."""
-    values = readings.values[name]
-    rows = np.full(len(values), not judge_quantity(name, values).is_direction)
-    rows[list(unusable_stations(values))] = False
-    return rows
-
-
-def sketch_variable(readings: Readings, name: str, level: float) -> Sketch:
-    rows = best_covered(readings.values[name], usable_rows(readings, name), MOST_STATIONS)
-    values = readings.values[name][rows].astype(float)
-    values[find_spikes(values)] = np.nan
-    stations = [readings.stations[row] for row in np.flatnonzero(rows)]
-    series, hours = pd.DataFrame(values.T), readings.step.hours
+def sketch_variable(record: ScreenedRecord, name: str, level: float) -> Sketch:
+    """Sketch a variable from its readings alone, with no fit."""
+    rows = explained_stations(record, name)
+    values = record.trusted(name)[rows]
+    stations = [record.stations[row] for row in np.flatnonzero(rows)]
+    series, hours = pd.DataFrame(values.T), record.step.hours
     scales = {"the readings": series}
-    if readings.is_regular:
+    if record.is_regular:
         scales[f"changes over {duration(hours)}"] = series.diff()
         if len(series) >= SLOW_STEPS * FEWEST_SPELLS:
             means = series.groupby(series.index // SLOW_STEPS).mean()
             scales[f"changes over {duration(hours * SLOW_STEPS)}"] = means.diff()
     return Sketch(
-        {"stations": stations, **describe_timing(readings, values, stations, level)},
+        {"stations": stations, **describe_timing(record.grid, values, stations, level)},
         {scale: each.corr(min_periods=10).to_numpy() for scale, each in scales.items()},
     )
 

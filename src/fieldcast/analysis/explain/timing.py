@@ -8,7 +8,7 @@ from scipy import special
 
 from fieldcast.data.arrays import Array
 from fieldcast.data.gaps import gap_durations, interpolate
-from fieldcast.data.readings import Readings
+from fieldcast.data.record import Grid
 from fieldcast.gp.delays import Lead, find_leads, find_slow_leads, order_stations
 from fieldcast.gp.grid.start import levels_and_scales
 from fieldcast.gp.periods import find_periods, sharpen_period
@@ -20,14 +20,14 @@ MOST_RESAMPLED_STEPS = 100_000
 
 
 def describe_timing(
-    readings: Readings, values: Array, stations: Sequence[str], level: float
+    grid: Grid, values: Array, stations: Sequence[str], level: float
 ) -> dict[str, Any]:
-    """`periods`, `delays`, `leads` and `slow_changes`, in plain types."""
+    """Return `periods`, `delays`, `leads` and `slow_changes`, in plain types."""
     levels, scales = levels_and_scales(values)
     anomalies, steps = (values - levels) / scales, 1.0
-    if not readings.is_regular:
-        anomalies, steps = _resampled(anomalies, readings.offsets())
-    hours = readings.step.hours
+    if not grid.is_regular:
+        anomalies, steps = _resampled(anomalies, grid.offsets())
+    hours = grid.step.hours
 
     def in_units(amount: float) -> dict[str, float]:
         count = float(amount * steps)
@@ -67,7 +67,7 @@ def describe_timing(
 
 
 def _resampled(values: Array, times: Array) -> tuple[Array, float]:
-    """On the stations' usual spacing, and that spacing. Long holes stay holes."""
+    """Return the values at the stations' usual spacing, and that spacing. Long holes stay holes."""
     observed = np.isfinite(values)
     spacing = np.median([np.median(np.diff(times[row])) for row in observed])
     spacing = max(float(spacing), times[-1] / MOST_RESAMPLED_STEPS)

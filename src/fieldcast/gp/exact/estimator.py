@@ -4,15 +4,13 @@ from dataclasses import dataclass, replace
 from functools import cached_property
 
 import numpy as np
-from scipy import special
 
 from fieldcast.data.arrays import Array
+from fieldcast.data.estimates import NormalDistribution
 from fieldcast.data.transforms import Power, Transform
 from fieldcast.gp.exact.points import Points
 from fieldcast.gp.exact.posterior import ExactPosterior
 from fieldcast.gp.process import Process
-
-NODES, NODE_WEIGHTS = special.roots_hermitenorm(41)
 
 
 @dataclass(frozen=True)
@@ -40,7 +38,7 @@ class FittedGP:
         return ExactPosterior(self.process, self.points, self.transform.forward(self.values))
 
     def with_readings(self, points: Points, values: Array) -> "FittedGP":
-        """A reading that is already held counts once."""
+        """Return the GP with more readings. One that is already held counts once."""
         points, values = self.points.joined(points), np.r_[self.values, values]
         kept = distinct_readings(points, values)
         return replace(self, points=points[kept], values=values[kept])
@@ -50,19 +48,11 @@ class FittedGP:
             np.log(self.transform.slope(self.values)).sum()
         )
 
-    def summarise(self, new: Points, level: float, noisy: bool) -> dict[str, Array]:
+    def distribution(self, new: Points, noisy: bool) -> NormalDistribution:
+        """Return the distribution of new readings or, if not `noisy`, of the signal under them."""
         centre, variance = self.posterior.moments(new)
         spread = np.sqrt(variance + noisy * self.process.noise[new.tasks])
-        reach = special.ndtri((1 + level) / 2) * spread
-        possible = self._restored(centre[:, None] + spread[:, None] * NODES)
-        mean = np.average(possible, axis=1, weights=NODE_WEIGHTS) if len(new) else centre
-        return {
-            "value": self._restored(centre),
-            "lower": self._restored(centre - reach),
-            "upper": self._restored(centre + reach),
-            "mean": mean,
-            "variance": (possible - mean[:, None]) ** 2 @ NODE_WEIGHTS / NODE_WEIGHTS.sum(),
-        }
+        return NormalDistribution(centre, spread, self._restored)
 
     def draws(self, new: Points, count: int, seed: int, noisy: bool) -> Array:
         errors = self.posterior.errors(new, count, np.random.default_rng(seed), noisy)
@@ -75,6 +65,6 @@ class FittedGP:
 
 
 def distinct_readings(points: Points, values: Array) -> Array:
-    """One of each, in an order that does not depend on the order given."""
+    """Return the index of each distinct reading, in an order independent of the one given."""
     rows = np.column_stack([points.inputs, points.tasks, values])
     return np.unique(rows, axis=0, return_index=True)[1]

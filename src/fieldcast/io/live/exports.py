@@ -7,15 +7,15 @@ from itertools import chain
 import numpy as np
 
 from fieldcast.data.errors import InputError
-from fieldcast.data.observations import Observations
+from fieldcast.data.record import Rows
 from fieldcast.io.live.lines import Packed, Pause
 from fieldcast.io.live.readings import Reading
 from fieldcast.io.live.steps import Gathered
 from fieldcast.io.read.delimited import DelimitedText
 from fieldcast.io.read.dialects import first_data_row, is_export
-from fieldcast.io.read.options import ReadOptions
 from fieldcast.io.read.raw_table import HEAD_ROWS
 from fieldcast.io.read.sources import File, signed_kind
+from fieldcast.options.shared import ReadOptions
 
 Line = bytes | Pause | Packed
 
@@ -76,12 +76,12 @@ class PendingLines:
         self.size = 0
 
 
-def gathered_steps(observations: Observations, line: int) -> Iterator[Gathered]:
-    """Yield the readings of each step of the observations, as if they all came on `line`."""
-    for step, rows in observations.by_step():
-        readings = []
+def gathered_steps(readings: Rows, line: int) -> Iterator[Gathered]:
+    """Yield the readings of each step of some rows, as if they all came on `line`."""
+    for step, rows in readings.by_step():
+        found = []
         for name, column in rows.values.items():
             for at in np.flatnonzero(np.isfinite(column)):
                 position = tuple(rows.positions[at].tolist())
-                readings.append(Reading(line, rows.stations[at], position, name, column[at].item()))
-        yield Gathered(observations.clock.times(np.array([step]))[0], line, readings)
+                found.append(Reading(line, rows.stations[at], position, name, column[at].item()))
+        yield Gathered(rows.clock.times(np.array([step]))[0], line, found)

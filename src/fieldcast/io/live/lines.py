@@ -13,10 +13,10 @@ from enum import Enum
 from fieldcast.data.errors import InputError
 from fieldcast.io.read.columns import CLOCK, DATE, FULL_TIME
 from fieldcast.io.read.delimited import SEPARATORS
-from fieldcast.io.read.options import ReadOptions
 from fieldcast.io.read.raw_table import HEAD_ROWS, STARTS_WITH_DATE
 from fieldcast.io.read.sources import STANDARD_INPUT, check_bytes, signed_kind
 from fieldcast.io.read.table import clean_text, plain_name
+from fieldcast.options.shared import ReadOptions
 
 LONGEST_LINE = 1 << 20
 CHUNK = 1 << 16
@@ -103,7 +103,7 @@ class BadLine(ValueError):
     """A line that cannot be read. The stream reports it and goes on."""
 
 
-class RecordReader:
+class LineSplitter:
     """Splits lines of CSV or JSON into named cells, and finds the header on the way."""
 
     def __init__(self, options: ReadOptions) -> None:

@@ -2,17 +2,36 @@
 
 import csv
 import json
+import math
 from collections.abc import Iterable, Sequence
 from io import StringIO
+from operator import itemgetter
 from typing import BinaryIO
 
-from fieldcast.data.question import COLUMNS
+import numpy as np
+
+from fieldcast.data.estimates import COLUMNS, Estimates
 from fieldcast.io.write.files import inert
 
 HEADER = ("time", "station", "variable", *COLUMNS, "origin")
 
-Row = tuple[str, str, str, Sequence[float], str]
+ForecastRow = tuple[str, str, str, Sequence[float], str]
 """Time, station, variable, the numbers of `COLUMNS`, and origin."""
+
+
+def forecast_rows(estimates: Estimates) -> list[ForecastRow]:
+    """Return the rows that have a forecast, by time, station and variable."""
+    times, origin = [str(time) for time in estimates.times], str(estimates.origin)
+    by_time: list[list[ForecastRow]] = [[] for _ in times]
+    for variable, columns in estimates.columns.items():
+        tables = np.array([columns[name] for name in COLUMNS]).T.tolist()
+        for rows, time, table in zip(by_time, times, tables, strict=True):
+            rows += [
+                (time, station, variable, numbers, origin)
+                for station, numbers in zip(estimates.places.names, table, strict=True)
+                if not math.isnan(numbers[0])
+            ]
+    return [row for rows in by_time for row in sorted(rows, key=itemgetter(1, 2))]
 
 
 class RowWriter:
@@ -20,8 +39,8 @@ class RowWriter:
         self._file, self._as_json = file, as_json
         self._header = [] if as_json else [HEADER]
 
-    def write(self, rows: Iterable[Row]) -> None:
-        """One step's rows, flushed together."""
+    def write(self, rows: Iterable[ForecastRow]) -> None:
+        """Write one step's rows, and flush them together."""
         text = StringIO()
         table = csv.writer(text, lineterminator="\n")
         table.writerows(self._header)

@@ -11,16 +11,16 @@ from datetime import datetime
 import numpy as np
 import pandas as pd
 
-from fieldcast.data.conventions import is_wanted, variable_key
 from fieldcast.data.errors import InputError
 from fieldcast.data.units import conversion, split_unit
+from fieldcast.data.variables import is_wanted, variable_key
 from fieldcast.io.live.lines import BadLine
 from fieldcast.io.read.columns import UNNAMED_STATION, UNNAMED_VARIABLE, find_roles
 from fieldcast.io.read.numbers import LARGEST, MISSING_CODES, code_numbers, is_apart, read_number
-from fieldcast.io.read.options import ReadOptions
 from fieldcast.io.read.positions import DEGREE_RANGES, listed_stations, loose_name
 from fieldcast.io.read.stamps import find_zone, read_times
 from fieldcast.io.read.table import Roles, Table
+from fieldcast.options.shared import ReadOptions
 
 MOST_VARIABLES = 100
 MOST_LAYOUTS = 64

@@ -12,9 +12,9 @@ import numpy as np
 import pandas as pd
 
 from fieldcast.data.arrays import Array
-from fieldcast.data.conventions import Stamps
 from fieldcast.data.errors import InputError
 from fieldcast.data.timegrid import Step, find_grid
+from fieldcast.data.variables import Stamps
 from fieldcast.data.wording import counted
 from fieldcast.io.read.entries import Sheet
 

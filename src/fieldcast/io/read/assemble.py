@@ -7,9 +7,9 @@ import pandas as pd
 
 from fieldcast.data.arrays import Array, Indices, Mask
 from fieldcast.data.errors import InputError
-from fieldcast.data.quantities import kind_of
-from fieldcast.data.readings import Readings, check_size
+from fieldcast.data.record import Grid, Record, check_size
 from fieldcast.data.timegrid import Step, find_times
+from fieldcast.data.variables import family_of
 from fieldcast.data.wording import counted, listed
 from fieldcast.io.read.alignment import usual_spacing
 from fieldcast.io.read.positions import read_stations, settle_positions, station_covariates
@@ -21,23 +21,23 @@ MOST_CONFLICTS = 0.25
 
 
 def assemble(
-    record: ReconciledTables, stations_table: Table | None, step: Step | None = None
-) -> Readings:
-    """Stations and variables come out sorted, so the order of rows and files changes nothing."""
-    sheets, names, notes = record.sheets, record.conventions.units, list(record.notes)
+    tables: ReconciledTables, stations_table: Table | None, step: Step | None = None
+) -> Record:
+    """Return the record, with stations and variables sorted so that the input's order is lost."""
+    sheets, names, notes = tables.sheets, tables.conventions.units, list(tables.notes)
     stations = pd.Index(sorted({name for sheet in sheets for name in sheet.stations}))
     find = partial(gathering_grid, step=step) if step else find_times
-    grid, stamps_of_rows = examine_stamps(record, find)
-    check_size(len(stations), int(grid.index.max()) + 1, len(names))
-    times = grid.times()
-    if not grid.is_regular:
+    axis, stamps_of_rows = examine_stamps(tables, find)
+    check_size(len(stations), int(axis.index.max()) + 1, len(names))
+    times = axis.times()
+    if not axis.is_regular:
         notes.append("The times keep to no step, so there are rows only at the input's own times.")
     elif not step and len(sheets) > 1:
-        notes += _mixed_rates(record)
+        notes += _mixed_rates(tables)
 
     parts: dict[str, list[tuple[Indices, Array, Mask | None]]] = {name: [] for name in names}
     for sheet, stamps in zip(sheets, stamps_of_rows, strict=True):
-        steps = grid.index[stamps]
+        steps = axis.index[stamps]
         starts = stations.get_indexer(pd.Index(sheet.stations)) * len(times)
         for each in sheet.entries:
             cells = starts[each.stations] + steps[each.rows]
@@ -51,10 +51,10 @@ def assemble(
         cells, numbers = cells[known], numbers[known]
         flat = np.full(shape, np.nan, numbers.dtype).ravel()
         flat[cells] = numbers
-        if np.count_nonzero(flat == flat) < len(cells):
+        if np.count_nonzero(np.isfinite(flat)) < len(cells):
             shared = np.bincount(cells)[cells] > 1
             crowded = pd.DataFrame({"cell": cells[shared], "number": numbers[shared]})
-            found = _settle(flat, crowded, name, times, record.source if not averages else None)
+            found = _settle(flat, crowded, name, times, tables.source if not averages else None)
             notes += [f"{name}: {note}" for note in found]
         values[name] = flat.reshape(shape)
         if flagged := [
@@ -71,17 +71,24 @@ def assemble(
     files = tuple(
         (sheet.table.source, sheet.table.hints.format, len(sheet.times)) for sheet in sheets
     )
-    return Readings(
-        times, grid.step, tuple(stations), values, positions, (*notes, *found), grid.is_regular,
-        record.conventions, provisional, files, station_covariates(stations_table, list(stations)),
-    )  # fmt: skip
+    return Record.of(
+        Grid(times, axis.step, tuple(stations), values, positions, axis.is_regular),
+        tables.conventions,
+        notes=(*notes, *found),
+        covariates=station_covariates(stations_table, list(stations)),
+        provisional=provisional,
+        files=files,
+    )
 
 
 def _settle(
     flat: Array, crowded: pd.DataFrame, name: str, times: pd.DatetimeIndex, source: str | None
 ) -> list[str]:
-    """Give each cell of several readings their mean. With a `source`, there should be none: a
-    repeat then counts once, and many different values are refused."""
+    """Give each cell of several readings their mean, and return notes on it.
+
+    A `source` is given where no cell should have several. A repeat then counts once, and many
+    different values are refused.
+    """
     notes = []
     if source:
         distinct = crowded.drop_duplicates()
@@ -92,7 +99,7 @@ def _settle(
         return notes
     crowded = crowded.sort_values(["cell", "number"])
     means = crowded.groupby("cell")["number"].mean()
-    if kind_of(name) == "direction":
+    if family_of(name) == "direction":
         turns = np.exp(1j * np.radians(crowded["number"])).groupby(crowded["cell"]).sum()
         means[:] = np.angle(turns, deg=True).round(4) % 360
     when = times[means.index % len(times)]
@@ -106,8 +113,8 @@ def _settle(
     ]
 
 
-def _mixed_rates(record: ReconciledTables) -> list[str]:
-    spacings = sorted(set(filter(None, map(usual_spacing, record.sheets[:20]))))
+def _mixed_rates(tables: ReconciledTables) -> list[str]:
+    spacings = sorted(set(filter(None, map(usual_spacing, tables.sheets[:20]))))
     if not spacings or spacings[-1] < 1.5 * spacings[0]:
         return []
     return [
@@ -120,8 +127,8 @@ def _refuse_systematic(conflicts: pd.DatetimeIndex, readings: int, source: str) 
     if len(conflicts) > max(MOST_CONFLICTS * readings, 1):
         raise InputError(
             f"{source}: many times, such as {conflicts[0]}, have several values for one station. "
-            "If a column tells the stations apart, name it with `columns={'station': 'NAME'}`; if the "
-            "files are one station each, add such a column."
+            "If a column tells the stations apart, name it with "
+            "`columns={'station': 'NAME'}`; if the files are one station each, add such a column."
         )
     if conflicts.tz is None:
         # Clocks go back late on a Saturday or early on a Sunday, in either hemisphere's autumn.

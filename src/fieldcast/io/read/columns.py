@@ -6,10 +6,10 @@ from dataclasses import replace
 
 import pandas as pd
 
-from fieldcast.data.quantities import recognise
+from fieldcast.data.variables import recognise
 from fieldcast.data.wording import listed
-from fieldcast.io.read.options import ReadOptions
-from fieldcast.io.read.table import NoRecord, Roles, Table, plain_name
+from fieldcast.io.read.table import NotReadings, Roles, Table, plain_name
+from fieldcast.options.shared import ReadOptions
 
 UNNAMED_VARIABLE = "value"
 UNNAMED_STATION = "station"
@@ -136,7 +136,7 @@ def _time_columns(table: Table) -> list[str]:
     if times:
         return times[:1]
     shown = listed([repr(name) for name in columns])
-    raise NoRecord(
+    raise NotReadings(
         table.error(
             f"there is no time column among {shown}. Name one with `columns={{'time': 'NAME'}}`."
         )

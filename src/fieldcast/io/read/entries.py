@@ -7,16 +7,16 @@ import numpy as np
 import pandas as pd
 
 from fieldcast.data.arrays import Array, Indices, Mask
-from fieldcast.data.conventions import Stamps, is_wanted
-from fieldcast.data.readings import check_size
+from fieldcast.data.record import check_size
 from fieldcast.data.units import split_unit
+from fieldcast.data.variables import Stamps, is_wanted
 from fieldcast.data.wording import listed
 from fieldcast.io.read.columns import UNNAMED_STATION, UNNAMED_VARIABLE, find_roles
 from fieldcast.io.read.numbers import read_numbers
-from fieldcast.io.read.options import ReadOptions
 from fieldcast.io.read.positions import read_positions
 from fieldcast.io.read.stamps import read_times, stamps_of
-from fieldcast.io.read.table import Column, NoRecord, Roles, Table, distinct_text, first_row
+from fieldcast.io.read.table import Column, NotReadings, Roles, Table, distinct_text, first_row
+from fieldcast.options.shared import ReadOptions
 
 RowSelection = slice | Indices
 
@@ -65,7 +65,7 @@ def read_sheet(table: Table, wanted: Sequence[str], options: ReadOptions, may_mo
         columns = [name for name in columns if is_wanted(name, wanted)]
     numbers = read_numbers(table, columns, options.missing)
     if not numbers.columns and columns == roles.values:
-        raise NoRecord(table.error("no column holds readings. They must be numbers."))
+        raise NotReadings(table.error("no column holds readings. They must be numbers."))
     if list(numbers.columns) == table.named(("value",)):  # the other columns held words
         roles = replace(roles, is_wide=False)
     if roles.variable and not roles.is_wide and len(numbers.columns) > 1:

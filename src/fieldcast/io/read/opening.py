@@ -13,7 +13,6 @@ import pyarrow.parquet as pq
 from fieldcast.data.errors import InputError
 from fieldcast.io.read.delimited import DelimitedText, decoded
 from fieldcast.io.read.dialects import read_export
-from fieldcast.io.read.options import ReadOptions
 from fieldcast.io.read.raw_table import RawTable, has_times, plain_table
 from fieldcast.io.read.sources import (
     File,
@@ -26,6 +25,7 @@ from fieldcast.io.read.sources import (
     unpack,
 )
 from fieldcast.io.read.table import Table, table_from_frame
+from fieldcast.options.shared import ReadOptions
 
 
 class Labelled(Protocol):

@@ -15,7 +15,7 @@ from fieldcast.io.read.columns import KEY_NAMES
 from fieldcast.io.read.table import (
     Column,
     Hints,
-    NoRecord,
+    NotReadings,
     Table,
     clean_text,
     distinct_text,
@@ -93,7 +93,7 @@ def plain_table(raw: RawTable, key_names: Sequence[str] = ()) -> Table:
     `key_names` are columns that the user has named.
     """
     if not any(cell.strip() for row in raw.head for cell in row):
-        raise NoRecord(f"{raw.source}: the file is empty.")
+        raise NotReadings(f"{raw.source}: the file is empty.")
     above = _header_position(raw.head, KEY_NAMES | set(map(plain_name, key_names)))
     header = [clean_text(cell) for cell in raw.head[above]]
     if _is_dated(header):

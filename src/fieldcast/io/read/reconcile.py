@@ -10,10 +10,10 @@ import pandas as pd
 
 from fieldcast.data.arrays import Indices
 from fieldcast.data.clock import Clock
-from fieldcast.data.conventions import Conventions, is_wanted, variable_key
 from fieldcast.data.errors import InputError
 from fieldcast.data.timegrid import StampError, Step, TimeAxis, refuse_strays
 from fieldcast.data.units import conversion, unit_key
+from fieldcast.data.variables import Conventions, is_wanted, variable_key
 from fieldcast.data.wording import counted, listed
 from fieldcast.io.read.alignment import one_convention, without_jitter
 from fieldcast.io.read.entries import Entries, Sheet

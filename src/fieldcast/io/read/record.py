@@ -1,59 +1,76 @@
-"""Files and frames to `Readings`."""
+"""Files and frames to a `Record`."""
 
 from collections.abc import Sequence
 from dataclasses import replace
 
+import pandas as pd
+
 from fieldcast.data.clock import Clock
-from fieldcast.data.conventions import Conventions
 from fieldcast.data.errors import InputError
 from fieldcast.data.places import Places
-from fieldcast.data.readings import Readings
-from fieldcast.data.timegrid import Step
+from fieldcast.data.record import Record
+from fieldcast.data.timegrid import Step, find_times
+from fieldcast.data.variables import Conventions
+from fieldcast.io.read.alignment import round_step, usual_spacing
 from fieldcast.io.read.assemble import assemble
 from fieldcast.io.read.columns import LATITUDE
 from fieldcast.io.read.entries import Sheet, read_sheet
 from fieldcast.io.read.opening import Source, open_tables
-from fieldcast.io.read.options import ReadOptions
 from fieldcast.io.read.positions import read_covariates, read_places
-from fieldcast.io.read.reconcile import ReconciledTables, reconcile
-from fieldcast.io.read.table import NoRecord, Table
+from fieldcast.io.read.reconcile import ReconciledTables, examine_stamps, gathered, reconcile
+from fieldcast.io.read.rows import assemble_rows, has_moving_sensors
+from fieldcast.io.read.table import NotReadings, Table
+from fieldcast.options.shared import ReadOptions, RecordOptions
 
 Data = Source | Sequence[Source]
-DEFAULTS = ReadOptions()
+"""A path, a frame of pandas or Polars, an array or dataset of xarray, or a list of them."""
+
+DEFAULTS = RecordOptions()
 
 
-def read(
+def read(data: Data, options: RecordOptions = DEFAULTS, like: Conventions | None = None) -> Record:
+    """Read fixed stations onto a grid, converted to be `like` an earlier record if one is given."""
+    step = None if options.step is None else Step.parse(options.step)
+    tables = _read_tables(data, options, step, like, may_move=False)
+    return assemble(tables, open_stations(options.stations, options), step)
+
+
+def read_movable(
     data: Data,
-    *,
-    stations: Source | None = None,
-    variables: str | Sequence[str] = (),
-    step: str | None = None,
-    options: ReadOptions = DEFAULTS,
-) -> Readings:
-    """With `step`, the readings are averaged over steps of that length."""
-    length = None if step is None else Step.parse(step)
-    record = read_record(data, variables, options, step=length)
-    return assemble(record, open_stations(stations, options), length)
-
-
-def read_record(
-    data: Data,
-    variables: str | Sequence[str],
-    options: ReadOptions,
-    *,
-    step: Step | Clock | None,
-    may_move: bool = False,
+    options: RecordOptions = DEFAULTS,
     like: Conventions | None = None,
+    clock: Clock | None = None,
+) -> Record:
+    """Read sensors that may move, onto a regular step: by default their own, or else a `clock`."""
+    step = clock or (None if options.step is None else Step.parse(options.step))
+    tables = _read_tables(data, options, step, like, may_move=True)
+    stations = open_stations(options.stations, options)
+    if step is None and not any(has_moving_sensors(sheet, stations) for sheet in tables.sheets):
+        if examine_stamps(tables, find_times)[0].is_regular:
+            return assemble(tables, stations)
+        spacings = filter(None, (usual_spacing(sheet, 0.5) for sheet in tables.sheets))
+        step = Step(round_step(max(spacings, default=pd.Timedelta(hours=1))))
+        note = f"The times keep to no step, so they were averaged over steps of {step}; see `step`."
+        tables = gathered(replace(tables, notes=[*tables.notes, note]))
+    return assemble_rows(tables, stations, step)
+
+
+def _read_tables(
+    data: Data,
+    options: RecordOptions,
+    step: Step | Clock | None,
+    like: Conventions | None,
+    may_move: bool,
 ) -> ReconciledTables:
-    """Every table's entries, in one set of conventions: `like` those of an earlier record."""
+    """Return every table's entries, in one set of conventions."""
     sources = list(data) if isinstance(data, list | tuple) else [data]
-    wanted = [variables] if isinstance(variables, str) else list(variables)
-    notes, sheets, refusals = list[str](), list[Sheet](), list[NoRecord]()
+    wanted = list(options.variables)
+    notes, sheets, refusals = list[str](), list[Sheet](), list[NotReadings]()
     for source in sources:
         for table, is_optional in open_tables(source, "the frame", options, notes):
             try:
                 sheets.append(read_sheet(table, wanted, options, may_move))
-            except NoRecord as error:
+            except NotReadings as error:
                 if not is_optional:
                     raise
                 refusals.append(error)
@@ -64,8 +81,8 @@ def read_record(
             if refusals
             else InputError(" ".join(["There is no table to read.", *notes]))
         )
-    record = reconcile(sheets, wanted, step, like or Conventions())
-    return replace(record, notes=[*notes, *record.notes])
+    tables = reconcile(sheets, wanted, step, like or Conventions())
+    return replace(tables, notes=[*notes, *tables.notes])
 
 
 def open_stations(stations: Source | None, options: ReadOptions = DEFAULTS) -> Table | None:
@@ -79,7 +96,7 @@ def open_places(places: Source, options: ReadOptions = DEFAULTS) -> Places:
 
 
 def _table_of_places(source: Source, frame_name: str, options: ReadOptions) -> Table:
-    """Of several, as in a workbook, the shortest with a latitude."""
+    """Open the table. Of several, as in a workbook, take the shortest with a latitude."""
     tables = [
         table
         for table, _ in open_tables(source, frame_name, ReadOptions(encoding=options.encoding), [])

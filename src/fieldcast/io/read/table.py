@@ -10,10 +10,10 @@ import numpy as np
 import pandas as pd
 
 from fieldcast.data.arrays import Indices
-from fieldcast.data.conventions import Stamps
 from fieldcast.data.errors import InputError
+from fieldcast.data.variables import Stamps
 from fieldcast.data.wording import listed
-from fieldcast.io.read.options import DateOrder
+from fieldcast.options.shared import DateOrder
 
 HARD_SPACES = "[\N{NO-BREAK SPACE}\N{NARROW NO-BREAK SPACE}]"
 FORMULA_GUARDS = ("'=", "'+", "'-", "'@")
@@ -73,7 +73,7 @@ class Hints:
     notes: tuple[str, ...] = ()
 
 
-class NoRecord(InputError):
+class NotReadings(InputError):
     """The table is of something other than readings."""
 
 

@@ -1,7 +1,9 @@
-"""Results to files, whole or not at all."""
+"""The one table of writers, by suffix, and the checks that come before any work is done."""
 
 import re
 from collections.abc import Iterable, Sequence
+from dataclasses import dataclass
+from importlib import import_module
 from pathlib import Path
 from typing import BinaryIO
 
@@ -12,43 +14,101 @@ import pyarrow.parquet as pq
 
 from fieldcast.data.atomic import replacing
 from fieldcast.data.errors import InputError
+from fieldcast.data.estimates import Estimates
+from fieldcast.data.wording import one_of
 from fieldcast.io.read.sources import SUFFIXES, expand
-
-SEPARATORS = {".csv": ",", ".tsv": "\t"}
-
-
-def check_output(path: Path, inputs: Iterable[Path], others: Sequence[str] = ()) -> None:
-    """Refuse a bad output path before the work is done. `others` are suffixes besides tables'."""
-    check_target(path, inputs)
-    if path.suffix.lower() not in (*SEPARATORS, *SUFFIXES["parquet"], ".xlsx", *others):
-        suffixes = [*SEPARATORS, ".parquet", ".xlsx", *others]
-        *first, last = suffixes
-        raise InputError(f"{path}: the output's name must end in {', '.join(first)} or {last}.")
+from fieldcast.io.write.tables import long_table, wide_table
 
 
-def check_target(path: Path, inputs: Iterable[Path]) -> None:
-    if path.exists() and any(each.exists() and path.samefile(each) for each in expand(inputs)):
-        raise InputError(f"{path}: the output would overwrite an input. Choose another path.")
-    if path.exists() and not path.is_file():
-        raise InputError(f"{path}: this is not a plain file. Choose another path.")
-    if not path.parent.is_dir():
-        raise InputError(f"{path}: the folder {path.parent} does not exist. Create it first.")
+@dataclass(frozen=True)
+class Writer:
+    """A format, and the function that writes it. That is imported only when it is used."""
+
+    function: str
+    takes_table: bool = True
+    """If not, the function takes `Estimates`."""
+    is_for_maps: bool = False
+    needs_raster: bool = False
+    most_maps: int | None = None
+    """The most times by variables that a file holds."""
+    most_bands: int | None = None
+    """The most times by variables by columns."""
+
+    def write(self, content: pd.DataFrame | Estimates, path: Path) -> None:
+        module, _, name = self.function.rpartition(".")
+        with replacing(path) as file:
+            getattr(import_module(module), name)(content, file)
+
+
+_GEOTIFF = Writer(
+    "fieldcast.io.write.geotiff.write_geotiff",
+    takes_table=False,
+    is_for_maps=True,
+    needs_raster=True,
+    most_bands=65_535,
+)
+WRITERS = {
+    ".csv": Writer("fieldcast.io.write.files.write_csv"),
+    ".tsv": Writer("fieldcast.io.write.files.write_tsv"),
+    **dict.fromkeys(SUFFIXES["parquet"], Writer("fieldcast.io.write.files.write_parquet")),
+    ".xlsx": Writer("fieldcast.io.write.workbook.write_workbook"),
+    ".nc": Writer("fieldcast.io.write.netcdf.write_netcdf", takes_table=False),
+    ".tif": _GEOTIFF,
+    ".tiff": _GEOTIFF,
+    ".png": Writer(
+        "fieldcast.report.maps.write_picture", takes_table=False, is_for_maps=True, most_maps=24
+    ),
+}
+TABLE_SUFFIXES = [suffix for suffix, writer in WRITERS.items() if writer.takes_table]
+SERIES_SUFFIXES = [suffix for suffix, writer in WRITERS.items() if not writer.is_for_maps]
+
+
+def writer_of(path: Path) -> Writer:
+    return WRITERS[path.suffix.lower()]
 
 
 def write_table(table: pd.DataFrame, path: Path) -> None:
-    suffix = path.suffix.lower()
-    with replacing(path) as file:
-        if suffix in SUFFIXES["parquet"]:
-            pq.write_table(pa.Table.from_pandas(table, preserve_index=False), file)
-        elif suffix == ".xlsx":
-            from fieldcast.io.write.workbook import write_workbook
-
-            write_workbook(table, file)
-        else:
-            _write_delimited(table, file, SEPARATORS[suffix])
+    writer_of(path).write(table, path)
 
 
-def _write_delimited(table: pd.DataFrame, file: BinaryIO, separator: str) -> None:
+def write_estimates(estimates: Estimates, path: Path, wide: bool) -> int:
+    """Write estimates in the format that the path's suffix names, and return the number of rows."""
+    if (writer := writer_of(path)).takes_table:
+        writer.write(table := wide_table(estimates) if wide else long_table(estimates), path)
+        return len(table)
+    writer.write(estimates, path)
+    return len(estimates.times) * len(estimates.places.names) * len(estimates.variables)
+
+
+def check_suffix(path: Path, suffixes: Sequence[str]) -> None:
+    if path.suffix.lower() not in suffixes:
+        raise InputError(f"{path}: the output's name must end in {one_of(suffixes)}.")
+
+
+def check_targets(outputs: Sequence[Path], inputs: Iterable[Path]) -> None:
+    """Refuse outputs that cannot be written, or that would replace an input or each other."""
+    existing = [path for path in outputs if path.exists()]
+    sources = [each for each in expand(inputs) if each.exists()] if existing else []
+    for number, path in enumerate(outputs):
+        if path in existing and any(path.samefile(each) for each in sources):
+            raise InputError(f"{path}: the output would overwrite an input. Choose another path.")
+        if path.resolve() in [other.resolve() for other in outputs[:number]]:
+            raise InputError(f"{path}: two outputs have this path. Give each its own.")
+        if path in existing and not path.is_file():
+            raise InputError(f"{path}: this is not a plain file. Choose another path.")
+        if not path.parent.is_dir():
+            raise InputError(f"{path}: the folder {path.parent} does not exist. Create it first.")
+
+
+def write_parquet(table: pd.DataFrame, file: BinaryIO) -> None:
+    pq.write_table(pa.Table.from_pandas(table, preserve_index=False), file)
+
+
+def write_tsv(table: pd.DataFrame, file: BinaryIO) -> None:
+    write_csv(table, file, "\t")
+
+
+def write_csv(table: pd.DataFrame, file: BinaryIO, separator: str = ",") -> None:
     names = [inert(str(name)) for name in table.columns]
     arrays, words = [], list(names)
     for _, column in table.items():
@@ -68,5 +128,5 @@ def _write_delimited(table: pd.DataFrame, file: BinaryIO, separator: str) -> Non
 
 
 def inert(text: str) -> str:
-    """Text that a spreadsheet will not run as a formula."""
+    """Return the text in a form that a spreadsheet will not run as a formula."""
     return f"'{text}" if text.startswith(("=", "+", "-", "@")) else text

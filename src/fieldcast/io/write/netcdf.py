@@ -2,18 +2,16 @@
 
 import re
 import unicodedata
-from collections.abc import Mapping, Sequence
-from pathlib import Path
-from typing import Any
+from typing import Any, BinaryIO
 
 import numpy as np
 import pandas as pd
 import xarray as xr
 
-from fieldcast.data.atomic import replacing
-from fieldcast.data.places import Estimates, Places
-from fieldcast.data.question import PROBABILITY, Question
+from fieldcast.data.estimates import PROBABILITY, Estimates, Request
+from fieldcast.data.places import Places
 from fieldcast.data.units import find_unit
+from fieldcast.data.variables import Variable
 
 LATITUDE = {"standard_name": "latitude", "units": "degrees_north"}
 LONGITUDE = {"standard_name": "longitude", "units": "degrees_east"}
@@ -25,63 +23,37 @@ WGS84 = {
 }
 NO_ZONE = "On the clock of the readings, which gave no time zone."
 FLAGS = {"observed": "estimated observed", "provisional": "final provisional"}
-KEYS = ("time", "station", "variable", "unit", "lat", "lon", "origin", "limit")
 
 
 def estimates_dataset(estimates: Estimates) -> xr.Dataset:
-    places, grid = estimates.places, estimates.places.grid
-    dataset = _frame(estimates.times, places)
-    for variable, columns in estimates.values.items():
-        for name, values in zip(estimates.question.columns, columns, strict=True):
-            cells = (
-                (("time", "lat", "lon"), values.reshape(len(values), len(grid.latitudes), -1))
-                if grid
-                else (("station", "time"), values.T)
-            )
-            _add(
-                dataset,
-                variable,
-                name,
-                cells,
-                estimates.units.get(variable, ""),
-                estimates.question,
-            )
-    return dataset
-
-
-def table_dataset(
-    table: pd.DataFrame, positions: Mapping[str, Sequence[float]], level: float
-) -> xr.Dataset:
-    """Of a long table of results. Rows that it lacks are missing."""
-    steps, times = pd.factorize(table["time"], sort=True)
-    rows, names = pd.factorize(table["station"])
-    where = np.array([positions.get(name, (np.nan, np.nan)) for name in names]).reshape(-1, 2)
-    dataset = _frame(pd.DatetimeIndex(times), Places(tuple(names), where))
-    for variable, chosen in table.groupby("variable", sort=False).indices.items():
-        own = table.iloc[chosen]
-        unit = own["unit"].iloc[0] if "unit" in own else ""
-        limits = {str(variable).casefold(): own["limit"].iloc[0]} if "limit" in own else {}
-        for name, column in own.drop(columns=list(KEYS), errors="ignore").items():
-            is_whole = column.dtype.kind in "bi"
-            kind = np.int8 if name in FLAGS else np.int32 if is_whole else column.to_numpy().dtype
-            values = np.full((len(names), len(times)), 0 if is_whole else np.nan, kind)
-            values[rows[chosen], steps[chosen]] = column
-            _add(
-                dataset,
-                str(variable),
-                str(name),
-                (("station", "time"), values),
-                unit,
-                Question(level, limits),
-            )
-    if "origin" in table:
-        origin = _in_utc(pd.DatetimeIndex(table["origin"][:1]))[0]
+    """Return a raster as time by lat by lon, and other places as station by time."""
+    dataset, raster = _frame(estimates.times, estimates.places), estimates.places.raster
+    for variable in estimates.variables.values():
+        name, ancillaries = _free_name(variable.name, dataset), []
+        for column, values in estimates.columns[variable.name].items():
+            if values.dtype.kind in "bi":
+                values = values.astype(np.int8 if column in FLAGS else np.int32)
+            own = name if column == "value" else _free_name(f"{name}_{column}", dataset)
+            attributes = _attributes(variable, column, estimates.request)
+            if raster:
+                cells = values.T.reshape(len(estimates.times), len(raster.latitudes), -1)
+                dataset[own] = ("time", "lat", "lon"), cells, attributes
+            else:
+                dataset[own] = ("station", "time"), values, attributes
+            if own != name:
+                ancillaries.append(own)
+        dataset[name].attrs |= {
+            "variable": variable.name,
+            "ancillary_variables": " ".join(ancillaries),
+        }
+    if estimates.origin is not None:
+        origin = _in_utc(pd.DatetimeIndex([estimates.origin]))[0]
         dataset.coords["origin"] = (), origin, {"standard_name": "forecast_reference_time"}
     return dataset
 
 
 def dataset_table(dataset: xr.Dataset) -> pd.DataFrame:
-    """A result's dataset, back as a long table."""
+    """Turn a result's dataset back into a long table."""
     mains = [each for each in dataset.data_vars.values() if "variable" in each.attrs]
     if not mains:
         return (
@@ -102,8 +74,9 @@ def dataset_table(dataset: xr.Dataset) -> pd.DataFrame:
     return pd.concat(tables)
 
 
-def write_dataset(dataset: xr.Dataset, path: Path) -> None:
-    """In the classic format, which everything reads."""
+def write_netcdf(estimates: Estimates, file: BinaryIO) -> None:
+    """Write the classic format, which everything reads."""
+    dataset = estimates_dataset(estimates)
     encoding: dict[Any, Any] = {
         name: {"_FillValue": None} for name in ("time", "lat", "lon") if name in dataset.variables
     }
@@ -113,12 +86,7 @@ def write_dataset(dataset: xr.Dataset, path: Path) -> None:
             "dtype": "float64",
             "units": "seconds since 1970-01-01 00:00:00",
         }
-    with replacing(path) as file:
-        file.write(dataset.to_netcdf(engine="scipy", encoding=encoding))
-
-
-def write_netcdf(estimates: Estimates, path: Path) -> None:
-    write_dataset(estimates_dataset(estimates), path)
+    file.write(dataset.to_netcdf(engine="scipy", encoding=encoding))
 
 
 def _frame(times: pd.DatetimeIndex, places: Places) -> xr.Dataset:
@@ -126,9 +94,9 @@ def _frame(times: pd.DatetimeIndex, places: Places) -> xr.Dataset:
     coordinates: dict[str, Any] = {"time": ("time", _in_utc(times), time)}
     attributes = {"Conventions": "CF-1.8", "source": "fieldcast", "title": "Estimated field"}
     attributes["history"] = "Made by fieldcast."
-    if grid := places.grid:
-        coordinates["lat"] = "lat", grid.latitudes, LATITUDE | {"axis": "Y"}
-        coordinates["lon"] = "lon", grid.longitudes, LONGITUDE | {"axis": "X"}
+    if raster := places.raster:
+        coordinates["lat"] = "lat", raster.latitudes, LATITUDE | {"axis": "Y"}
+        coordinates["lon"] = "lon", raster.longitudes, LONGITUDE | {"axis": "X"}
     else:
         attributes["featureType"] = "timeSeries"
         coordinates["lat"] = "station", places.positions[:, 0], LATITUDE
@@ -142,39 +110,21 @@ def _in_utc(times: pd.DatetimeIndex) -> pd.DatetimeIndex:
     return times.tz_convert(None) if times.tz else times
 
 
-def _add(
-    dataset: xr.Dataset,
-    variable: str,
-    column: str,
-    cells: tuple[Any, Any],
-    unit: str,
-    question: Question,
-) -> None:
-    """`value` comes first for each variable, and the other columns are ancillary to it."""
-    interval = f"bound of the {100 * question.level:g}% interval"
+def _attributes(variable: Variable, column: str, request: Request) -> dict[str, Any]:
+    interval = f"bound of the {100 * request.level:g}% interval"
     meanings = {"value": "median", "lower": f"lower {interval}", "upper": f"upper {interval}"}
     about: dict[str, Any] = {
-        "long_name": f"{variable}, {meanings.get(column, column)}",
+        "long_name": f"{variable.name}, {meanings.get(column, column)}",
         "grid_mapping": "crs",
     }
     if column in FLAGS:
         about |= {"flag_values": np.array([0, 1], np.int8), "flag_meanings": FLAGS[column]}
     elif column == PROBABILITY:
-        limit = f"{question.limit(variable):g} {unit}".rstrip()
-        about |= {"long_name": f"probability of {variable} above {limit}", "units": "1"}
-    elif column != "gap_steps" and unit:
-        about["units"] = known.symbol if (known := find_unit(unit)) else unit
-    if column == "value":
-        name = _free_name(variable, dataset)
-    else:
-        main = next(
-            each for each in reversed(list(dataset.data_vars.values())) if "variable" in each.attrs
-        )
-        name = _free_name(f"{main.name}_{column}", dataset)
-        main.attrs["ancillary_variables"] = (
-            f"{main.attrs.get('ancillary_variables', '')} {name}".lstrip()
-        )
-    dataset[name] = *cells, about | ({"variable": variable} if column == "value" else {})
+        limit = f"{request.limit(variable.name):g} {variable.unit}".rstrip()
+        about |= {"long_name": f"probability of {variable.name} above {limit}", "units": "1"}
+    elif column != "gap_steps" and variable.unit:
+        about["units"] = known.symbol if (known := find_unit(variable.unit)) else variable.unit
+    return about
 
 
 def _free_name(wanted: str, dataset: xr.Dataset) -> str:

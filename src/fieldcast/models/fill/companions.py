@@ -1,23 +1,26 @@
-"""What a station's other sensors say about the one that is missing."""
+"""What a fill sees besides its own variable: the time of day, and a station's other sensors."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
+from typing import Self
 
 import numpy as np
 
 from fieldcast.data.arrays import Array, Mask
-from fieldcast.data.quantities import judge_quantity
-from fieldcast.data.readings import Readings
+from fieldcast.data.record import Grid
+from fieldcast.data.timegrid import DAY
 from fieldcast.data.transforms import candidate_transforms
+from fieldcast.data.variables import Variable
 from fieldcast.gp.grid.start import rough_fill
 from fieldcast.models.fill.features import Cells, partial_weights, running_mean
-from fieldcast.screening.rules import find_spikes, unusable_stations
+from fieldcast.screening.screen import ScreenedRecord
 
 MOST_COMPANIONS = 4
 FEWEST_SHARED_CHANGES = 300
 NARROW_STATIONS = 64
-LEAST_CORRELATIONS = (0.15, 0.5)
-"""In a narrow network, and in a wider one, where correction costs more and gains less."""
+LEAST_CORRELATION = 0.15
+LEAST_WIDE_CORRELATION = 0.5
+"""In a wide network the correction costs more and gains less, so it needs a better companion."""
 LAG = 3
 
 
@@ -26,50 +29,72 @@ class Companion:
     """Another variable at the same stations and steps."""
 
     values: Array
-    """As they were read."""
+    """Its trusted readings."""
     scores: Array
-    """Transformed, and standardised by station."""
+    """The same readings, transformed and then standardised by station."""
+
+    @classmethod
+    def of(cls, values: Array, variable: Variable) -> Self:
+        latent = candidate_transforms(values, variable.bounds)[:2][-1].forward(values)
+        counts = np.maximum(np.isfinite(latent).sum(axis=1, keepdims=True), 1)
+        latent = latent - np.nansum(latent, axis=1, keepdims=True) / counts
+        spreads = np.sqrt(np.nansum(latent**2, axis=1, keepdims=True) / counts)
+        return cls(values, np.clip(latent / (spreads + 1e-300), -6, 6).astype(np.float32))
 
 
-def _as_companion(name: str, values: Array) -> Companion | None:
-    """Screened as a variable to fill would be."""
-    values = values.astype(float)
-    values[list(unusable_stations(values))] = np.nan
-    values[find_spikes(values)] = np.nan
-    if np.isnan(values).all() or (quantity := judge_quantity(name, values)).is_direction:
-        return None
-    latent = candidate_transforms(values, quantity)[:2][-1].forward(values)
-    counts = np.maximum(np.isfinite(latent).sum(axis=1, keepdims=True), 1)
-    latent = latent - np.nansum(latent, axis=1, keepdims=True) / counts
-    spreads = np.sqrt(np.nansum(latent**2, axis=1, keepdims=True) / counts)
-    return Companion(values, np.clip(latent / (spreads + 1e-300), -6, 6).astype(np.float32))
+@dataclass(frozen=True)
+class Context:
+    """All that a fill model sees of a record, for its own stations and some steps."""
+
+    values: Array
+    """The trusted readings of the variable to fill."""
+    times: Array
+    """Each column's time, in steps."""
+    phases: Array
+    """Each column's angle in the day or, for steps of a day or more, in the year."""
+    companions: Sequence[Companion]
+
+    @classmethod
+    def of(cls, grid: Grid, values: Array, steps: slice, companions: Sequence[Companion]) -> Self:
+        times = grid.times[steps].tz_localize(None)
+        if grid.step.hours < 24:
+            phases = 2 * np.pi * np.asarray((times - times.normalize()) / DAY)
+        else:
+            phases = 2 * np.pi * np.asarray(times.day_of_year) / 365.25
+        return cls(values, grid.offsets()[steps], phases, companions)
 
 
-def choose_companions(readings: Readings, name: str, rows: Mask) -> dict[str, Companion]:
-    """Those whose changes go with the variable's own."""
-    others = [each for each in readings.values if each != name]
-    if not others or not (own := _as_companion(name, readings.values[name][rows])):
+def choose_companions(record: ScreenedRecord, name: str, rows: Mask) -> dict[str, Companion]:
+    """Return the few other variables whose changes go best with this one's, at some stations."""
+    others = [each for each in record.variables.values() if each.name != name]
+    if not others or record.variables[name].is_direction:
         return {}
+    own = Companion.of(record.trusted(name)[rows], record.variables[name])
+    least = LEAST_WIDE_CORRELATION if len(own.values) > NARROW_STATIONS else LEAST_CORRELATION
     ranked: list[tuple[float, str, Companion]] = []
-    for other_name in others:
-        if not (other := _as_companion(other_name, readings.values[other_name][rows])):
+    for variable in others:
+        if variable.is_direction:
             continue
-        changes = np.array([each.scores[:, LAG:] - each.scores[:, :-LAG] for each in (own, other)])
-        shared = np.isfinite(changes).all(axis=0)
-        if shared.sum() < FEWEST_SHARED_CHANGES:
-            continue
-        changes = np.where(shared, changes, 0)
-        network = changes.sum(axis=1, keepdims=True) / np.maximum(shared.sum(axis=0), 1)
-        # Neighbours tell of what the network does, so what a station does alone is what counts.
-        alone = np.where(shared.sum(axis=0) > 1, changes - network, changes)[:, shared]
-        strength = abs(alone[0] @ alone[1]) / (np.linalg.norm(alone, axis=1).prod() + 1e-30)
-        if strength > LEAST_CORRELATIONS[len(own.values) > NARROW_STATIONS]:
-            ranked = sorted([*ranked, (-strength, other_name, other)])[:MOST_COMPANIONS]
+        other = Companion.of(record.trusted(variable.name)[rows], variable)
+        if (strength := _correlation(own, other)) > least:
+            ranked = sorted([*ranked, (-strength, variable.name, other)])[:MOST_COMPANIONS]
     return {other_name: other for _, other_name, other in ranked}
 
 
+def _correlation(own: Companion, other: Companion) -> float:
+    """Correlate what stations do alone, as neighbours already tell what the network does."""
+    changes = np.array([each.scores[:, LAG:] - each.scores[:, :-LAG] for each in (own, other)])
+    shared = np.isfinite(changes).all(axis=0)
+    if shared.sum() < FEWEST_SHARED_CHANGES:
+        return 0.0
+    changes = np.where(shared, changes, 0)
+    network = changes.sum(axis=1, keepdims=True) / np.maximum(shared.sum(axis=0), 1)
+    alone = np.where(shared.sum(axis=0) > 1, changes - network, changes)[:, shared]
+    return float(abs(alone[0] @ alone[1]) / (np.linalg.norm(alone, axis=1).prod() + 1e-30))
+
+
 def spatial_weights(field: Array) -> Array:
-    """How the other stations predict each one through a long gap."""
+    """Return the weights by which the other stations predict each one through a long gap."""
     smooth = running_mean(field, 49)
     return partial_weights(field - smooth, 0.02).astype(np.float32)
 
@@ -77,7 +102,7 @@ def spatial_weights(field: Array) -> Array:
 def companion_features(
     cells: Cells, companion: Companion, hidden: Mask, weights: Array, ratio: Array
 ) -> Iterator[Array]:
-    """`ratio` is how far the companion's reading lies above the GP's estimate, at the cells."""
+    """Yield a companion's features. `ratio` is how far it lies above the GP's estimate."""
     scores = np.where(hidden, np.nan, companion.scores)
     is_there = cells.here(np.isfinite(scores))
     whole = (

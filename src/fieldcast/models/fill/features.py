@@ -163,7 +163,7 @@ def error_features(prediction: Moments, level_ends: Mask, cells: Mask) -> Array:
     """Return the features that predict an error's size, as chosen cells by features."""
     observed = np.isfinite(prediction.residuals)
     sizes = np.minimum(np.abs(np.nan_to_num(prediction.residuals)), 6)
-    typical = sizes.sum() / observed.sum() + 1e-9
+    typical = sizes.sum() / max(observed.sum(), 1) + 1e-9
     stations, steps = observed.shape
     rows, columns = np.nonzero(cells)
 

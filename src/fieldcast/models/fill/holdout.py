@@ -7,7 +7,7 @@ import numpy as np
 
 from fieldcast.data.arrays import Indices, Mask
 from fieldcast.data.gaps import runs
-from fieldcast.screening.rules import FEWEST_READINGS
+from fieldcast.screening.screen import FEWEST_READINGS
 
 MOST_HIDDEN = 0.12  # of the readings
 ENOUGH_CELLS = 5_000
@@ -17,6 +17,8 @@ MOST_COPIES = 3_000
 
 @dataclass(frozen=True)
 class Holdout:
+    """Readings that a fit does not see, so that they can judge it."""
+
     hidden: Mask
     withheld: list[Mask]
     """For each companion variable, the cells to hide with them."""
@@ -29,6 +31,8 @@ def choose_holdout(
 
     `companions` are other variables' readings. What they lacked in a gap, they lack in its copy.
     """
+    if observed.all():  # there is no gap to copy, but the model may be kept for later gaps
+        return Holdout(made_up_gaps(observed, rng), [~each for each in companions])
     steps = observed.shape[1]
     counts = observed.sum(axis=1)
     budget = min(MOST_HIDDEN * int(counts.sum()), max(2 * int((~observed).sum()), ENOUGH_CELLS))
@@ -57,8 +61,19 @@ def choose_holdout(
     return Holdout(hidden, withheld)
 
 
+def made_up_gaps(observed: Mask, rng: np.random.Generator) -> Mask:
+    """Hide a tenth of each station's steps, in gaps of 1 step up to a fiftieth of the record."""
+    steps, hidden = observed.shape[1], np.zeros(observed.shape, bool)
+    for row in hidden:
+        lengths = np.exp(rng.uniform(0, np.log(2 + steps / 50), steps // 10)).astype(int)
+        for length in lengths[np.cumsum(lengths) <= steps / 10]:
+            start = rng.integers(steps - length + 1)
+            row[start : start + length] = True
+    return hidden & observed
+
+
 def _gaps_to_copy(observed: Mask, rng: np.random.Generator) -> tuple[Indices, ...]:
-    """Each one's row, its first step, the step that groups it with others, and its length."""
+    """Return each gap's row, its first step, the step that groups it with others and its length."""
     stations, steps = observed.shape
     rows, origins, lengths = runs(~observed)
     # Stations that open late all share the record's first step, but they did not fail together.

@@ -11,7 +11,8 @@ from scipy.spatial import KDTree
 from fieldcast.data.arrays import Array, Indices, Mask
 from fieldcast.online.calibration import FAR_OUTSIDE, OnlineCalibration, size_factor
 from fieldcast.online.engine import EVERY_LEAD_UP_TO, Batch, at_leads
-from fieldcast.online.paper.dybm import Dybm, PaperModel, Rbf
+from fieldcast.online.paper.dybm import Dybm, PaperModel
+from fieldcast.online.paper.gain import Rbf
 
 ANCHORS = 25
 RATES = 2.0 ** np.arange(-16, -2, 2)

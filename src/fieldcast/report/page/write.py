@@ -1,4 +1,4 @@
-"""Put a survey's sentences, tables and charts into one file that needs no network."""
+"""Put a report's sentences, tables and charts into one file that needs no network."""
 
 import base64
 import gzip
@@ -13,17 +13,18 @@ from bokeh.resources import Resources
 
 from fieldcast.data.atomic import replacing
 from fieldcast.data.wording import amount, counted, duration
+from fieldcast.options.flags import with_flags
 from fieldcast.report import sentences
-from fieldcast.report.contents import Survey
+from fieldcast.report.contents import Contents
 from fieldcast.report.page.payload import chart_data
 from fieldcast.screening.oddities import find_oddities
 
 MOST_TABLE_ROWS = 1_000
-"""Of each kind of table, over all the variables."""
+"""The most rows of each kind of table, over all the variables."""
 
 
-def write_page(survey: Survey, settings: Mapping[str, str], path: Path) -> None:
-    """`settings` has the `command`, the `version` and the options."""
+def write_page(contents: Contents, settings: Mapping[str, str], path: Path) -> None:
+    """Write the page. `settings` has the `command`, the `version` and the options."""
     environment = jinja2.Environment(
         loader=jinja2.PackageLoader(__package__),
         autoescape=True,
@@ -32,19 +33,19 @@ def write_page(survey: Survey, settings: Mapping[str, str], path: Path) -> None:
         lstrip_blocks=True,
     )
     environment.filters |= {"amount": _cell, "duration": duration}
-    readings = survey.readings
+    record = contents.whole
     page = environment.get_template("page.html").render(
         settings=settings,
-        record=sentences.of_record(readings),
-        cut=_what_was_cut(survey),
-        level=f"{100 * survey.question.level:g}%",
-        stations=survey.shown.stations,
-        variables=[_variable(survey, name, settings) for name in readings.values],
-        design=survey.backtest and survey.backtest.summary["design"],
-        skipped=survey.skipped,
-        notes=survey.notes,
+        record=sentences.of_record(record),
+        cut=_what_was_cut(contents),
+        level=f"{100 * contents.request.level:g}%",
+        stations=contents.shown.stations,
+        variables=[_variable(contents, name, settings) for name in record.values],
+        design=contents.backtest and contents.backtest.summary["design"],
+        skipped={section: with_flags(why) for section, why in contents.skipped.items()},
+        notes=[with_flags(note) for note in contents.notes],
         data=_packed(
-            json.dumps(chart_data(survey), allow_nan=False, separators=(",", ":")).encode()
+            json.dumps(chart_data(contents), allow_nan=False, separators=(",", ":")).encode()
         ),
         library=Resources("inline", components=["bokeh", "bokeh-api"], log_level="warn").js_raw,
     )
@@ -52,33 +53,33 @@ def write_page(survey: Survey, settings: Mapping[str, str], path: Path) -> None:
         file.write(page.encode(errors="replace"))
 
 
-def _variable(survey: Survey, name: str, settings: Mapping[str, str]) -> dict[str, Any]:
-    readings, backtest, sketch = survey.readings, survey.backtest, survey.sketches.get(name)
-    room = max(MOST_TABLE_ROWS // len(readings.values), 1)
-    oddities = [] if survey.moving else find_oddities(readings, name)
+def _variable(contents: Contents, name: str, settings: Mapping[str, str]) -> dict[str, Any]:
+    record, backtest, sketch = contents.whole, contents.backtest, contents.sketches.get(name)
+    room = max(MOST_TABLE_ROWS // len(record.values), 1)
+    oddities = [] if contents.record.moves else find_oddities(record, name)
     scored = backtest.summary["variables"].get(name) if backtest else None
-    table = survey.statistics
+    table = contents.statistics
     statistics = None if table is None else table[table["variable"] == name]
 
     def findings() -> Iterator[str]:
-        yield sentences.of_gaps(readings, name)
+        yield sentences.of_gaps(record, name)
         if statistics is not None:
             yield from sentences.of_statistics(statistics, settings["period"])
-        if survey.forecast:
-            yield from sentences.of_estimates("forecast", survey.forecast, name, readings)
-        if survey.map and settings["command"] == "map":
-            yield from sentences.of_estimates("map", survey.map, name, readings)
+        if contents.forecast:
+            yield from sentences.of_estimates("forecast", contents.forecast, name, record)
+        if contents.map and settings["command"] == "map":
+            yield from sentences.of_estimates("map", contents.map, name, record)
         if backtest and scored:
             yield " ".join(sentences.of_backtest(backtest.summary, name))
         if sketch:
             yield sentences.of_periods(sketch.summary)
             yield from sentences.of_delays(sketch.summary)
-        if not survey.moving:
+        if not contents.record.moves:
             yield sentences.of_oddities(oddities)
 
     return {
         "name": name,
-        "unit": readings.conventions.units.get(name, ""),
+        "unit": record.variables[name].unit,
         "findings": list(findings()),
         "sketch": sketch and sketch.summary,
         "scores": scored and scored["scores"],
@@ -89,8 +90,8 @@ def _variable(survey: Survey, name: str, settings: Mapping[str, str]) -> dict[st
     }
 
 
-def _what_was_cut(survey: Survey) -> str:
-    whole, shown, parts = survey.readings, survey.shown, []
+def _what_was_cut(contents: Contents) -> str:
+    whole, shown, parts = contents.whole, contents.shown, []
     if len(shown.stations) < len(whole.stations):
         parts.append(f"the {counted(len(shown.stations), 'station')} with most readings")
     if len(shown.times) < len(whole.times):

@@ -1,0 +1,169 @@
+"""`fieldcast.fill`: every step of every station, with the gaps filled."""
+
+from dataclasses import replace
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from fieldcast.analysis.inspection import describe_fills
+from fieldcast.api.reporting import Call, own_backtest
+from fieldcast.api.verb import (
+    Result,
+    as_bounds,
+    check_layout,
+    container_of,
+    deliver_estimates,
+    verb,
+)
+from fieldcast.data.errors import InputError
+from fieldcast.data.estimates import Estimates, Request
+from fieldcast.data.gaps import gap_lengths
+from fieldcast.data.record import Record
+from fieldcast.data.timegrid import Step
+from fieldcast.data.variables import by_variable
+from fieldcast.io.read.record import Data, read
+from fieldcast.io.write.files import SERIES_SUFFIXES
+from fieldcast.io.write.tables import check_wide
+from fieldcast.models.fill.model import FillModel, Gaps, check_fillable
+from fieldcast.models.protocol import Choice
+from fieldcast.models.registry import model_class
+from fieldcast.options.shared import GivenBounds, RecordOptions
+from fieldcast.options.verbs import FillOptions
+from fieldcast.screening.screen import ScreenedRecord, screen
+from fieldcast.screening.structure import structure_notes
+from fieldcast.store.archive import load_state, save_state
+from fieldcast.store.fill_model import FILL_MODEL
+
+MOST_DRAWN_CELLS = 500_000_000
+
+
+@verb(FillOptions)
+def fill(data: Data, options: FillOptions) -> Result:
+    """Fill the gaps of a network's record.
+
+    Parameters
+    ----------
+    {parameters}
+
+    Returns
+    -------
+    table, in the container that the data came in
+        `time`, `station`, `variable`, `value` (the reading, or the median), `lower` and `upper`
+        (the central interval), `mean`, `observed` and `gap_steps`. `above` adds
+        `probability_above` and `limit`. `attrs["summary"]` holds the validation error and the
+        stations that were not filled. With `output`, only that summary is returned.
+
+    Examples
+    --------
+    >>> import fieldcast
+    >>> filled = fieldcast.fill(fieldcast.example_network(), level=0.8)
+    >>> len(filled), int(filled["value"].isna().sum())
+    (800, 0)
+    """
+    check_layout(data, options.output, options.wide, SERIES_SUFFIXES)
+    saved = _saved_model(options)
+    record = read_for(saved, data, options, options.bounds)
+    request = Request.of(options.level, options.above, record.variables)
+    gaps = Gaps(record, options.max_gap, options.within_span)
+    _check_size(record, options)
+    # A model that is to be kept must know every variable, even one that has no gaps yet.
+    only_for = None if options.save_model else gaps
+    if saved:
+        model = saved.updated(record, options.progress, only_for)
+    else:
+        model = fit_filler(record, options, only_for)
+
+    estimates = with_gap_columns(model.predict(gaps).estimates(request), model, gaps, options)
+    summary = fill_summary(model, gaps, options.level)
+    result = deliver_estimates(estimates, summary, container_of(data), options.output, options.wide)
+    if options.save_model:
+        save_state(Path(options.save_model), FILL_MODEL, model)
+    if options.report:
+        test = own_backtest("fill", options, model.choice.name)
+        found = {"fills": estimates.columns, "notes": summary["notes"]}
+        Call.of("fill", data, options).write(options.report, record, request, test, **found)
+    return result
+
+
+def read_for(
+    saved: FillModel | None, data: Data, options: RecordOptions, bounds: GivenBounds
+) -> ScreenedRecord:
+    """Read and screen a record, in the step and the conventions of any saved model."""
+    if saved:
+        return screen(read(data, replace(options, step=saved.gathering_step), saved.conventions))
+    return screen(read(data, options).with_bounds(as_bounds(bounds)))
+
+
+def fit_filler(record: ScreenedRecord, options: FillOptions, only_for: Gaps | None) -> FillModel:
+    check_fillable(record, options.model, has_draws=options.draws > 0)
+    choice = Choice(options.model, options.seed)
+    model = model_class("fill", choice.name).fit(
+        record, choice, options.progress, only_for=only_for
+    )
+    model.gathering_step = options.step
+    return model
+
+
+def _saved_model(options: FillOptions) -> FillModel | None:
+    """Load the model of `using`, and refuse the options that would have made another."""
+    if options.using is None:
+        return None
+    given: Any = options.using
+    model = given if isinstance(given, FillModel) else load_state(Path(given), FILL_MODEL)
+    bounds = as_bounds(options.bounds)
+    for keyword, differs in {
+        "model": options.model not in ("auto", model.choice.name),
+        "seed": options.seed not in (0, model.choice.seed),
+        "step": options.step and Step.parse(options.step) != model.grid.step,
+        "bounds": bounds and by_variable(bounds, model.grid.values, "bounds") != model.bounds,
+    }.items():
+        if differs:
+            raise InputError(
+                f"The saved model was fitted with another `{keyword}`. Drop that option, or fit "
+                "a new model."
+            )
+    return model
+
+
+def _check_size(record: Record, options: FillOptions) -> None:
+    if options.wide:
+        check_wide(record.stations)
+    if options.draws * sum(values.size for values in record.values.values()) > MOST_DRAWN_CELLS:
+        raise InputError(
+            f"Draws times rows is over the limit of {MOST_DRAWN_CELLS:,}. Ask for fewer draws."
+        )
+
+
+def with_gap_columns(
+    estimates: Estimates, model: FillModel, gaps: Gaps, options: FillOptions
+) -> Estimates:
+    """Add the columns that only a fill has."""
+    record, columns = gaps.record, {}
+    for name, values in record.values.items():
+        observed = np.isfinite(values)
+        own = estimates.columns[name] | {"observed": observed, "gap_steps": gap_lengths(~observed)}
+        for number, draw in enumerate(model.draws(gaps, name, options.draws), start=1):
+            own[f"draw_{number}"] = draw
+        if record.provisional:
+            own["provisional"] = record.provisional.get(name, np.zeros(values.shape, bool))
+        columns[name] = own
+    cells = {name: gaps.listed(name) for name in columns} if options.within_span else None
+    return replace(estimates, columns=columns, listed_cells=cells)
+
+
+def fill_summary(model: FillModel, gaps: Gaps, level: float) -> dict[str, Any]:
+    record = gaps.record
+    variables = {name: describe_fills(model, gaps, name) for name in record.variables}
+    # Stations with delays between them have a structure that no test of equal times would find.
+    undelayed = [
+        name for name, own in variables.items() if not (own["model"] or {}).get("delays_steps")
+    ]
+    return {
+        "level": level,
+        "step": str(record.step),
+        "regular": record.is_regular,
+        "stamps": record.stamps,
+        "variables": variables,
+        "notes": [*record.notes, *model.notes, *structure_notes(record, undelayed)],
+    }

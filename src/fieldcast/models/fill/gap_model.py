@@ -1,0 +1,190 @@
+"""What is learned about one variable at some stations, and the fills that it gives."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+from scipy import special
+
+from fieldcast.data.arrays import Array, Indices, Mask
+from fieldcast.data.estimates import Distribution, Evaluation
+from fieldcast.data.gaps import linear_in_time
+from fieldcast.data.transforms import Transform, wrap_degrees
+from fieldcast.data.variables import Bounds, Variable
+from fieldcast.gp.network import ConditionedGP, FittedParameters, Moments
+from fieldcast.models.calibration import CalibratedCells, Calibration
+from fieldcast.models.fill.blend import classify_gaps, snap
+from fieldcast.models.fill.companions import Context
+from fieldcast.models.fill.corrector import Corrector, companions_present
+from fieldcast.models.fill.features import error_features
+
+
+@dataclass(frozen=True)
+class Link:
+    """The way between a variable's own unit and the scale that its GP works on."""
+
+    transform: Transform
+    bounds: Bounds
+    plausible: Bounds
+    """Errors calibrated where the GP was nearly sure can blow up where it is not."""
+    is_direction: bool
+
+    def restore(self, latent: Array) -> Array:
+        if self.is_direction:
+            return latent % 360
+        return self.bounds.clip(self.plausible.clip(self.transform.inverse(latent)))
+
+    def difference(self, left: Array, right: Array) -> Array:
+        return wrap_degrees(left - right) if self.is_direction else left - right
+
+    def mae(self, truth: Array, estimate: Array) -> float:
+        return float(np.abs(self.difference(truth, estimate)).mean())
+
+
+class RawFills:
+    """The GP's corrected estimates of some missing cells, before they are calibrated."""
+
+    def __init__(
+        self,
+        link: Link,
+        corrector: Corrector | None,
+        context: Context,
+        moments: Moments,
+        cells: Mask,
+        withheld: Sequence[Mask] | None = None,
+    ) -> None:
+        """`withheld` marks the companions' readings that count as missing."""
+        withheld = withheld or [np.isnan(each.values) for each in context.companions]
+        self.centre, self.spread = moments.centre[cells], moments.spread[cells]
+        self.gp_spread, present = self.spread, np.zeros((0, len(self.spread)))
+        if corrector:
+            present = companions_present(context, cells, withheld)
+            self.centre += corrector(context, moments, cells, withheld)
+            self.spread = self.spread * np.take(corrector.narrowing, present[:1].any(axis=0))
+        self.line = linear_in_time(context.values, link.is_direction, context.times)[cells]
+        towards_line = link.difference(link.transform.forward(self.line), self.centre)
+        self.towards_line = np.nan_to_num(towards_line)
+        gaps = classify_gaps(context.values)
+        self.kinds, self.lengths = gaps.kind[cells], gaps.length[cells]
+        self.group = gaps.level_ends[cells].astype(np.int8)
+        self.features = np.column_stack(
+            [error_features(moments, gaps.level_ends, cells), present.T]
+        )
+
+    def blended(self, line_shares: Array) -> Array:
+        return self.centre + line_shares[self.kinds] * self.towards_line
+
+    def calibrated(self, line_shares: Array, calibration: Calibration) -> CalibratedCells:
+        return calibration.apply(self.blended(line_shares), self.spread, self.features, self.group)
+
+
+@dataclass(frozen=True)
+class GapModel:
+    """One variable's fitted GP at some stations, with its correction and its calibration."""
+
+    stations: tuple[str, ...]
+    steps: int
+    """The length of the record that it was fitted to. It sees any other in windows of this."""
+    link: Link
+    gp: FittedParameters
+    corrector: Corrector | None
+    companions: list[str]
+    """The variables that the corrector reads."""
+    line_shares: Array
+    """How far a fill leans towards the straight line, in each kind of gap."""
+    calibration: Calibration
+    sensor_values: Array
+    """The values that a coarse sensor reports, to which a median is moved. Empty if it is not."""
+    decimals: int
+    summary: dict[str, Any]
+    """The `model` and the `validation` of a fill's summary."""
+
+    def suits(self, variable: Variable, values: Array) -> bool:
+        """Say whether it can serve these readings, as a model from summer cannot serve a frost."""
+        if variable.is_direction != self.link.is_direction:
+            return False
+        plausible = self.link.plausible
+        is_beyond = (values < plausible.lowest) | (values > plausible.highest)
+        return self.link.bounds.contain(variable.bounds) and not is_beyond.any()
+
+    def condition(self, context: Context, cells: Mask, seed: int) -> ConditionedGP:
+        """Condition the GP on a window of a record, in order to estimate some of its cells."""
+        steps = np.flatnonzero(cells.any(axis=0))
+        latent = self.link.transform.forward(context.values)
+        return self.gp.conditioned(latent, context.times, seed, slice(steps[0], steps[-1] + 1))
+
+    def fills(self, context: Context, moments: Moments, cells: Mask) -> "Fills":
+        raw = RawFills(self.link, self.corrector, context, moments, cells)
+        calibrated = raw.calibrated(self.line_shares, self.calibration)
+        rows, columns = (each.astype(np.int32) for each in np.nonzero(cells))
+        return Fills(rows, columns, calibrated.centre, calibrated.scale, raw.group, raw.gp_spread)
+
+    def distribution(self, fills: "Fills") -> "GapDistribution":
+        cells = CalibratedCells(fills.centre, fills.scale, fills.group, self.calibration.shapes)
+        return GapDistribution(self, cells)
+
+
+@dataclass(frozen=True)
+class Fills:
+    """The calibrated distributions of some missing cells, on the GP's scale."""
+
+    rows: Indices
+    """Each cell's place among its model's stations."""
+    columns: Indices
+    centre: Array
+    scale: Array
+    group: Indices
+    gp_spread: Array
+    """The GP's own standard deviations, or NaN once the record around them has changed."""
+
+    def __len__(self) -> int:
+        return len(self.rows)
+
+    def __getitem__(self, chosen: slice | Array) -> "Fills":
+        return Fills(*(array[chosen] for array in vars(self).values()))
+
+    @property
+    def are_kept(self) -> Mask:
+        """Which of the fills were made for an earlier record."""
+        return np.isnan(self.gp_spread)
+
+    @classmethod
+    def none(cls) -> "Fills":
+        places, numbers = np.zeros(0, np.int32), np.zeros(0)
+        return cls(places, places, numbers, numbers, np.zeros(0, np.int8), numbers)
+
+    def joined(self, other: "Fills") -> "Fills":
+        pairs = zip(vars(self).values(), vars(other).values(), strict=True)
+        return Fills(*map(np.concatenate, pairs))
+
+
+@dataclass(frozen=True)
+class GapDistribution(Distribution):
+    """Some fills in the variable's own unit."""
+
+    model: GapModel
+    cells: CalibratedCells
+
+    def quantiles(self, probabilities: Array) -> Array:
+        link, latent = self.model.link, np.array([self.cells.quantile(p) for p in probabilities])
+        if not link.is_direction:
+            return link.restore(latent)
+        # Quantiles stay on either side of the median, so they may pass 0 or 360.
+        median = self.cells.median()
+        return link.restore(median) + np.clip(latent - median, -180, 180)
+
+    def evaluate(self, probabilities: Array) -> Evaluation:
+        """The errors' tails are heavy, so the mean is taken over them and not over quantiles."""
+        link = self.model.link
+        median = link.restore(self.cells.median())
+        mean = median if link.is_direction else self.cells.expectation(link.restore)
+        median = snap(median, self.model.sensor_values)
+        return Evaluation(median, mean, self.quantiles(probabilities))
+
+    def rounded(self, values: Array, widths: Array | None = None) -> Array:
+        return self.model.link.bounds.clip(values.round(self.model.decimals))
+
+    def draw(self, scores: Array) -> Array:
+        """Return the values at these normal scores, one for each cell."""
+        return self.rounded(self.model.link.restore(self.cells.quantile(special.ndtr(scores))))

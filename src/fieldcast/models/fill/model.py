@@ -1,0 +1,346 @@
+"""The fill model of a whole network. It keeps its fills, so a longer record does not move them."""
+
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import dataclass, field, replace
+from functools import cached_property
+from typing import Self
+
+import numpy as np
+import pandas as pd
+from threadpoolctl import threadpool_limits
+
+from fieldcast.data.arrays import Array, Indices, Mask
+from fieldcast.data.errors import InputError
+from fieldcast.data.estimates import Block, Prediction
+from fieldcast.data.gaps import gap_durations, gap_lengths, within_span
+from fieldcast.data.places import Places
+from fieldcast.data.progress import Progress, Share, in_turn
+from fieldcast.data.record import Grid, Record
+from fieldcast.data.sphere import distances_km
+from fieldcast.data.timegrid import Step
+from fieldcast.data.variables import Bounds, Conventions
+from fieldcast.data.wording import listed
+from fieldcast.models.fill.companions import Companion, Context
+from fieldcast.models.fill.gap_model import Fills, GapModel
+from fieldcast.models.fill.history import Overlay, columns_in, overlay
+from fieldcast.models.fill.solvers import choose_solver
+from fieldcast.models.fill.training import fit_gap_model
+from fieldcast.models.protocol import Choice
+from fieldcast.models.registry import model_class
+from fieldcast.screening.screen import ScreenedRecord, screen
+
+MOST_CELLS_IN_VARIABLE = 20_000_000
+CELLS_AT_ONCE = 200_000
+DRAWN_AT_ONCE = 20_000_000
+OUTGROWN = 3
+NEIGHBOURS = 8
+"""A station that the model has not seen is fitted together with this many that it has."""
+
+
+@dataclass(frozen=True)
+class Gaps:
+    """What to fill: the gaps of a record, less those that the user wants left empty."""
+
+    record: ScreenedRecord
+    max_gap: int | str | None = None
+    within_span: bool = False
+    only: Sequence[str] | None = None
+    """The variables to fill, if not all. The others may still help them."""
+
+    @property
+    def names(self) -> Sequence[str]:
+        return list(self.record.variables) if self.only is None else self.only
+
+    def too_long(self, name: str) -> Mask:
+        """Mark the cells of the gaps that are longer than `max_gap`."""
+        record, missing = self.record, np.isnan(self.record.values[name])
+        if self.max_gap is None:
+            return np.zeros(missing.shape, bool)
+        if record.is_regular or str(self.max_gap).strip().isdecimal():
+            return gap_lengths(missing) > record.step.steps_in(self.max_gap)
+        seconds = np.asarray((record.times - record.times[0]).total_seconds())
+        return gap_durations(~missing, seconds) > Step.parse("1s").steps_in(self.max_gap)
+
+    def listed(self, name: str) -> Mask:
+        """Mark the cells that the result has a row for."""
+        observed = np.isfinite(self.record.values[name])
+        return within_span(observed) if self.within_span else np.ones(observed.shape, bool)
+
+    def wanted(self, name: str) -> Mask:
+        return np.isnan(self.record.values[name]) & self.listed(name) & ~self.too_long(name)
+
+
+@dataclass(frozen=True)
+class Part:
+    """One variable's model of some stations, and the fills that it has made."""
+
+    model: GapModel
+    fills: Fills
+
+
+@dataclass
+class FillModel:
+    """A `Model` that holds its readings, what it learned from them, and its fills.
+
+    Given another record, it lays that over its own, and estimates only the gaps that are new. It
+    fits again only for a variable or a station that it has no suitable model of.
+    """
+
+    choice: Choice
+    may_correct: bool
+    grid: Grid
+    conventions: Conventions
+    bounds: dict[str, Bounds]
+    """The user's bounds."""
+    parts: dict[str, list[Part]]
+    """Each variable's parts, in the order in which they were fitted."""
+    gathering_step: str | None = None
+    """The `step` that the readings were gathered into, which later ones must be too."""
+    notes: list[str] = field(default_factory=list, init=False)
+    """What the last update had to fit afresh."""
+    _given: ScreenedRecord | None = field(default=None, init=False)
+    """The record of the last update."""
+
+    @classmethod
+    def fit(
+        cls,
+        record: ScreenedRecord,
+        choice: Choice,
+        progress: Progress | None = None,
+        *,
+        only_for: Gaps | None = None,
+        may_correct: bool = True,
+    ) -> Self:
+        """Fit every variable or, to save time, just those that have gaps to fill in `only_for`."""
+        model = cls(choice, may_correct, record.grid, record.conventions, record.given_bounds, {})
+        model.screened = record
+        model._estimate_new_gaps(record, only_for, progress)
+        model.notes.clear()
+        return model
+
+    def updated(
+        self, record: ScreenedRecord, progress: Progress | None = None, only_for: Gaps | None = None
+    ) -> "FillModel":
+        """Return a model that also holds this record, and fills for its gaps."""
+        if record is self._given:
+            return self
+        joined = overlay(self.grid, record.grid)
+        units = record.conventions.units | self.conventions.units
+        parts = {
+            name: [_moved(part, name, joined) for part in own] for name, own in self.parts.items()
+        }
+        conventions = Conventions(units, self.conventions.stamps or record.stamps)
+        model = replace(self, grid=joined.grid, conventions=conventions, parts=parts)
+        model._estimate_new_gaps(record, only_for, progress)
+        return model
+
+    def predict(self, target: Gaps, progress: Progress | None = None) -> Prediction:
+        record, model = target.record, self.updated(target.record, progress, target)
+
+        def blocks() -> Iterator[Block]:
+            for name in target.names:
+                for gap_model, fills, (rows, columns) in model.wanted_fills(target, name):
+                    for start in range(0, len(fills), CELLS_AT_ONCE):
+                        some = slice(start, start + CELLS_AT_ONCE)
+                        cells = rows[some], columns[some]
+                        yield Block(name, cells, gap_model.distribution(fills[some]))
+
+        variables = {name: record.variables[name] for name in target.names}
+        places = Places(record.stations, record.positions, are_sensors=True)
+        return Prediction(record.times, places, variables, blocks, record.values)
+
+    def draws(self, target: Gaps, name: str, count: int) -> Iterator[Array]:
+        """Yield so many copies of a variable's readings, each with one joint draw in its gaps.
+
+        The GP gives the draws their dependence, and the calibration gives them their margins.
+        """
+        if not count:
+            return
+        model, samplers = self.updated(target.record, only_for=target), []
+        for gap_model, fills, (rows, columns) in model.wanted_fills(target, name):
+            for window, chosen in _windows(gap_model.steps, len(model.grid.times), fills.columns):
+                sample = model._sampler(gap_model, name, fills[chosen], window)
+                samplers.append((sample, (rows[chosen], columns[chosen])))
+        values = target.record.values[name]
+        at_once = max(DRAWN_AT_ONCE // max(int(np.isnan(values).sum()), 1), 8)
+        for done in range(0, count, at_once):
+            size = min(at_once, count - done)
+            batches = [(sample(size), cells) for sample, cells in samplers]
+            for _ in range(size):
+                whole = values.copy()
+                for batch, cells in batches:
+                    whole[cells] = next(batch)
+                yield whole
+
+    @cached_property
+    def screened(self) -> ScreenedRecord:
+        """All the readings that the model holds, screened as one record."""
+        return screen(Record.of(self.grid, self.conventions).with_bounds(self.bounds))
+
+    def _estimate_new_gaps(
+        self, record: ScreenedRecord, only_for: Gaps | None, progress: Progress | None
+    ) -> None:
+        self._given, names = record, only_for.names if only_for else list(record.variables)
+        rows = self.grid.rows_of(record.stations)
+        in_record = np.zeros((len(self.grid.stations), len(self.grid.times)), bool)
+        in_record[np.ix_(rows, columns_in(self.grid, record.grid))] = True
+        # The solves run side by side, and BLAS threads would only get in their way.
+        with threadpool_limits(1, "blas"):
+            for name, report in in_turn(names, progress):
+                usable = self.screened.usable(name)
+                if only_for and not only_for.wanted(name)[usable[rows]].any():
+                    continue
+                cells = in_record & usable[:, None] & np.isnan(self.grid.values[name])
+                self._estimate(name, cells, only_for is None, report)
+
+    def _estimate(self, name: str, cells: Mask, must_fit: bool, progress: Share) -> None:
+        """Give each of the cells a fill, from the first model of its station that still suits."""
+        parts, record = self.parts.setdefault(name, []), self.screened
+        for part in parts:
+            cells[self.grid.rows_of(part.model.stations)[part.fills.rows], part.fills.columns] = (
+                False
+            )
+        lacking = record.usable(name)
+        for at, part in enumerate(parts):
+            rows = self.grid.rows_of(part.model.stations)
+            if part.model.suits(record.variables[name], record.trusted(name)[rows]):
+                new = self._new_fills(part.model, name, cells[rows] & lacking[rows, None])
+                parts[at], lacking[rows] = Part(part.model, part.fills.joined(new)), False
+        cells &= lacking[:, None]
+        if cells.any() or (must_fit and lacking.any()):
+            network = _with_neighbours(record, name, lacking)
+            is_whole = np.array_equal(lacking, record.usable(name))
+            may_correct = self.may_correct and is_whole
+            fit = fit_gap_model(
+                record, name, network, cells[network], self.choice, may_correct, progress
+            )
+            stations = listed([self.grid.stations[row] for row in np.flatnonzero(lacking)])
+            if not is_whole:
+                self.notes.append(f"{name}: fitted for the new stations {stations}.")
+            elif parts:
+                self.notes.append(f"{name}: fitted afresh, as the readings are unlike the model's.")
+            else:
+                self.notes.append(f"{name}: fitted, as the model did not have it.")
+            parts.append(Part(*fit))
+
+    def _new_fills(self, model: GapModel, name: str, cells: Mask) -> Fills:
+        fills, columns = Fills.none(), np.flatnonzero(cells.any(axis=0))
+        if len(columns) and len(self.grid.times) > OUTGROWN * model.steps:
+            self.notes.append(
+                f"{name}: the record is now over {OUTGROWN} times as long as the one that the "
+                "model was fitted to. A new fit may do better."
+            )
+        for window, chosen in _windows(model.steps, len(self.grid.times), columns):
+            own = np.zeros((len(cells), model.steps), bool)
+            own[:, columns[chosen] - window.start] = cells[:, columns[chosen]]
+            context = self._context(model, name, window)
+            moments = model.condition(context, own, self.choice.seed).predict()
+            new = model.fills(context, moments, own)
+            fills = fills.joined(replace(new, columns=new.columns + np.int32(window.start)))
+        return fills
+
+    def _context(self, model: GapModel, name: str, window: slice) -> Context:
+        record, rows = self.screened, self.grid.rows_of(model.stations)
+        companions = [
+            Companion.of(record.trusted(each)[rows, window], record.variables[each])
+            for each in model.companions
+        ]
+        return Context.of(self.grid, record.trusted(name)[rows, window], window, companions)
+
+    def wanted_fills(
+        self, target: Gaps, name: str
+    ) -> Iterator[tuple[GapModel, Fills, tuple[Indices, Indices]]]:
+        """Yield each part's fills that the target wants, with their cells in its record."""
+        record, wanted = target.record, target.wanted(name)
+        wanted &= self.screened.usable(name)[self.grid.rows_of(record.stations), None]
+        column_of = np.full(len(self.grid.times), -1)
+        column_of[columns_in(self.grid, record.grid)] = np.arange(len(record.times))
+        for part in self.parts.get(name, ()):
+            rows = record.grid.rows_of(part.model.stations)[part.fills.rows]
+            columns = column_of[part.fills.columns]
+            kept = (rows >= 0) & (columns >= 0) & wanted[rows, columns]
+            if kept.any():
+                yield part.model, part.fills[kept], (rows[kept], columns[kept])
+
+    def _sampler(
+        self, model: GapModel, name: str, fills: Fills, window: slice
+    ) -> Callable[[int], Iterator[Array]]:
+        """Return a function that yields so many joint draws of fills that lie in one window."""
+        context, at = self._context(model, name, window), (fills.rows, fills.columns - window.start)
+        missing, cells = np.isnan(context.values), np.zeros(context.values.shape, bool)
+        cells[at] = True
+        gp, distribution = (
+            model.condition(context, cells, self.choice.seed),
+            model.distribution(fills),
+        )
+        spread = gp.predict().spread[at] if fills.are_kept.any() else fills.gp_spread
+        among_missing = (np.cumsum(missing).reshape(missing.shape) - 1)[at]
+
+        def sample(count: int) -> Iterator[Array]:
+            with threadpool_limits(1, "blas"):
+                errors = gp.errors(count)
+            return (distribution.draw(error[among_missing] / spread) for error in errors.T)
+
+        return sample
+
+
+def fit_for(gaps: Gaps, choice: Choice, progress: Progress | None = None) -> FillModel:
+    """Fit the chosen model, as far as it is needed to fill these gaps."""
+    return model_class("fill", choice.name).fit(gaps.record, choice, progress, only_for=gaps)
+
+
+def check_fillable(record: ScreenedRecord, model: str, has_draws: bool = False) -> None:
+    """Refuse a record that is too large for the model, or has nothing to learn from."""
+    if len(record.stations) * len(record.times) > MOST_CELLS_IN_VARIABLE:
+        raise InputError(
+            f"Stations times steps is over the limit of {MOST_CELLS_IN_VARIABLE:,}. Split the "
+            "record."
+        )
+    for values in record.values.values():  # a refusal must not wait for the other variables
+        choose_solver(model, record.grid, values, joint=has_draws)
+    if not any(record.usable(name).any() for name in record.variables):
+        reasons = {why for own in record.unusable.values() for why in own.values()}
+        raise InputError(
+            f"No station can be filled ({listed(sorted(reasons))}). A longer record is needed."
+        )
+
+
+def _moved(part: Part, name: str, joined: Overlay) -> Part:
+    """Carry a part's fills over to the joined grid, less those that no longer hold."""
+    fills = replace(
+        part.fills,
+        columns=joined.earlier_columns[part.fills.columns].astype(np.int32),
+        gp_spread=np.full(len(part.fills), np.nan),
+    )
+    rows = joined.grid.rows_of(part.model.stations)[fills.rows]
+    return Part(part.model, fills[~joined.outdated[name][rows, fills.columns]])
+
+
+def _windows(length: int, total: int, columns: Indices) -> Iterator[tuple[slice, Mask]]:
+    """Cover the columns with windows of one length, and say which each serves.
+
+    A window serves no column near its ends, unless they are the record's.
+    """
+    remaining = np.ones(len(columns), bool)
+    while remaining.any():
+        end = min(max(int(columns[remaining].max()) + 1 + length // 8, length), total)
+        start = end - length
+        chosen = remaining & (columns >= (start + length // 4 if start else 0))
+        yield slice(start, end), chosen
+        remaining = remaining & ~chosen
+
+
+def _with_neighbours(record: ScreenedRecord, name: str, stations: Mask) -> Mask:
+    """Add each station's nearest usable others or, with no positions, its most correlated."""
+    others, chosen = np.flatnonzero(record.usable(name) & ~stations), stations.copy()
+    if not len(others):
+        return chosen
+    series = pd.DataFrame(record.trusted(name).T)
+    for row in np.flatnonzero(stations):
+        remoteness = distances_km(record.positions[[row]], record.positions[others])[0]
+        if np.isnan(remoteness).all():
+            with np.errstate(invalid="ignore"):
+                correlations = [series[[row, each]].corr().to_numpy()[0, 1] for each in others]
+            remoteness = -np.abs(correlations)
+        chosen[others[np.argsort(remoteness, kind="stable")[:NEIGHBOURS]]] = True
+    return chosen

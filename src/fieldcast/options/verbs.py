@@ -1,0 +1,205 @@
+"""Each verb's options: those that it shares, and its own."""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+from fieldcast.data.errors import InputError
+from fieldcast.models.registry import KERNELS, TASKS, check_model, model_names
+from fieldcast.options.declare import option
+from fieldcast.options.shared import (
+    CellOptions,
+    ClusterOptions,
+    EstimateOptions,
+    FilePath,
+    PathOrFrame,
+    RecordOptions,
+    WithDevice,
+    WithIntervals,
+    WithLimit,
+    WithReport,
+    as_texts,
+    written_path,
+)
+
+FEWEST_SUMMARY_DRAWS = 20
+USUAL_FOLDS = {"fill": 3, "forecast": 300, "map": 5}
+FEWEST_FOLDS = {"fill": 1, "forecast": 1, "map": 2}
+MOST_FOLDS = {"fill": 100, "forecast": 100_000, "map": 5_000}
+LONGEST_WAIT = 366 * 86_400
+
+
+def _model(task: str, help: str, default: str | None = "auto") -> Any:
+    return option(default, help, choices=model_names(task))
+
+
+def _places() -> Any:
+    return option(None, "A table of places: station, lat and lon.", typed_as=Path, is_read=True)
+
+
+def _horizon(default: int | None) -> Any:
+    return option(default, "How far ahead: steps, or a duration like 24h or 7d.", typed_as=str)
+
+
+def _parse_region(text: str) -> tuple[float, ...]:
+    try:
+        return tuple(map(float, text.split(",")))
+    except ValueError:
+        raise InputError(f"`region` '{text}' must be four numbers, like 48,11,49,12.") from None
+
+
+def _as_several(given: Any) -> tuple[Any, ...]:
+    """Accept one time or path where several are allowed."""
+    return tuple(given) if isinstance(given, Iterable) and not isinstance(given, str) else (given,)
+
+
+@dataclass(frozen=True, kw_only=True)
+class InspectOptions(WithReport, RecordOptions):
+    pass
+
+
+@dataclass(frozen=True, kw_only=True)
+class FillOptions(WithDevice, CellOptions):
+    output: FilePath | None = written_path("A .csv, .tsv, .parquet, .xlsx or .nc file to write.")
+    draws: int = option(0, "Add this many joint samples of the gaps, as columns.")
+    max_gap: int | str | None = option(None, "Leave longer holes empty: steps, or like 6h or 2d.")
+    within_span: bool = option(False, "List each station only from its first reading to its last.")
+    model: str = _model("fill", "A form of coupling, or a kernel.")
+    save_model: FilePath | None = written_path("Keep the model and its fills in this .npz file.")
+    using: FilePath | None = option(
+        None,
+        "Fill with this saved model, whose earlier fills come back as they were.",
+        typed_as=Path,
+        is_read=True,
+    )
+
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        if self.draws < 0:
+            raise InputError("`draws` cannot be negative.")
+        if self.draws and self.wide:
+            raise InputError("A wide table has no room for draws. Drop `wide` or `draws`.")
+
+
+@dataclass(frozen=True, kw_only=True)
+class ForecastOptions(CellOptions):
+    output: FilePath | None = written_path("A .csv, .tsv, .parquet, .xlsx or .nc file to write.")
+    horizon: int | str = _horizon(1)
+    model: str = _model("forecast", "The default, or a model of the DyBM paper.")
+
+
+@dataclass(frozen=True, kw_only=True)
+class MapOptions(WithDevice, CellOptions):
+    output: FilePath | None = written_path(
+        "A .csv, .tsv, .parquet, .xlsx, .nc, .tif or .png file to write."
+    )
+    at: PathOrFrame | None = _places()
+    grid: str | None = option(None, "Estimate on cells of this size, like 1km or 0.5deg.")
+    region: tuple[float, float, float, float] | None = option(
+        None, "The grid's south, west, north and east, like 48,11,49,12.", parse=_parse_region
+    )
+    time: Any = option(
+        (), "A past or future time to map, or several.", typed_as=list[str], convert=_as_several
+    )
+    horizon: int | str | None = _horizon(None)
+    model: str = _model("map", "A model as for forecast; or gp or online, to map the past.")
+
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        has_stray_region = self.region is not None and self.grid is None
+        if (self.at is None) == (self.grid is None) or has_stray_region:
+            raise InputError(
+                "Give either `at='places.csv'`, or `grid='1km'` with or without a `region`."
+            )
+
+
+@dataclass(frozen=True, kw_only=True)
+class StreamOptions(EstimateOptions):
+    """An option that is left out comes from the state, if there is one."""
+
+    state: FilePath | None = written_path("Resume from this file, and keep it up to date.")
+    horizon: int | str | None = _horizon(None)
+    at: PathOrFrame | None = _places()
+    wait: float | None = option(None, "Seconds of silence that complete a step.", typed_as=float)
+    model: str | None = _model("forecast", "The default, or a model of the DyBM paper.", None)
+
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        if self.wait is not None and not 0 <= self.wait <= LONGEST_WAIT:
+            raise InputError(f"`wait` must be 0 to {LONGEST_WAIT:,} seconds.")
+
+
+@dataclass(frozen=True, kw_only=True)
+class ExplainOptions(WithDevice, WithIntervals, RecordOptions):
+    output: Sequence[FilePath] = option(
+        (),
+        "Files to write: a report as .html, details as .json, figures as .pdf, or a table.",
+        typed_as=list[Path],
+        convert=_as_several,
+        is_written=True,
+        is_reported=False,
+    )
+    model: str = option("gcsm-cc", "The kernel to fit.", choices=KERNELS, noun="kernel")
+
+
+@dataclass(frozen=True, kw_only=True)
+class SummarizeOptions(WithDevice, WithLimit, EstimateOptions):
+    output: FilePath | None = written_path("A .csv, .tsv, .parquet or .xlsx file to write.")
+    period: str = option("year", "The calendar's period.", choices=("day", "month", "year"))
+    daily: str = option(
+        "mean",
+        "A day's value: its mean, or its highest 8-hour mean.",
+        choices=("mean", "max-8h"),
+        noun="daily value",
+    )
+    draws: int = option(200, "The number of joint samples of the gaps.")
+    model: str = _model("fill", "A form of coupling, or a kernel.")
+
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        least = max(FEWEST_SUMMARY_DRAWS, math.ceil(2 / (1 - self.level) - 1e-9))
+        if self.draws < least:
+            raise InputError(f"Intervals at this level need at least {least:,} draws.")
+
+
+@dataclass(frozen=True, kw_only=True)
+class BacktestOptions(ClusterOptions, WithDevice, EstimateOptions):
+    output: FilePath | None = written_path("A .csv, .tsv, .parquet or .xlsx file to write.")
+    task: str = option("fill", "What to test.", choices=TASKS)
+    model: Sequence[str] = option(
+        (),
+        "A model of that task to test besides the default, or several.",
+        typed_as=list[str],
+        parse=lambda names: [name.casefold() for name in names],
+        convert=as_texts,
+    )
+    folds: int | None = option(
+        None, "Masks of a fill (3), origins (300) or groups of stations (5).", typed_as=int
+    )
+    horizon: int | str | None = _horizon(None)
+    blocks: bool = option(False, "On a map, leave neighbours out together.")
+
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        if self.horizon is not None and self.task != "forecast":
+            raise InputError("`horizon` goes with `task='forecast'`.")
+        if self.blocks and self.task != "map":
+            raise InputError("`blocks` goes with `task='map'`.")
+        least, most = FEWEST_FOLDS[self.task], MOST_FOLDS[self.task]
+        if not least <= self.fold_count <= most:
+            raise InputError(f"`folds` must be {least} to {most:,} for `task='{self.task}'`.")
+        for name in self.model:
+            check_model(self.task, name)
+
+    @property
+    def fold_count(self) -> int:
+        return USUAL_FOLDS[self.task] if self.folds is None else self.folds
+
+    @property
+    def models(self) -> list[str]:
+        """The default model, then each other one that was asked for."""
+        return list(dict.fromkeys(["auto", *self.model]))

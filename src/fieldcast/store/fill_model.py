@@ -1,0 +1,54 @@
+"""The schema of a saved fill model."""
+
+from fieldcast.data.record import Grid
+from fieldcast.data.timegrid import Step
+from fieldcast.gp.direction import DirectionParameters
+from fieldcast.gp.grid.conditioned import GridParameters
+from fieldcast.gp.grid.coupled import CoupledSpectrum
+from fieldcast.gp.grid.shared import SharedSpectrum
+from fieldcast.gp.pointwise import PointwiseParameters
+from fieldcast.kernels.bands import Bands
+from fieldcast.models.fill.corrector import Corrector, Featuriser
+from fieldcast.models.fill.gap_model import Fills, GapModel, Link
+from fieldcast.models.fill.model import FillModel, Part
+from fieldcast.models.fill.perceptron import Perceptron
+from fieldcast.models.protocol import Choice
+from fieldcast.store.common import BOUNDS, CALIBRATION, CONVENTIONS, PROCESS, TRANSFORMS
+from fieldcast.store.schema import Schema, kind
+
+_NETWORK = (
+    kind(
+        "fill_model", FillModel, "choice may_correct grid conventions bounds parts gathering_step"
+    ),
+    kind("choice", Choice, "name seed"),
+    kind("grid", Grid, "times step stations values positions is_regular"),
+    kind("step", Step, "duration months"),
+    kind("fill_part", Part, "model fills"),
+    kind("fills", Fills, "rows columns centre scale group gp_spread"),
+    kind(
+        "gap_model",
+        GapModel,
+        "stations steps link gp corrector companions line_shares calibration sensor_values "
+        "decimals summary",
+    ),
+    kind("link", Link, "transform bounds plausible is_direction"),
+)
+_GAUSSIAN_PROCESS = (
+    kind("grid_parameters", GridParameters, "levels scales delays spectrum"),
+    kind("shared_spectrum", SharedSpectrum, "bands basis weights"),
+    kind("coupled_spectrum", CoupledSpectrum, "bands basis densities"),
+    kind("bands", Bands, "length knots shapes centres widths"),
+    kind("pointwise_parameters", PointwiseParameters, "process"),
+    kind("direction_parameters", DirectionParameters, "parts"),
+    *PROCESS,
+)
+_CORRECTION = (
+    kind("corrector", Corrector, "featuriser standard members share narrowing"),
+    kind("featuriser", Featuriser, "transform levels units neighbours weights"),
+    kind("perceptron", Perceptron, "sizes vector"),
+)
+
+FILL_MODEL = Schema(
+    FillModel,
+    (*_NETWORK, *_GAUSSIAN_PROCESS, *_CORRECTION, *CALIBRATION, *TRANSFORMS, CONVENTIONS, BOUNDS),
+)

@@ -1,1 +1,0 @@
-"""The jobs: choose a model, run it, calibrate it, return a plain table."""
