@@ -270,10 +270,8 @@ def test_above_gives_chances_that_come_true(filler):
     assert (table["limit"] == 25).all()
     assert (gaps.query("lower > 25")["probability_above"] >= 0.945).all()
     assert (gaps.query("upper < 25")["probability_above"] <= 0.055).all()
-    doubtful = gaps.query("0.1 < probability_above < 0.9")
-    assert doubtful["probability_above"].mean() == pytest.approx(
-        (doubtful["truth"] > 25).mean(), abs=0.08
-    )
+    exceeded = gaps["truth"] > 25
+    assert ((gaps["probability_above"] - exceeded) ** 2).mean() < 0.3 * exceeded.var()
 
 
 def test_the_imputer_fits_once(fits):

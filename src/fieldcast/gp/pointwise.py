@@ -55,7 +55,8 @@ class ConditionedPoints:
         spread, gaps = np.zeros(missing.shape), _points(self._times, missing)
         centre[missing], variance = self._posterior.moments(gaps)
         spread[missing] = np.sqrt(variance + self._process.noise[gaps.tasks])
-        residuals[~missing] = self._posterior.leave_one_out()
+        if not missing.all():  # a saved model may meet an outage that is longer than its window
+            residuals[~missing] = self._posterior.leave_one_out()
         return Moments(centre, spread, residuals)
 
     def errors(self, count: int) -> Array:

@@ -19,6 +19,8 @@ CELLS_AT_ONCE = 4_000_000
 
 def covariance(kernel: Kernel, rows: Points, columns: Points) -> Array:
     """Return the kernel between two sets of points, as rows by columns."""
+    if not (len(rows) and len(columns)):
+        return np.zeros((len(rows), len(columns)))
     terms = multiply_out(kernel.components)
     return Layouts(rows, columns).suiting(terms).matrix(terms)
 
@@ -72,7 +74,7 @@ class ExactPosterior:
     def _cross_covariances(self, new: Points, kernel: Kernel) -> Iterator[Array]:
         """Yield the covariance of new points with the readings, some rows at a time."""
         new = new.shifted(self.process.shifts)
-        size = max(CELLS_AT_ONCE // len(self._points), 1)
+        size = max(CELLS_AT_ONCE // max(len(self._points), 1), 1)
         for start in range(0, max(len(new), 1), size):
             yield covariance(kernel, new[start : start + size], self._points)
 
