@@ -1,13 +1,12 @@
 """Printing: summaries on standard output, and messages and progress on standard error."""
 
 import json
+import sys
 from collections.abc import Callable, Iterable, Iterator, Mapping
 from contextlib import contextmanager
 from typing import Any
 
-import rich.progress
 import typer
-from rich.console import Console
 
 from fieldcast.options.flags import with_flags
 
@@ -36,7 +35,12 @@ def printable(text: str) -> str:
 @contextmanager
 def progress_bar(doing: str) -> Iterator[Callable[[str, float], None]]:
     """Draw a bar, but only on a terminal, and clear it when the work is done."""
-    console = Console(stderr=True)
+    if not sys.stderr.isatty():
+        yield lambda name, done: None
+        return
+    import rich.console
+    import rich.progress
+
     columns = (
         rich.progress.TextColumn("{task.description}", markup=False),
         rich.progress.BarColumn(),
@@ -44,7 +48,7 @@ def progress_bar(doing: str) -> Iterator[Callable[[str, float], None]]:
         rich.progress.TimeElapsedColumn(),
     )
     with rich.progress.Progress(
-        *columns, console=console, transient=True, disable=not console.is_terminal
+        *columns, console=rich.console.Console(stderr=True), transient=True
     ) as bar:
         task = bar.add_task("Reading", total=1)
         yield lambda name, done: bar.update(

@@ -49,7 +49,7 @@ class Distribution(ABC):
         """Return the median, the mean and these quantiles, from a single call of `quantiles`."""
         nodes, weights = _quadrature()
         found = self.quantiles(np.concatenate([[0.5], nodes, probabilities]))
-        mean = np.tensordot(weights, found[1 : 1 + len(nodes)], 1)
+        mean = np.einsum("n,n...->...", weights, found[1 : 1 + len(nodes)])
         return Evaluation(found[0], mean, found[1 + len(nodes) :])
 
     def rounded(self, values: Array, widths: Array) -> Array:

@@ -3,6 +3,7 @@
 import re
 from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass, field, replace
+from functools import lru_cache
 from typing import Literal, TypeVar
 
 import numpy as np
@@ -148,6 +149,7 @@ def by_variable(
     return {name: own for name in names if (own := setting_for(name, settings)) is not None}
 
 
+@lru_cache(maxsize=1_000)  # a stream asks at every step
 def recognise(name: str) -> tuple[str, str] | None:
     """Return the family of quantities that a name belongs to, and the word that says so."""
     words = re.findall(r"[^\W_]+", re.sub(r"(?<=[a-z])(?=[A-Z])", " ", name).casefold())

@@ -4,6 +4,7 @@ import csv
 import json
 import math
 from collections.abc import Iterable, Sequence
+from functools import lru_cache
 from io import StringIO
 from operator import itemgetter
 from typing import BinaryIO
@@ -37,6 +38,7 @@ def forecast_rows(estimates: Estimates) -> list[ForecastRow]:
 class RowWriter:
     def __init__(self, file: BinaryIO, as_json: bool) -> None:
         self._file, self._as_json = file, as_json
+        self._inert = lru_cache(maxsize=100_000)(inert)
         self._header = [] if as_json else [HEADER]
 
     def write(self, rows: Iterable[ForecastRow]) -> None:
@@ -45,11 +47,14 @@ class RowWriter:
         table = csv.writer(text, lineterminator="\n")
         table.writerows(self._header)
         self._header = []
-        for time, station, variable, numbers, origin in rows:
-            if self._as_json:
+        if self._as_json:
+            for time, station, variable, numbers, origin in rows:
                 cells = time, station, variable, *numbers, origin
                 print(json.dumps(dict(zip(HEADER, cells, strict=True))), file=text)
-            else:
-                table.writerow((time, inert(station), inert(variable), *numbers, origin))
+        else:
+            table.writerows(
+                (time, self._inert(station), self._inert(variable), *numbers, origin)
+                for time, station, variable, numbers, origin in rows
+            )
         self._file.write(text.getvalue().encode())
         self._file.flush()
