@@ -9,7 +9,7 @@ import pandas as pd
 from common import load_grid, print_header, print_row, step_rmse
 from threadpoolctl import threadpool_limits
 
-from fieldcast.data.sphere import unit_vectors
+from fieldcast.data.places import unit_vectors
 from fieldcast.online.paper.dybm import Dybm, View, draw_anchors, view_from
 from fieldcast.online.paper.gain import Rbf
 

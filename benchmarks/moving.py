@@ -10,7 +10,7 @@ from replay import coverage
 from scipy.spatial import KDTree
 
 import fieldcast
-from fieldcast.data.sphere import unit_vectors
+from fieldcast.data.places import unit_vectors
 
 VARIABLES = ("temp100", "temp150", "temp200")
 

@@ -10,7 +10,7 @@ from replay import coverage, replay
 from threadpoolctl import threadpool_limits
 
 from fieldcast.analysis.baselines import last_readings
-from fieldcast.data.sphere import distances_km, unit_vectors
+from fieldcast.data.places import distances_km, unit_vectors
 from fieldcast.online.paper.dybm import Dybm
 from fieldcast.online.paper.gain import Rbf
 

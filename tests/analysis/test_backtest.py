@@ -24,8 +24,8 @@ from fieldcast.analysis.backtest.scores import (
 )
 from fieldcast.data.estimates import SCORED_PROBABILITIES, Request
 from fieldcast.data.gaps import runs
+from fieldcast.data.places import distances_km
 from fieldcast.data.simulate import simulate_network
-from fieldcast.data.sphere import distances_km
 from fieldcast.models.protocol import Choice
 from fieldcast.options.verbs import BacktestOptions
 from fieldcast.screening.screen import screen

@@ -16,8 +16,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 import fieldcast
-from fieldcast.data.sphere import distances_km
-from fieldcast.data.tiles import cut_tiles
+from fieldcast.data.places import cut_tiles, distances_km
 from fieldcast.io.read.parts import open_archive
 from fieldcast.options.shared import ReadOptions
 

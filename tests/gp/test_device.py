@@ -6,8 +6,7 @@ import pytest
 from helpers import simulated, wide
 
 import fieldcast
-from fieldcast.gp import device
-from fieldcast.gp.accelerated import dense, grid
+from fieldcast.gp import accelerated, device
 from fieldcast.gp.exact import likelihood
 from fieldcast.gp.grid.model import GridGP
 from fieldcast.gp.grid.posterior import Effort, Posterior
@@ -20,8 +19,8 @@ def calls(monkeypatch):
     monkeypatch.setattr(likelihood, "SMALLEST_SENT", 0)
     names = []
     for owner, name in (
-        (grid, "_solve"),
-        *((dense, n) for n in ("cholesky", "lower_inverse", "whitened")),
+        (accelerated, "_solve"),
+        *((accelerated, n) for n in ("cholesky", "lower_inverse", "whitened")),
     ):
         step = getattr(owner, name)
         monkeypatch.setattr(

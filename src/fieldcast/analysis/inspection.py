@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 
 from fieldcast.data.gaps import runs, within_span
-from fieldcast.data.sphere import known_positions
+from fieldcast.data.places import known_positions
 from fieldcast.models.fill.history import columns_in
 from fieldcast.models.fill.model import FillModel, Gaps
 from fieldcast.screening.screen import ScreenedRecord

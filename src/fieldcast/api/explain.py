@@ -13,7 +13,6 @@ from fieldcast.analysis.explain.output import components_table, details
 from fieldcast.analysis.explain.sketch import sketch_of
 from fieldcast.api.reporting import Call, own_backtest
 from fieldcast.api.verb import REPORT_SUFFIXES, Result, as_frame, container_of, verb
-from fieldcast.data.atomic import replacing
 from fieldcast.data.estimates import Request
 from fieldcast.data.progress import Progress
 from fieldcast.io.read.record import Data, read
@@ -22,6 +21,7 @@ from fieldcast.options.shared import FilePath
 from fieldcast.options.verbs import ExplainOptions
 from fieldcast.report import sentences
 from fieldcast.screening.screen import screen
+from fieldcast.store.atomic import replacing
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure

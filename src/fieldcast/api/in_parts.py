@@ -10,8 +10,8 @@ import fieldcast
 from fieldcast.api.cluster import run_jobs
 from fieldcast.api.verb import as_list
 from fieldcast.data.errors import InputError
+from fieldcast.data.places import kilometres
 from fieldcast.data.progress import Progress
-from fieldcast.data.tiles import kilometres
 from fieldcast.data.wording import listed
 from fieldcast.io.read.opening import Source
 from fieldcast.io.read.parts import LoadedArchive, Part, open_archive, split_groups, split_tiles

@@ -18,7 +18,7 @@ from fieldcast.gp.device import Device, on_device
 from fieldcast.gp.exact.estimator import FittedGP, distinct_readings
 from fieldcast.gp.exact.fit import COMPONENTS, DEFAULT_KERNEL, ITERATIONS, ExactFit, Recipe, Start
 from fieldcast.gp.exact.points import Points
-from fieldcast.gp.process import Process
+from fieldcast.gp.network import Process
 from fieldcast.kernels.components import KernelName, form_of
 from fieldcast.kernels.spectral import Kernel
 from fieldcast.options.shared import FilePath, check_level

@@ -16,7 +16,7 @@ import pandas as pd
 
 from fieldcast.data.errors import InputError
 from fieldcast.data.estimates import Estimates
-from fieldcast.data.sphere import known_positions
+from fieldcast.data.places import known_positions
 from fieldcast.data.variables import Bounds
 from fieldcast.gp.device import on_device
 from fieldcast.io.read.opening import library_of
@@ -40,6 +40,16 @@ Result = Any
 """A frame of pandas or Polars or a dataset of xarray; or, if a file was written, the summary."""
 
 REPORT_SUFFIXES = (".html", ".htm")
+TYPE_NAMES = {
+    "FilePath": "path",
+    "Sequence[FilePath]": "path or list of paths",
+    "PathOrFrame": "path or frame",
+    "Sequence[str]": "str or list of str",
+    "GivenBounds": "mapping of variable to (lowest, highest)",
+    "Progress": "function",
+    "Any": "str or time, or a list of them",
+}
+"""How a docstring names the types whose annotations would say little to a user."""
 DATA_PARAMETER = """\
 data : path, frame or dataset, or a list of them
     Long or wide tables, or an agency's exports. They are not changed."""
@@ -221,6 +231,7 @@ def _describe(options_class: type[Options]) -> str:
     for each, facts in options_class.declared():
         kind = f"{{{', '.join(map(repr, facts.choices))}}}" if facts.choices else str(each.type)
         default = "optional" if each.default in (None, ()) else f"default {each.default!r}"
-        lines.append(f"{each.name} : {kind.removesuffix(' | None')}, {default}")
+        kind = kind.removesuffix(" | None")
+        lines.append(f"{each.name} : {TYPE_NAMES.get(kind, kind)}, {default}")
         lines.append(textwrap.fill(facts.help, 92, initial_indent="    ", subsequent_indent="    "))
     return "\n".join(lines)

@@ -9,7 +9,6 @@ from fieldcast.analysis.backtest.scores import DEFAULT, mean_scores
 from fieldcast.api.fill import fill_summary, with_gap_columns
 from fieldcast.api.reporting import Call, own_backtest
 from fieldcast.cli.summaries import fill_lines
-from fieldcast.data.atomic import replacing
 from fieldcast.data.errors import InputError
 from fieldcast.data.estimates import Request
 from fieldcast.data.progress import Progress
@@ -19,8 +18,9 @@ from fieldcast.io.write.tables import long_table, readings_table, stations_table
 from fieldcast.models.fill.model import Gaps, fit_for
 from fieldcast.models.protocol import Choice
 from fieldcast.options.verbs import FillOptions
-from fieldcast.report.picture import draw_fill
+from fieldcast.report.results import draw_fill
 from fieldcast.screening.screen import screen
+from fieldcast.store.atomic import replacing
 
 
 def run_demo(folder: Path, seed: int, progress: Progress) -> dict[str, Any]:

@@ -8,8 +8,7 @@ from typing import Annotated, Any, Literal, get_origin
 
 import typer
 
-from fieldcast.options.declare import Option, Options
-from fieldcast.options.flags import flag_of
+from fieldcast.options.declare import Option, Options, flag_of
 
 DATA = Parameter(
     "data",

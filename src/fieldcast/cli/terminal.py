@@ -8,7 +8,7 @@ from typing import Any
 
 import typer
 
-from fieldcast.options.flags import with_flags
+from fieldcast.options.declare import with_flags
 
 
 def print_summary(summary: Mapping[str, Any], lines: Iterable[str], as_json: bool) -> None:

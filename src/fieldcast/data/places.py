@@ -1,14 +1,63 @@
-"""Places to estimate at: sensors, the rows of a table, or the cells of a raster."""
+"""Positions on the sphere, the places that estimates are made at, and regions of a network."""
 
 import re
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field
 
 import numpy as np
+import pandas as pd
+from scipy.spatial import KDTree, distance
 
-from fieldcast.data.arrays import Array
+from fieldcast.data.arrays import Array, Indices, Mask
 from fieldcast.data.errors import InputError
-from fieldcast.data.sphere import EARTH_RADIUS_KM
+
+EARTH_RADIUS_KM = 6371.0
+SAME_PLACE_KM = 0.1
+"""A station whose position wanders less than this has not moved."""
+
+
+def unit_vectors(positions: Array) -> Array:
+    """Return rows of latitude and longitude as points on the unit sphere, or NaN if unknown."""
+    lat, lon = np.radians(positions).T
+    return np.column_stack([np.cos(lat) * np.cos(lon), np.cos(lat) * np.sin(lon), np.sin(lat)])
+
+
+def cells_of(points: Array, side: float) -> Indices:
+    """Number, from 0, the cubes of a lattice that hold the points, and return each point's.
+
+    The cubes' `side` must be at least a millionth.
+    """
+    corners = np.floor(points / side).astype(np.int64)
+    return np.unique(corners @ [1 << 42, 1 << 21, 1], return_inverse=True)[1]
+
+
+def distances_km(positions: Array, others: Array | None = None) -> Array:
+    """Return the great-circle distances from each position to each of `others`, or to each other.
+
+    Positions are rows of latitude and longitude. An unknown place gives NaN.
+    """
+    others = positions if others is None else others
+    chords = distance.cdist(unit_vectors(positions), unit_vectors(others))
+    # Rounded to a millimetre, so that one place in both longitude conventions is one place.
+    return np.round(2 * EARTH_RADIUS_KM * np.arcsin(np.minimum(chords / 2, 1)), 6)
+
+
+def strays_at_origin(positions: Array) -> Mask:
+    """Mark stations at 0,0, which loggers write for "unknown", unless the network reaches there."""
+    at_origin: Mask = np.all(positions == 0, axis=1)
+    others = np.isfinite(positions).all(axis=1) & ~at_origin
+    if at_origin.any() and others.any():
+        apart = distances_km(positions)
+        if apart[at_origin][:, others].min() <= apart[others][:, others].max() / 2:
+            return np.zeros(len(positions), bool)
+    return at_origin
+
+
+def known_positions(names: Iterable[str], positions: Array) -> dict[str, list[float]]:
+    """Return the latitude and longitude of each station that has them, by name."""
+    rows = zip(names, positions.tolist(), strict=True)
+    return {name: position for name, position in rows if not np.isnan(position[0])}
+
 
 MOST_PLACES = 1_000_000
 KM_IN_DEGREE = np.radians(EARTH_RADIUS_KM)
@@ -94,3 +143,48 @@ def _around(sensors: Array) -> Region:
         (-180, 180) if width + 2 * margin >= 360 else (west - margin, west + width + margin)
     )
     return max(south - margin, -90), west, min(north + margin, 90), east
+
+
+UNPLACED = "no position"
+
+
+@dataclass(frozen=True)
+class Tile:
+    """A region, with its stations as indices into the network's positions."""
+
+    name: str
+    own: Indices
+    seen: Indices
+    """Its own stations, and those within the margin of one."""
+
+
+def kilometres(text: str, option: str) -> float:
+    """Parse a distance such as `500km`. `option` names it in the message if it is not one."""
+    if not (parts := re.fullmatch(r"(\d{1,6}(?:\.\d*)?) *km", str(text).strip().lower())):
+        raise InputError(f"{option} '{text}' must be a distance like 500km.")
+    return float(parts[1])
+
+
+def cut_tiles(positions: Array, side_km: float, margin_km: float) -> list[Tile]:
+    """Return the tiles that hold stations, each named for its south-west corner.
+
+    Stations with no position make one more tile.
+    """
+    is_placed = np.isfinite(positions[:, 0])
+    placed, unplaced = np.flatnonzero(is_placed), np.flatnonzero(~is_placed)
+    lat, lon = positions[placed].T
+    height = side_km / KM_IN_DEGREE
+    south = np.floor(lat / height) * height
+    width = height / np.maximum(np.cos(np.radians(south + height / 2)), 0.01)
+    west = np.floor((lon + 180) / width) * width - 180
+    points = unit_vectors(positions[placed])
+    chord = 2 * np.sin(min(margin_km / EARTH_RADIUS_KM, np.pi) / 2)
+    tiles = []
+    corners = pd.DataFrame({"south": south, "west": west})
+    for members in corners.groupby(["south", "west"]).indices.values():
+        near = KDTree(points[members]).query(points)[0] <= chord
+        name = f"{south[members[0]]:.3f},{west[members[0]]:.3f}"
+        tiles.append(Tile(name, placed[members], placed[near]))
+    if len(unplaced):
+        tiles.append(Tile(UNPLACED, unplaced, unplaced))
+    return tiles

@@ -11,7 +11,7 @@ import pandas as pd
 from fieldcast.data.arrays import Array, Indices, Mask
 from fieldcast.data.clock import Clock
 from fieldcast.data.errors import InputError
-from fieldcast.data.sphere import SAME_PLACE_KM
+from fieldcast.data.places import SAME_PLACE_KM
 from fieldcast.data.timegrid import Step
 from fieldcast.data.variables import Bounds, Conventions, Stamps, Variable, by_variable
 

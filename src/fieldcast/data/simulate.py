@@ -5,8 +5,8 @@ import pandas as pd
 from scipy import fft
 
 from fieldcast.data.arrays import Array
+from fieldcast.data.places import distances_km
 from fieldcast.data.record import Grid, Record
-from fieldcast.data.sphere import distances_km
 from fieldcast.data.timegrid import Step
 
 

@@ -1,15 +1,36 @@
-"""What the models need of a GP over a network's record, whichever solver it uses.
-
-Values are stations by steps, with NaN for a missing reading.
-"""
+"""A fitted process, and what the models need of a GP over a network's record on any solver."""
 
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Protocol
 
 from fieldcast.data.arrays import Array, Mask
-from fieldcast.gp.process import Process
 from fieldcast.kernels.spectral import Kernel
+
+
+@dataclass(frozen=True)
+class Process:
+    """A GP's parameters, without its readings.
+
+    A reading of task m at x is levels[m] + f_m(x - shifts[m]) + noise of variance noise[m].
+    """
+
+    kernel: Kernel
+    noise: Array
+    levels: Array
+    shifts: Array
+    """Each task's delay, as tasks by dimensions."""
+
+    def scaled(self, scales: Array) -> "Process":
+        """Return the process of values that are `scales` times as far from each task's level."""
+        kernel = replace(self.kernel, factors=self.kernel.factors * scales[:, None])
+        return replace(self, kernel=kernel, noise=self.noise * scales**2)
+
+
+# What the models need of a GP over a network's record, whichever solver it uses.
+#
+# Values are stations by steps, with NaN for a missing reading.
+#
 
 
 @dataclass(frozen=True)

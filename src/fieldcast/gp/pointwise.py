@@ -11,9 +11,8 @@ from fieldcast.gp.exact.fit import ExactFit, Recipe
 from fieldcast.gp.exact.points import Points
 from fieldcast.gp.exact.posterior import ExactPosterior
 from fieldcast.gp.exact.start import binned, measure
-from fieldcast.gp.network import ConditionedGP, Moments
+from fieldcast.gp.network import ConditionedGP, Moments, Process
 from fieldcast.gp.periods import find_periods
-from fieldcast.gp.process import Process
 from fieldcast.gp.vecchia import VecchiaPosterior
 from fieldcast.kernels.bands import make_bands
 from fieldcast.kernels.spectral import Kernel

@@ -13,11 +13,11 @@ import numpy as np
 from scipy import linalg
 
 from fieldcast.data.arrays import Array, Indices
+from fieldcast.gp.device import in_parallel
 from fieldcast.gp.exact.layout import Layouts
 from fieldcast.gp.exact.likelihood import Likelihood, factorise
 from fieldcast.gp.exact.points import Points
-from fieldcast.gp.process import Process
-from fieldcast.gp.threads import in_parallel
+from fieldcast.gp.network import Process
 from fieldcast.kernels.components import Gradient
 from fieldcast.kernels.spectral import Kernel
 from fieldcast.kernels.terms import multiply_out

@@ -41,7 +41,7 @@ class Bands:
         return self.hats @ frequency_weights(self.length)
 
     def shortened(self, length: int) -> tuple["Bands", Array]:
-        """Return the bands on a shorter record, and the matrix that averages old knots into new.
+        """Return the bands on a shorter record, and the matrix from old knots to new.
 
         Each new knot takes the mean of the spectrum around it, so no variance is lost.
         """
@@ -63,7 +63,7 @@ class Bands:
 
 
 def frequency_weights(length: int) -> Array:
-    """Return 1 for each complex coefficient of a real FFT, and a half for the real ones at its ends."""
+    """Return 1 for each complex coefficient of a real FFT, and a half for each real one."""
     weights = np.ones(length // 2 + 1)
     weights[0] = 0.5
     if length % 2 == 0:

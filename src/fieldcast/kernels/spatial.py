@@ -6,7 +6,7 @@ from typing import Self
 import numpy as np
 
 from fieldcast.data.arrays import Array
-from fieldcast.data.sphere import distances_km
+from fieldcast.data.places import distances_km
 
 RANGES = 6
 """This many exponential kernels span the distances within a network."""

@@ -3,7 +3,7 @@
 import numpy as np
 from matplotlib.figure import Figure
 
-from fieldcast.data.sphere import unit_vectors
+from fieldcast.data.places import unit_vectors
 from fieldcast.online.paper.dybm import LAGS, Dybm
 
 

@@ -9,8 +9,8 @@ from pathlib import Path
 import numpy as np
 from filelock import FileLock, Timeout
 
-from fieldcast.data.atomic import replacing
 from fieldcast.data.errors import InputError
+from fieldcast.store.atomic import replacing
 from fieldcast.store.migrations import VERSION, migrate
 from fieldcast.store.schema import Root, Schema
 

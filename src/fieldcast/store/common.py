@@ -3,7 +3,7 @@
 from fieldcast.data.clock import Clock
 from fieldcast.data.transforms import Power, Transform
 from fieldcast.data.variables import Bounds, Conventions
-from fieldcast.gp.process import Process
+from fieldcast.gp.network import Process
 from fieldcast.kernels.spectral import Kernel
 from fieldcast.models.calibration import Calibration, ErrorShape
 from fieldcast.store.schema import kind

@@ -6,7 +6,7 @@ from gp_cases import noise_values
 from kernel_cases import dense_covariance, random_kernel, random_points
 
 from fieldcast.gp.exact.posterior import ExactPosterior
-from fieldcast.gp.process import Process
+from fieldcast.gp.network import Process
 
 NOISE = np.array([0.1, 0.2, 0.3])
 

@@ -15,9 +15,9 @@ from fieldcast.analysis.baselines import inverse_distance, round_the_circle, sta
 from fieldcast.data.arrays import Array, Mask
 from fieldcast.data.estimates import Request
 from fieldcast.data.gaps import linear_in_time, runs
+from fieldcast.data.places import distances_km
 from fieldcast.data.progress import Share, ignore_progress, split_progress, without_name
 from fieldcast.data.record import Record
-from fieldcast.data.sphere import distances_km
 from fieldcast.models.fill.holdout import choose_holdout, made_up_gaps
 from fieldcast.models.fill.model import Gaps, fit_for
 from fieldcast.models.protocol import Choice

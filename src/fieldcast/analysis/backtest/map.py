@@ -14,10 +14,9 @@ from fieldcast.analysis.backtest.scores import (
 from fieldcast.analysis.baselines import NEAREST_KM, nearest_readings, weighted_readings
 from fieldcast.data.arrays import Array, Indices, Mask
 from fieldcast.data.estimates import Request
-from fieldcast.data.places import Places
+from fieldcast.data.places import Places, distances_km, unit_vectors
 from fieldcast.data.progress import Share, ignore_progress, split_progress, without_name
 from fieldcast.data.record import Record
-from fieldcast.data.sphere import distances_km, unit_vectors
 from fieldcast.models.map.model import MapTarget, map_steps
 from fieldcast.models.protocol import Choice
 from fieldcast.screening.screen import screen

@@ -14,9 +14,8 @@ from fieldcast.data.errors import InputError
 from fieldcast.data.estimates import NormalDistribution
 from fieldcast.data.progress import Share, in_turn
 from fieldcast.data.wording import listed
-from fieldcast.gp.network import KernelGP
+from fieldcast.gp.network import KernelGP, Process
 from fieldcast.gp.pointwise import MOST_EXACT_READINGS
-from fieldcast.gp.process import Process
 from fieldcast.models.fill.solvers import choose_solver
 from fieldcast.options.verbs import ExplainOptions
 from fieldcast.screening.oddities import find_oddities

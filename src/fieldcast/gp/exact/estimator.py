@@ -10,7 +10,7 @@ from fieldcast.data.estimates import NormalDistribution
 from fieldcast.data.transforms import Power, Transform
 from fieldcast.gp.exact.points import Points
 from fieldcast.gp.exact.posterior import ExactPosterior
-from fieldcast.gp.process import Process
+from fieldcast.gp.network import Process
 
 
 @dataclass(frozen=True)

@@ -11,8 +11,8 @@ from fieldcast.gp.delays import find_delays
 from fieldcast.gp.exact.likelihood import Likelihood
 from fieldcast.gp.exact.points import Points
 from fieldcast.gp.exact.start import binned, default_start, measure, paper_start
+from fieldcast.gp.network import Process
 from fieldcast.gp.parameters import Loss, Parameters, free_parameters
-from fieldcast.gp.process import Process
 from fieldcast.gp.vecchia import VecchiaLikelihood
 from fieldcast.kernels.components import KernelName
 from fieldcast.kernels.spectral import Kernel

@@ -86,9 +86,9 @@ def factorise(covariance: Callable[[], Array], noise: Array) -> Array:
 def cholesky(matrix: Array) -> tuple[Array, bool]:
     """Return the lower factor, and whether it failed. The symmetric matrix may be overwritten."""
     if (device := accelerator()) and len(matrix) >= SMALLEST_SENT:
-        from fieldcast.gp.accelerated import dense
+        from fieldcast.gp import accelerated
 
-        return dense.cholesky(matrix, device)
+        return accelerated.cholesky(matrix, device)
     factor, failed = lapack.dpotrf(matrix.T, lower=True, overwrite_a=True)
     return factor, bool(failed)
 
@@ -96,16 +96,16 @@ def cholesky(matrix: Array) -> tuple[Array, bool]:
 def lower_inverse(factor: Array) -> Array:
     """Return the lower triangle of the factored matrix's inverse. `factor` may be overwritten."""
     if (device := accelerator()) and len(factor) >= SMALLEST_SENT:
-        from fieldcast.gp.accelerated import dense
+        from fieldcast.gp import accelerated
 
-        return dense.lower_inverse(factor, device)
+        return accelerated.lower_inverse(factor, device)
     return np.asarray(lapack.dpotri(factor, lower=True, overwrite_c=True)[0])
 
 
 def whiten(factor: Array, columns: Array) -> Array:
     """Return the inverse of the lower triangular `factor` times `columns`."""
     if (device := accelerator()) and len(factor) >= SMALLEST_SENT:
-        from fieldcast.gp.accelerated import dense
+        from fieldcast.gp import accelerated
 
-        return dense.whitened(factor, columns, device)
+        return accelerated.whitened(factor, columns, device)
     return np.asarray(linalg.solve_triangular(factor, columns, lower=True))

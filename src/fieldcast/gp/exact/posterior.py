@@ -10,7 +10,7 @@ from fieldcast.data.arrays import Array
 from fieldcast.gp.exact.layout import Layouts
 from fieldcast.gp.exact.likelihood import factorise, negative_log_density, whiten
 from fieldcast.gp.exact.points import Points
-from fieldcast.gp.process import Process
+from fieldcast.gp.network import Process
 from fieldcast.kernels.spectral import Kernel
 from fieldcast.kernels.terms import multiply_out
 

@@ -8,12 +8,12 @@ import numpy as np
 from scipy import fft
 
 from fieldcast.data.arrays import Array, Mask
+from fieldcast.gp.device import in_parallel
 from fieldcast.gp.grid.coupled import CoupledSpectrum
 from fieldcast.gp.grid.posterior import Effort, Posterior
 from fieldcast.gp.grid.shared import SharedSpectrum
 from fieldcast.gp.grid.start import network_trend, rough_fill
 from fieldcast.gp.network import Moments
-from fieldcast.gp.threads import in_parallel
 
 FITTING = Effort(tolerance=0.01, most_iterations=40)
 SAMPLING = Effort(tolerance=0.01, most_iterations=60)

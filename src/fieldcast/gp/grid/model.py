@@ -27,8 +27,8 @@ from fieldcast.gp.grid.posterior import Posterior
 from fieldcast.gp.grid.shared import SharedSpectrum, fit_shared
 from fieldcast.gp.grid.start import levels_and_scales, start_spectrum
 from fieldcast.gp.grid.whittle import KernelFit, sampled_spectrum
+from fieldcast.gp.network import Process
 from fieldcast.gp.periods import find_periods
-from fieldcast.gp.process import Process
 from fieldcast.gp.spatial_prior import start_spatial_prior
 from fieldcast.kernels.bands import make_bands
 from fieldcast.kernels.components import KernelName

@@ -38,7 +38,7 @@ class Posterior:
         self._precondition = Preconditioner(spectrum, self.missing, self._dtype)
         self._on_device = None
         if device := accelerator():
-            from fieldcast.gp.accelerated.grid import DeviceSolver
+            from fieldcast.gp.accelerated import DeviceSolver
 
             self._on_device = DeviceSolver(
                 spectrum, missing, self._precondition, self._dtype, device

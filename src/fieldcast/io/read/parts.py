@@ -13,7 +13,7 @@ import pyarrow.compute as pc
 import pyarrow.dataset as ds
 
 from fieldcast.data.errors import InputError
-from fieldcast.data.tiles import cut_tiles
+from fieldcast.data.places import cut_tiles
 from fieldcast.io.read.columns import find_roles
 from fieldcast.io.read.opening import open_tables
 from fieldcast.io.read.positions import listed_stations, read_stations, row_names, settle_positions

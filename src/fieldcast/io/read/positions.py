@@ -8,8 +8,8 @@ import pandas as pd
 
 from fieldcast.data.arrays import Array
 from fieldcast.data.errors import InputError
+from fieldcast.data.places import strays_at_origin
 from fieldcast.data.record import Covariates
-from fieldcast.data.sphere import strays_at_origin
 from fieldcast.data.wording import listed
 from fieldcast.io.read.columns import STATION, position_columns
 from fieldcast.io.read.numbers import read_numbers

@@ -12,12 +12,12 @@ import pyarrow as pa
 import pyarrow.csv as arrow_csv
 import pyarrow.parquet as pq
 
-from fieldcast.data.atomic import replacing
 from fieldcast.data.errors import InputError
 from fieldcast.data.estimates import Estimates
 from fieldcast.data.wording import one_of
 from fieldcast.io.read.sources import SUFFIXES, expand
 from fieldcast.io.write.tables import long_table, wide_table
+from fieldcast.store.atomic import replacing
 
 
 @dataclass(frozen=True)

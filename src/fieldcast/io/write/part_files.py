@@ -12,9 +12,9 @@ import pandas as pd
 import pyarrow as pa
 import pyarrow.parquet as pq
 
-from fieldcast.data.atomic import replacing
 from fieldcast.data.errors import InputError
 from fieldcast.data.wording import listed
+from fieldcast.store.atomic import replacing
 
 KEY = b"fieldcast"
 OUTDATED = "_outdated-"

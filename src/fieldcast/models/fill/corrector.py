@@ -8,9 +8,9 @@ import numpy as np
 
 from fieldcast.data.arrays import Array, Mask
 from fieldcast.data.transforms import Transform
+from fieldcast.gp.device import in_parallel
 from fieldcast.gp.grid.model import GridGP
 from fieldcast.gp.network import Moments
-from fieldcast.gp.threads import in_parallel
 from fieldcast.models.fill.companions import (
     NARROW_STATIONS,
     Companion,

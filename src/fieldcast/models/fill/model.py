@@ -13,10 +13,9 @@ from fieldcast.data.arrays import Array, Indices, Mask
 from fieldcast.data.errors import InputError
 from fieldcast.data.estimates import Block, Prediction
 from fieldcast.data.gaps import gap_durations, gap_lengths, within_span
-from fieldcast.data.places import Places
+from fieldcast.data.places import Places, distances_km
 from fieldcast.data.progress import Progress, Share, in_turn
 from fieldcast.data.record import Grid, Record
-from fieldcast.data.sphere import distances_km
 from fieldcast.data.timegrid import Step
 from fieldcast.data.variables import Bounds, Conventions
 from fieldcast.data.wording import listed

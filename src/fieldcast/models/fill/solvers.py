@@ -9,8 +9,8 @@ import numpy as np
 
 from fieldcast.data.arrays import Array, Mask
 from fieldcast.data.errors import InputError
+from fieldcast.data.places import distances_km
 from fieldcast.data.record import Grid
-from fieldcast.data.sphere import distances_km
 from fieldcast.gp.exact.fit import DEFAULT_KERNEL
 from fieldcast.gp.grid.model import Coupling, GridGP
 from fieldcast.gp.network import KernelGP

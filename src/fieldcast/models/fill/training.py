@@ -12,10 +12,10 @@ from fieldcast.data.gaps import runs
 from fieldcast.data.progress import Share
 from fieldcast.data.transforms import Transform, candidate_transforms
 from fieldcast.data.variables import Bounds, Variable
+from fieldcast.gp.device import in_parallel
 from fieldcast.gp.direction import DirectionGP
 from fieldcast.gp.grid.model import GridGP
 from fieldcast.gp.network import Builder, NetworkGP
-from fieldcast.gp.threads import in_parallel
 from fieldcast.models.calibration import Calibration, calibrate
 from fieldcast.models.fill.blend import FEWEST_CELLS_TO_SNAP, fit_shares, snap
 from fieldcast.models.fill.companions import Context, choose_companions

@@ -14,10 +14,9 @@ from threadpoolctl import threadpool_limits
 from fieldcast.data.arrays import Array, Indices, Mask
 from fieldcast.data.clock import Clock
 from fieldcast.data.estimates import Block, Prediction
-from fieldcast.data.places import Places
+from fieldcast.data.places import Places, unit_vectors
 from fieldcast.data.progress import Progress
 from fieldcast.data.record import Rows
-from fieldcast.data.sphere import unit_vectors
 from fieldcast.data.variables import Bounds, Conventions, Variable, setting_for
 from fieldcast.models.forecast.variable import Settings, VariableForecaster
 from fieldcast.models.protocol import Choice, check_result_rows

@@ -9,10 +9,9 @@ import numpy as np
 
 from fieldcast.data.arrays import Indices
 from fieldcast.data.estimates import Block
-from fieldcast.data.places import Places
+from fieldcast.data.places import Places, unit_vectors
 from fieldcast.data.progress import Progress
 from fieldcast.data.record import Record, Rows
-from fieldcast.data.sphere import unit_vectors
 from fieldcast.models.forecast.model import ForecastModel
 from fieldcast.models.forecast.variable import WARM_UP_STEPS
 from fieldcast.models.protocol import Choice

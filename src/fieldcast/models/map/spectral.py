@@ -10,13 +10,12 @@ import numpy as np
 
 from fieldcast.data.arrays import Array, Indices
 from fieldcast.data.estimates import Block, Distribution, Evaluation
-from fieldcast.data.places import Places
-from fieldcast.data.sphere import distances_km
+from fieldcast.data.places import Places, distances_km
 from fieldcast.data.transforms import Transform, candidate_transforms
 from fieldcast.data.variables import Bounds
+from fieldcast.gp.device import in_parallel
 from fieldcast.gp.field import Field, fit_field
 from fieldcast.gp.grid.model import GridGP
-from fieldcast.gp.threads import in_parallel
 from fieldcast.kernels.spatial import Locations
 from fieldcast.models.calibration import CalibratedCells, Calibration, calibrate
 from fieldcast.models.fill.features import running_mean

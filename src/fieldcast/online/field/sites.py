@@ -9,7 +9,7 @@ from scipy import sparse
 from scipy.spatial import KDTree, distance
 
 from fieldcast.data.arrays import Array, Indices, Mask
-from fieldcast.data.sphere import EARTH_RADIUS_KM, SAME_PLACE_KM, cells_of
+from fieldcast.data.places import EARTH_RADIUS_KM, SAME_PLACE_KM, cells_of
 from fieldcast.online.engine import UNNAMED, Batch
 
 SAME_PLACE = SAME_PLACE_KM / EARTH_RADIUS_KM

@@ -10,7 +10,7 @@ import numpy as np
 from scipy import linalg
 
 from fieldcast.data.arrays import Array, Indices
-from fieldcast.data.sphere import cells_of
+from fieldcast.data.places import cells_of
 
 ALWAYS_EXACT = 150
 """Up to this many readings, no approximation saves enough to be worth its error."""

@@ -11,13 +11,13 @@ import jinja2
 import pandas as pd
 from bokeh.resources import Resources
 
-from fieldcast.data.atomic import replacing
 from fieldcast.data.wording import amount, counted, duration
-from fieldcast.options.flags import with_flags
+from fieldcast.options.declare import with_flags
 from fieldcast.report import sentences
 from fieldcast.report.contents import Contents
 from fieldcast.report.page.payload import chart_data
 from fieldcast.screening.oddities import find_oddities
+from fieldcast.store.atomic import replacing
 
 MOST_TABLE_ROWS = 1_000
 """The most rows of each kind of table, over all the variables."""

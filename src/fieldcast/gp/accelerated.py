@@ -1,20 +1,60 @@
-"""The grid solver's conjugate gradients, with the whole loop on the device.
+"""The solvers' heavy steps in JAX. Importing this module imports JAX."""
 
-Fields are whole records that are zero at the readings, so one compilation serves any gaps.
-"""
-
+from collections.abc import Iterator
+from contextlib import contextmanager
 from typing import Any, NamedTuple
 
 import jax
 import jax.numpy as jnp
 import numpy as np
+from jax.scipy import linalg
 
 from fieldcast.data.arrays import Array, Indices, Mask
-from fieldcast.gp.accelerated import precisely_on
 from fieldcast.gp.grid.coupled import CoupledSpectrum
 from fieldcast.gp.grid.posterior import Preconditioner
 from fieldcast.gp.grid.shared import SharedSpectrum
 from fieldcast.gp.grid.spectrum import Spectrum
+
+
+@contextmanager
+def precisely_on(device: Any) -> Iterator[None]:
+    """Run JAX on `device` at full precision.
+
+    By default it drops to single precision, and multiplies on a GPU with even fewer digits.
+    """
+    with jax.default_device(device), jax.enable_x64(True), jax.default_matmul_precision("highest"):
+        yield
+
+
+def cholesky(matrix: Array, device: Any) -> tuple[Array, bool]:
+    """Return the lower Cholesky factor, and whether it failed, which JAX shows by NaN."""
+    with precisely_on(device):
+        factor = np.array(jnp.linalg.cholesky(matrix), order="F")
+    return factor, not np.isfinite(np.diag(factor)).all()
+
+
+def lower_inverse(factor: Array, device: Any) -> Array:
+    """Return the lower triangle of the factored matrix's inverse."""
+    with precisely_on(device):
+        return np.array(_lower_inverse(factor), order="F")
+
+
+def whitened(factor: Array, columns: Array, device: Any) -> Array:
+    """Return the inverse of the lower triangular `factor` times `columns`."""
+    with precisely_on(device):
+        return np.asarray(linalg.solve_triangular(factor, columns, lower=True))
+
+
+@jax.jit
+def _lower_inverse(factor: Any) -> Any:
+    return jnp.tril(linalg.cho_solve((factor, True), jnp.eye(len(factor))))
+
+
+# The grid solver's conjugate gradients, with the whole loop on the device.
+#
+# Fields are whole records that are zero at the readings, so one compilation serves any gaps.
+#
+
 
 RUN = 32
 """This many frequencies share one product with their knots' matrices."""

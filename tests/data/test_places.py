@@ -1,6 +1,6 @@
 import numpy as np
 
-from fieldcast.data.sphere import distances_km
+from fieldcast.data.places import distances_km
 
 
 def test_distances_are_on_the_sphere():
