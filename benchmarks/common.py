@@ -40,7 +40,7 @@ def read(data, **options):
     """A screened record."""
     # Imported here, as the peers' own environments lack fieldcast.
     from fieldcast.io.read import record
-    from fieldcast.options.shared import RecordOptions
+    from fieldcast.options.reading import RecordOptions
     from fieldcast.screening.screen import screen
 
     return screen(record.read(data, RecordOptions(**options)))

@@ -7,7 +7,7 @@ import fieldcast
 from fieldcast.data.simulate import simulate_network
 from fieldcast.io.read import record as reader
 from fieldcast.io.write.tables import readings_table, stations_table
-from fieldcast.options.shared import RecordOptions
+from fieldcast.options.reading import RecordOptions
 
 
 def wide(values, freq="h"):

@@ -18,7 +18,7 @@ from hypothesis import strategies as st
 import fieldcast
 from fieldcast.data.places import cut_tiles, distances_km
 from fieldcast.io.read.parts import open_archive
-from fieldcast.options.shared import ReadOptions
+from fieldcast.options.reading import ReadOptions
 
 NETWORKS = {
     "007": network(4, 60, 1)[0],

@@ -28,7 +28,8 @@ from fieldcast.io.write.tables import check_wide
 from fieldcast.models.fill.model import FillModel, Gaps, check_fillable
 from fieldcast.models.protocol import Choice
 from fieldcast.models.registry import model_class
-from fieldcast.options.shared import GivenBounds, RecordOptions
+from fieldcast.options.reading import RecordOptions
+from fieldcast.options.shared import GivenBounds
 from fieldcast.options.verbs import FillOptions
 from fieldcast.screening.screen import ScreenedRecord, screen
 from fieldcast.screening.structure import structure_notes

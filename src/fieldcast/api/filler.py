@@ -12,7 +12,8 @@ from fieldcast.data.wording import counted, listed
 from fieldcast.gp.device import on_device
 from fieldcast.io.read.record import Data
 from fieldcast.models.fill.model import FillModel
-from fieldcast.options.shared import FilePath, GivenBounds, RecordOptions
+from fieldcast.options.reading import RecordOptions
+from fieldcast.options.shared import FilePath, GivenBounds
 from fieldcast.options.verbs import FillOptions
 from fieldcast.store.archive import load_state, save_state
 from fieldcast.store.fill_model import FILL_MODEL

@@ -16,14 +16,8 @@ from fieldcast.models.forecast.checks import LONGEST_HORIZON, check_learnable, h
 from fieldcast.models.forecast.model import ForecastModel, Leads
 from fieldcast.models.protocol import Choice
 from fieldcast.models.registry import model_class
-from fieldcast.options.shared import (
-    FilePath,
-    GivenBounds,
-    PathOrFrame,
-    RecordOptions,
-    check_above,
-    check_level,
-)
+from fieldcast.options.reading import PathOrFrame, RecordOptions
+from fieldcast.options.shared import FilePath, GivenBounds, check_above, check_level
 from fieldcast.options.verbs import ForecastOptions
 from fieldcast.screening.screen import screen
 from fieldcast.store.archive import load_state, save_state

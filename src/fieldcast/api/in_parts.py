@@ -24,7 +24,8 @@ from fieldcast.io.write.part_files import (
     set_aside,
     write_part,
 )
-from fieldcast.options.shared import FilePath, PartsOptions, ReadOptions
+from fieldcast.options.reading import ReadOptions
+from fieldcast.options.shared import FilePath, PartsOptions
 from fieldcast.options.verbs import BacktestOptions, FillOptions, ForecastOptions, SummarizeOptions
 
 VERBS: dict[str, type[ReadOptions]] = {

@@ -33,7 +33,8 @@ from fieldcast.models.forecast.checks import (
 from fieldcast.models.map.model import MapModel, MapTarget
 from fieldcast.models.protocol import Choice, check_result_rows
 from fieldcast.models.registry import model_class
-from fieldcast.options.shared import FilePath, ReadOptions
+from fieldcast.options.reading import ReadOptions
+from fieldcast.options.shared import FilePath
 from fieldcast.options.verbs import MapOptions
 from fieldcast.screening.screen import TOO_FEW, ScreenedRecord, screen
 from fieldcast.screening.structure import structure_notes

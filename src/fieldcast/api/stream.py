@@ -32,7 +32,7 @@ from fieldcast.models.forecast.checks import horizon_steps
 from fieldcast.models.forecast.model import ForecastModel, Leads
 from fieldcast.models.protocol import Choice
 from fieldcast.models.registry import model_class
-from fieldcast.options.shared import ReadOptions
+from fieldcast.options.reading import ReadOptions
 from fieldcast.options.verbs import StreamOptions
 from fieldcast.screening.screen import ScreenedRecord, screen
 from fieldcast.store.archive import load_state, locked, write_state

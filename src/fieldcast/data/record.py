@@ -3,7 +3,7 @@
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property
-from typing import Any, Self
+from typing import Any, Self, cast
 
 import numpy as np
 import pandas as pd
@@ -13,7 +13,7 @@ from fieldcast.data.clock import Clock
 from fieldcast.data.errors import InputError
 from fieldcast.data.places import SAME_PLACE_KM
 from fieldcast.data.timegrid import Step
-from fieldcast.data.variables import Bounds, Conventions, Stamps, Variable, by_variable
+from fieldcast.data.variables import Bounds, Conventions, Kind, Stamps, Variable, by_variable
 
 MOST_STATIONS = 5_000
 MOST_STEPS = 20_000_000
@@ -276,6 +276,13 @@ class Record:
         variables = dict(self.variables)
         for name, own in by_variable(bounds, self.variables, "bounds").items():
             variables[name] = replace(variables[name], bounds=own, has_given_bounds=True)
+        return replace(self, variables=variables)
+
+    def with_kinds(self, kinds: Mapping[str, str]) -> "Record":
+        """Return the record with the kinds that the user gave."""
+        variables = dict(self.variables)
+        for name, kind in by_variable(kinds, self.variables, "kinds").items():
+            variables[name] = replace(variables[name], kind=cast(Kind, kind), has_given_kind=True)
         return replace(self, variables=variables)
 
     def with_source(self, source: Grid | Rows) -> "Record":

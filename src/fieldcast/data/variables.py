@@ -21,6 +21,8 @@ Stamps = Literal["start", "end", "instant"]
 
 Setting = TypeVar("Setting")
 
+FEWEST_RISES = 30
+
 _SPECIES = {
     "nitrogendioxide": "no2",
     "nitricoxide": "no",
@@ -49,7 +51,15 @@ _FAMILIES = {
     r"|oxides?|monoxide)",
     "other": r"(pressure|pres|level|height|discharge)\d*",
 }
-_AMOUNT_WORDS = {"rain", "rainfall", "precip", "precipitation", "prcp"}
+_AMOUNT_WORDS = re.compile(
+    r"rain(fall)?|precip[a-z]*|prcp|snow(fall)?|pluie|lluvia|pioggia|neerslag|niederschlag[a-zö]*"
+    r"|nederbörd[a-zä]*|counts?|cases|pedestrians|vehicles|tips|visits|visitors"
+)
+_LEVEL_WORDS = re.compile(
+    r"rate|intensity|depth|cover|probability|chance|cum[a-z]*|accum[a-z]*|ph|temp[a-z]*|particles?"
+)
+"""With one of these, a name is no amount after all, as in `rain_rate` and `snow depth`."""
+_AMOUNT_UNITS = {"count", "counts", "vehicles", "wh", "kwh", "mwh", "mj/m2", "mj m-2", "j/cm2"}
 
 
 @dataclass(frozen=True)
@@ -76,6 +86,7 @@ class Variable:
     bounds: Bounds = Bounds()
     has_given_bounds: bool = False
     """Whether the user set the bounds, which are then never judged again."""
+    has_given_kind: bool = False
 
     @property
     def key(self) -> str:
@@ -91,12 +102,17 @@ class Variable:
 
         Any order in time runs along the rows of `values`.
         """
-        if not self.has_given_bounds and _is_direction(self.name, values):
-            return replace(self, kind="direction", bounds=Bounds())
-        found = recognise(self.name)
-        kind: Kind = "amount" if found and found[1] in _AMOUNT_WORDS else "level"
-        bounds = self.bounds if self.has_given_bounds else judge_bounds(self.name, values)
+        kind = self.kind if self.has_given_kind else self._judged_kind(values)
+        if self.has_given_bounds:
+            return replace(self, kind=kind)
+        bounds = Bounds() if kind == "direction" else judge_bounds(self.name, values)
         return replace(self, kind=kind, bounds=bounds)
+
+    def _judged_kind(self, values: Array) -> Kind:
+        if not self.has_given_bounds and _is_direction(self.name, values):
+            return "direction"
+        # A running total has an amount's name, but each of its readings holds all the earlier.
+        return "amount" if is_amount(self.name, self.unit) and not never_falls(values) else "level"
 
 
 @dataclass(frozen=True)
@@ -152,7 +168,7 @@ def by_variable(
 @lru_cache(maxsize=1_000)  # a stream asks at every step
 def recognise(name: str) -> tuple[str, str] | None:
     """Return the family of quantities that a name belongs to, and the word that says so."""
-    words = re.findall(r"[^\W_]+", re.sub(r"(?<=[a-z])(?=[A-Z])", " ", name).casefold())
+    words = _words(name)
     for family, pattern in _FAMILIES.items():
         for word in words:
             if found := re.fullmatch(pattern, word):
@@ -163,6 +179,24 @@ def recognise(name: str) -> tuple[str, str] | None:
 def family_of(name: str) -> str | None:
     """Return "direction", "signed", "humidity", "non-negative", "other" or None, for a name."""
     return found[0] if (found := recognise(name)) else None
+
+
+def is_amount(name: str, unit: str = "") -> bool:
+    """Say whether a name or a unit is that of something which adds up, as rain and counts do."""
+    words, unit = _words(name), (unit or split_unit(name)[1]).casefold()
+    is_rate = re.search(
+        r"/ ?(s|min|h|hr|d|day)\b|\b(s|h|d)-1\b|\bper\b|%", f"{name} {unit}".casefold()
+    )
+    if is_rate or any(map(_LEVEL_WORDS.fullmatch, words)):
+        return False
+    return unit in _AMOUNT_UNITS or any(map(_AMOUNT_WORDS.fullmatch, words))
+
+
+def never_falls(values: Array) -> bool:
+    """Say whether the rows rise often and never fall, as a counter's readings do."""
+    highest_before = np.fmax.accumulate(values, axis=-1)[..., :-1]
+    changes = values[..., 1:] - highest_before
+    return bool(np.sum(changes > 0) >= FEWEST_RISES and not np.any(changes < 0))
 
 
 def judge_bounds(name: str, values: Array) -> Bounds:
@@ -185,6 +219,10 @@ def judge_bounds(name: str, values: Array) -> Bounds:
     saturates = most == 100 and np.mean(readings == 100) > 0.01
     is_percentage = saturates or (family == "humidity" and 20 < high <= 105)
     return Bounds(0.0, 100.0 if is_percentage else np.inf)
+
+
+def _words(name: str) -> list[str]:
+    return re.findall(r"[^\W_]+", re.sub(r"(?<=[a-z])(?=[A-Z])", " ", name).casefold())
 
 
 def _is_direction(name: str, values: Array) -> bool:

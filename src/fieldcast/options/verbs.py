@@ -11,18 +11,16 @@ from typing import Any
 from fieldcast.data.errors import InputError
 from fieldcast.models.registry import KERNELS, TASKS, check_model, model_names
 from fieldcast.options.declare import option
+from fieldcast.options.reading import PathOrFrame, RecordOptions, as_texts
 from fieldcast.options.shared import (
     CellOptions,
     ClusterOptions,
     EstimateOptions,
     FilePath,
-    PathOrFrame,
-    RecordOptions,
     WithDevice,
     WithIntervals,
     WithLimit,
     WithReport,
-    as_texts,
     written_path,
 )
 

@@ -15,7 +15,7 @@ from fieldcast.io.read.delimited import DelimitedText
 from fieldcast.io.read.dialects import first_data_row, is_export
 from fieldcast.io.read.raw_table import HEAD_ROWS
 from fieldcast.io.read.sources import File, signed_kind
-from fieldcast.options.shared import ReadOptions
+from fieldcast.options.reading import ReadOptions
 
 Line = bytes | Pause | Packed
 

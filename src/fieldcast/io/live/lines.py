@@ -16,7 +16,7 @@ from fieldcast.io.read.delimited import SEPARATORS
 from fieldcast.io.read.raw_table import HEAD_ROWS, STARTS_WITH_DATE
 from fieldcast.io.read.sources import STANDARD_INPUT, check_bytes, signed_kind
 from fieldcast.io.read.table import clean_text, plain_name
-from fieldcast.options.shared import ReadOptions
+from fieldcast.options.reading import ReadOptions
 
 LONGEST_LINE = 1 << 20
 CHUNK = 1 << 16

@@ -20,7 +20,7 @@ from fieldcast.io.read.numbers import LARGEST, MISSING_CODES, code_numbers, is_a
 from fieldcast.io.read.positions import DEGREE_RANGES, listed_stations, loose_name
 from fieldcast.io.read.stamps import find_zone, read_times
 from fieldcast.io.read.table import Roles, Table
-from fieldcast.options.shared import ReadOptions
+from fieldcast.options.reading import ReadOptions
 
 MOST_VARIABLES = 100
 MOST_LAYOUTS = 64

@@ -9,7 +9,7 @@ import pandas as pd
 from fieldcast.data.variables import recognise
 from fieldcast.data.wording import listed
 from fieldcast.io.read.table import NotReadings, Roles, Table, plain_name
-from fieldcast.options.shared import ReadOptions
+from fieldcast.options.reading import ReadOptions
 
 UNNAMED_VARIABLE = "value"
 UNNAMED_STATION = "station"

@@ -20,7 +20,7 @@ from fieldcast.io.read.columns import KEY_NAMES, VARIABLE
 from fieldcast.io.read.raw_table import HEAD_ROWS
 from fieldcast.io.read.sources import File, check_line_count
 from fieldcast.io.read.table import plain_name
-from fieldcast.options.shared import ReadOptions
+from fieldcast.options.reading import ReadOptions
 
 SEPARATORS = "\t;|,"
 """On a tie the earlier wins: a file with semicolons may also hold decimal commas."""

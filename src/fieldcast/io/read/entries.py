@@ -16,7 +16,7 @@ from fieldcast.io.read.numbers import read_numbers
 from fieldcast.io.read.positions import read_positions
 from fieldcast.io.read.stamps import read_times, stamps_of
 from fieldcast.io.read.table import Column, NotReadings, Roles, Table, distinct_text, first_row
-from fieldcast.options.shared import ReadOptions
+from fieldcast.options.reading import ReadOptions
 
 RowSelection = slice | Indices
 

@@ -25,7 +25,7 @@ from fieldcast.io.read.sources import (
     unpack,
 )
 from fieldcast.io.read.table import Table, table_from_frame
-from fieldcast.options.shared import ReadOptions
+from fieldcast.options.reading import ReadOptions
 
 
 class Labelled(Protocol):

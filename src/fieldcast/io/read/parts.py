@@ -19,7 +19,7 @@ from fieldcast.io.read.opening import open_tables
 from fieldcast.io.read.positions import listed_stations, read_stations, row_names, settle_positions
 from fieldcast.io.read.sources import SUFFIXES, check_rows, expand
 from fieldcast.io.read.table import Roles, Table, clean_text, plain_name, table_from_frame
-from fieldcast.options.shared import ReadOptions
+from fieldcast.options.reading import ReadOptions
 
 MOST_PARTS = 20_000
 UNLISTED = "no group"

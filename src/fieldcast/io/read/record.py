@@ -20,7 +20,7 @@ from fieldcast.io.read.positions import read_covariates, read_places
 from fieldcast.io.read.reconcile import ReconciledTables, examine_stamps, gathered, reconcile
 from fieldcast.io.read.rows import assemble_rows, has_moving_sensors
 from fieldcast.io.read.table import NotReadings, Table
-from fieldcast.options.shared import ReadOptions, RecordOptions
+from fieldcast.options.reading import ReadOptions, RecordOptions
 
 Data = Source | Sequence[Source]
 """A path, a frame of pandas or Polars, an array or dataset of xarray, or a list of them."""
@@ -32,7 +32,9 @@ def read(data: Data, options: RecordOptions = DEFAULTS, like: Conventions | None
     """Read fixed stations onto a grid, converted to be `like` an earlier record if one is given."""
     step = None if options.step is None else Step.parse(options.step)
     tables = _read_tables(data, options, step, like, may_move=False)
-    return assemble(tables, open_stations(options.stations, options), step)
+    return assemble(tables, open_stations(options.stations, options), step).with_kinds(
+        options.kinds
+    )
 
 
 def read_movable(
@@ -47,12 +49,12 @@ def read_movable(
     stations = open_stations(options.stations, options)
     if step is None and not any(has_moving_sensors(sheet, stations) for sheet in tables.sheets):
         if examine_stamps(tables, find_times)[0].is_regular:
-            return assemble(tables, stations)
+            return assemble(tables, stations).with_kinds(options.kinds)
         spacings = filter(None, (usual_spacing(sheet, 0.5) for sheet in tables.sheets))
         step = Step(round_step(max(spacings, default=pd.Timedelta(hours=1))))
         note = f"The times keep to no step, so they were averaged over steps of {step}; see `step`."
         tables = gathered(replace(tables, notes=[*tables.notes, note]))
-    return assemble_rows(tables, stations, step)
+    return assemble_rows(tables, stations, step).with_kinds(options.kinds)
 
 
 def _read_tables(

@@ -15,7 +15,7 @@ from fieldcast.data.errors import InputError
 from fieldcast.data.variables import Stamps
 from fieldcast.io.read.columns import DATE_PARTS
 from fieldcast.io.read.table import Table, first_row, plain_name
-from fieldcast.options.shared import DateOrder, ReadOptions
+from fieldcast.options.reading import DateOrder, ReadOptions
 
 _PLAIN_ISO = r"\d{4}-\d\d-\d\d(?:[ T]\d\d:\d\d(?::\d\d(?:\.\d+)?)?Z?)?"
 _NUMERIC_DATE = r"^(\d{1,2})[-/.](\d{1,2})[-/.](\d{4}|\d\d)(?![\d.:])(.*)"

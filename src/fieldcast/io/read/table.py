@@ -13,7 +13,7 @@ from fieldcast.data.arrays import Indices
 from fieldcast.data.errors import InputError
 from fieldcast.data.variables import Stamps
 from fieldcast.data.wording import listed
-from fieldcast.options.shared import DateOrder
+from fieldcast.options.reading import DateOrder
 
 HARD_SPACES = "[\N{NO-BREAK SPACE}\N{NARROW NO-BREAK SPACE}]"
 FORMULA_GUARDS = ("'=", "'+", "'-", "'@")
