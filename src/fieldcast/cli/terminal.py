@@ -1,7 +1,6 @@
 """Printing: summaries on standard output, and messages and progress on standard error."""
 
 import json
-import sys
 from collections.abc import Callable, Iterable, Iterator, Mapping
 from contextlib import contextmanager
 from typing import Any
@@ -35,12 +34,10 @@ def printable(text: str) -> str:
 @contextmanager
 def progress_bar(doing: str) -> Iterator[Callable[[str, float], None]]:
     """Draw a bar, but only on a terminal, and clear it when the work is done."""
-    if not sys.stderr.isatty():
-        yield lambda name, done: None
-        return
     import rich.console
     import rich.progress
 
+    console = rich.console.Console(stderr=True)
     columns = (
         rich.progress.TextColumn("{task.description}", markup=False),
         rich.progress.BarColumn(),
@@ -48,7 +45,7 @@ def progress_bar(doing: str) -> Iterator[Callable[[str, float], None]]:
         rich.progress.TimeElapsedColumn(),
     )
     with rich.progress.Progress(
-        *columns, console=rich.console.Console(stderr=True), transient=True
+        *columns, console=console, transient=True, disable=not console.is_terminal
     ) as bar:
         task = bar.add_task("Reading", total=1)
         yield lambda name, done: bar.update(

@@ -94,7 +94,7 @@ class Clock:
 
 def _ticks(times: pd.DatetimeIndex, local: bool) -> Indices:
     """Return microseconds from 1970, on the local clock or in UTC."""
-    return (times.tz_localize(None) if local else times).as_unit("us").values.view(np.int64)
+    return (times.tz_localize(None) if local else times).as_unit("us").astype(np.int64).to_numpy()
 
 
 def _months(ticks: Array) -> Indices:
