@@ -1,8 +1,12 @@
 """Run independent jobs here, on local workers, or on a Dask cluster."""
 
 import logging
-from collections.abc import Callable, Iterator, Sequence
-from contextlib import ExitStack, contextmanager
+import math
+import threading
+import time
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from concurrent.futures import CancelledError
+from contextlib import ExitStack, contextmanager, suppress
 from typing import TYPE_CHECKING, Any
 
 from fieldcast.data.errors import InputError
@@ -12,6 +16,12 @@ if TYPE_CHECKING:
     from distributed import Client
 
 CONNECT_SECONDS = 15
+DESERTED_SECONDS = 30.0
+CLUSTER_LOST = (
+    "The scheduler or all of its workers were lost; a part may be too large for a worker's "
+    "memory. Run the command again to go on."
+)
+ENDS_ITS_WORKER = "Its worker died at every try. It may need more memory, or smaller parts."
 
 
 def run_jobs(
@@ -19,7 +29,7 @@ def run_jobs(
 ) -> Iterator[tuple[int, Any]]:
     """Yield each job's number and `function(shared, job)`, or its exception, as they finish.
 
-    Dask runs again whatever a lost worker held.
+    Dask runs again whatever a lost worker held. A job that keeps ending its worker fails.
     """
     if not cluster.uses_dask or not jobs:
         for number, job in enumerate(jobs):
@@ -28,19 +38,62 @@ def run_jobs(
             except Exception as error:
                 yield number, error
         return
-    with _connected(cluster) as client:
-        from distributed import as_completed
+    with _connected(cluster) as client, _cancelled_if_deserted(client):
+        from distributed import KilledWorker, as_completed
 
         # A task, unlike scattered data, can be made again when its worker dies.
         held = client.submit(_Opaque.opened, _Opaque(shared), pure=False)
-        numbers = {
-            client.submit(_call, function, held, _Opaque(job), pure=False): number
-            for number, job in enumerate(jobs)
-        }
-        for future in as_completed(list(numbers), loop=client.loop):
-            if future.cancelled():
-                raise InputError("The scheduler was lost. Run the command again to go on.")
-            yield numbers.pop(future), future.exception() or future.result()
+
+        def outcomes(chosen: Iterable[int]) -> Iterator[tuple[int, Any]]:
+            numbers = {
+                client.submit(_call, function, held, _Opaque(jobs[number]), pure=False): number
+                for number in chosen
+            }
+            for future in as_completed(list(numbers), loop=client.loop):
+                try:
+                    outcome = future.result()
+                except CancelledError:
+                    raise InputError(CLUSTER_LOST) from None
+                except Exception as error:
+                    outcome = error
+                yield numbers.pop(future), outcome
+
+        # Dask also blames the jobs that waited on a dying worker, so each is tried again alone.
+        suspects = []
+        for number, outcome in outcomes(range(len(jobs))):
+            if isinstance(outcome, KilledWorker):
+                suspects.append(number)
+            else:
+                yield number, outcome
+        for suspect in suspects:
+            for number, outcome in outcomes([suspect]):
+                is_fatal = isinstance(outcome, KilledWorker)
+                yield number, InputError(ENDS_ITS_WORKER) if is_fatal else outcome
+
+
+@contextmanager
+def _cancelled_if_deserted(client: "Client") -> Iterator[None]:
+    """Cancel the jobs if the workers all go and none comes back. Dask would wait for ever."""
+    from distributed import Future
+
+    finished = threading.Event()
+
+    def watch(deadline: float) -> None:
+        with suppress(OSError, CancelledError):  # a lost scheduler cancels the jobs itself
+            while time.monotonic() < deadline:
+                if client.nthreads():
+                    deadline = time.monotonic() + DESERTED_SECONDS
+                if finished.wait(DESERTED_SECONDS / 30):
+                    return
+            client.cancel([Future(key, client) for key in list(client.futures)])
+
+    # A cluster that scales on demand starts with no worker.
+    first = time.monotonic() + DESERTED_SECONDS if client.nthreads() else math.inf
+    threading.Thread(target=watch, args=[first], daemon=True).start()
+    try:
+        yield
+    finally:
+        finished.set()
 
 
 @contextmanager
@@ -66,7 +119,7 @@ def _connected(cluster: ClusterOptions) -> Iterator["Client"]:
                     security=True,
                     dashboard_address=None,
                     memory_limit=None,
-                    silence_logs=logging.ERROR,
+                    silence_logs=logging.CRITICAL,
                 )
             )
         try:

@@ -1,7 +1,6 @@
 """The commands. Heavy imports wait inside them, so that `--help` starts at once."""
 
 import io
-import os
 import sys
 from collections import Counter
 from collections.abc import Callable, Iterable, Iterator, Mapping
@@ -14,7 +13,7 @@ import typer
 import fieldcast
 from fieldcast.cli import summaries
 from fieldcast.cli.parameters import with_options
-from fieldcast.cli.terminal import print_message, print_summary, progress_bar
+from fieldcast.cli.terminal import print_message, print_summary, progress_bar, system_errors
 from fieldcast.data.errors import InputError
 from fieldcast.data.wording import counted
 from fieldcast.options import verbs
@@ -161,12 +160,8 @@ def _stream(as_json: bool, **keywords: Any) -> None:
         yield from read_lines(sys.stdin.fileno(), options.wait)
 
     options = verbs.StreamOptions(**keywords)
-    try:
+    with system_errors("The stream broke"):
         stream(options, lines(), RowWriter(sys.stdout.buffer, as_json).write, print_message)
-    except OSError as error:
-        # What is still buffered has nowhere to go, and would fail again at exit.
-        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
-        raise InputError(f"The stream broke: {error.strerror or error}.") from None
 
 
 for each in COMMANDS:
@@ -219,10 +214,11 @@ def main() -> None:
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(errors="backslashreplace")  # a console may lack a name's letters
     try:
-        app(prog_name="fieldcast")
+        with system_errors("The command stopped"):
+            app(prog_name="fieldcast")
     except InputError as error:
         print_message(f"Error: {error}")
         sys.exit(2)
     except MemoryError:
-        typer.echo("Error: out of memory. Choose one --variable, or split the record.", err=True)
+        print_message("Error: out of memory. Choose one --variable, or split the record.")
         sys.exit(1)

@@ -1,6 +1,8 @@
 """The one table of writers, by suffix, and the checks that come before any work is done."""
 
+import os
 import re
+import sys
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from importlib import import_module
@@ -88,9 +90,9 @@ def check_suffix(path: Path, suffixes: Sequence[str]) -> None:
 def check_targets(outputs: Sequence[Path], inputs: Iterable[Path]) -> None:
     """Refuse outputs that cannot be written, or that would replace an input or each other."""
     existing = [path for path in outputs if path.exists()]
-    sources = [each for each in expand(inputs) if each.exists()] if existing else []
+    sources = [status for each in expand(inputs) if (status := _status(each))] if existing else []
     for number, path in enumerate(outputs):
-        if path in existing and any(path.samefile(each) for each in sources):
+        if path in existing and any(os.path.samestat(path.stat(), each) for each in sources):
             raise InputError(f"{path}: the output would overwrite an input. Choose another path.")
         if path.resolve() in [other.resolve() for other in outputs[:number]]:
             raise InputError(f"{path}: two outputs have this path. Give each its own.")
@@ -98,6 +100,14 @@ def check_targets(outputs: Sequence[Path], inputs: Iterable[Path]) -> None:
             raise InputError(f"{path}: this is not a plain file. Choose another path.")
         if not path.parent.is_dir():
             raise InputError(f"{path}: the folder {path.parent} does not exist. Create it first.")
+
+
+def _status(source: Path) -> os.stat_result | None:
+    """Identify an input's file, if it has one. Standard input may be redirected from a file."""
+    try:
+        return os.fstat(sys.stdin.fileno()) if str(source) == "-" else source.stat()
+    except OSError:
+        return None
 
 
 def write_parquet(table: pd.DataFrame, file: BinaryIO) -> None:

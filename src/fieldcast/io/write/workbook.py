@@ -1,5 +1,8 @@
 """Write a table as an Excel workbook."""
 
+import traceback
+from io import BytesIO
+from tempfile import TemporaryDirectory
 from typing import Any, BinaryIO
 
 import pandas as pd
@@ -13,13 +16,19 @@ SHEET_COLUMNS = 16_384
 
 def write_workbook(table: pd.DataFrame, file: BinaryIO) -> None:
     """Write a table to an open file as an .xlsx workbook."""
-    try:
-        _write_sheets(table, file)
-    except xlsxwriter.exceptions.FileCreateError as error:
-        raise error.args[0] from None  # the system's own error, such as a full disk
+    # After a failed write the library leaves its archive open, so that is packed in memory.
+    packed = BytesIO()
+    with TemporaryDirectory() as scratch:
+        try:
+            _write_sheets(table, packed, scratch)
+        except xlsxwriter.exceptions.FileCreateError as error:
+            cause = error.args[0]  # the system's own error, such as a full disk
+            traceback.clear_frames(cause.__traceback__)  # closes the archive before its buffer
+            raise cause from None
+    file.write(packed.getbuffer())
 
 
-def _write_sheets(table: pd.DataFrame, file: BinaryIO) -> None:
+def _write_sheets(table: pd.DataFrame, file: BinaryIO, scratch: str) -> None:
     """Write the rows, going on in the next sheet when one is full.
 
     Text is never a formula or a link.
@@ -28,7 +37,7 @@ def _write_sheets(table: pd.DataFrame, file: BinaryIO) -> None:
         raise InputError(f"A workbook holds {SHEET_COLUMNS:,} columns. Write CSV or Parquet.")
     settings = {"constant_memory": True, "default_date_format": "yyyy-mm-dd hh:mm:ss"}
     with xlsxwriter.Workbook(
-        file, settings | {"use_zip64": len(table) > 5 * SHEET_ROWS}
+        file, settings | {"tmpdir": scratch, "use_zip64": len(table) > 5 * SHEET_ROWS}
     ) as workbook:
         for start in range(0, max(len(table), 1), SHEET_ROWS - 1):
             sheet = workbook.add_worksheet()
