@@ -183,10 +183,15 @@ class Prediction:
     """Yields the distributions piece by piece, to bound memory. Use each before the next."""
     readings: Mapping[str, Array] = field(default_factory=dict)
     """Places by times. A cell that has a reading is certain, and is in no block."""
-    origin: pd.Timestamp | None = None
-    """The last time that a forecast has seen."""
+    origins: Mapping[str, pd.Timestamp] = field(default_factory=dict)
+    """In a forecast, the last time that was seen of each variable."""
     sensors: Array = field(default_factory=lambda: np.zeros((0, 2)))
     """The positions of the readings behind a map."""
+    listed_cells: Mapping[str, Mask] | None = None
+    rising: Collection[str] = ()
+    """The variables that never fall."""
+    ordered: Sequence[tuple[str, str]] = ()
+    """The pairs of variables whose first is never above its second."""
 
     def estimates(self, request: Request) -> "Estimates":
         """Work out the request's columns at every cell. Those with no prediction are NaN."""
@@ -203,9 +208,14 @@ class Prediction:
         for name, cells, distribution in self.blocks():
             for column, values in request.answer(distribution, name).items():
                 columns[name][column][cells] = values
-        return Estimates(
-            self.times, self.places, self.variables, request, columns, self.origin, self.sensors
-        )
+        for column in (each.name for each in request.columns if each.has_unit):
+            for values in (columns[name][column] for name in self.rising):
+                np.maximum(values, np.fmax.accumulate(values, axis=1), out=values)
+            for under, over in self.ordered:
+                values, limits = columns[under][column], columns[over][column]
+                np.copyto(values, limits, where=values > limits)
+        facts = self.origins, self.sensors, self.listed_cells
+        return Estimates(self.times, self.places, self.variables, request, columns, *facts)
 
 
 @dataclass(frozen=True)
@@ -218,7 +228,7 @@ class Estimates:
     request: Request
     columns: Mapping[str, dict[str, Array]]
     """Each variable's columns as places by times: the request's, and any that the verb adds."""
-    origin: pd.Timestamp | None = None
+    origins: Mapping[str, pd.Timestamp] = field(default_factory=dict)
     sensors: Array = field(default_factory=lambda: np.zeros((0, 2)))
     listed_cells: Mapping[str, Mask] | None = None
     """The cells of each variable that a long table has a row for, if not all."""

@@ -46,8 +46,10 @@ def estimates_dataset(estimates: Estimates) -> xr.Dataset:
             "variable": variable.name,
             "ancillary_variables": " ".join(ancillaries),
         }
-    if estimates.origin is not None:
-        origin = _in_utc(pd.DatetimeIndex([estimates.origin]))[0]
+        if own_origin := estimates.origins.get(variable.name):
+            dataset[name].attrs["origin"] = own_origin.isoformat()
+    if estimates.origins:
+        origin = _in_utc(pd.DatetimeIndex([max(estimates.origins.values())]))[0]
         dataset.coords["origin"] = (), origin, {"standard_name": "forecast_reference_time"}
     return dataset
 

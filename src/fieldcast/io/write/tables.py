@@ -40,16 +40,18 @@ def long_table(estimates: Estimates) -> pd.DataFrame:
         columns["unit"] = labels(units, variable)
     if "provisional" in columns:  # what the input said of a reading comes last
         columns["provisional"] = columns.pop("provisional")
+    if estimates.origins:
+        columns["origin"] = _origins(estimates).take(variable.ravel())
     table = pd.DataFrame(columns, copy=False)
     if estimates.listed_cells:
         table = table[in_row_order(estimates.listed_cells[name] for name in names)]
-    return _with_origin(table.reset_index(drop=True), estimates)
+    return table.reset_index(drop=True)
 
 
 def wide_table(estimates: Estimates) -> pd.DataFrame:
     """Return a row for each time and variable, and a column of medians for each place."""
     places, times, names = estimates.places.names, estimates.times, list(estimates.variables)
-    check_wide(places, has_origin=estimates.origin is not None)
+    check_wide(places, has_origin=bool(estimates.origins))
     medians = np.stack([estimates.columns[name]["value"].T for name in names], axis=1)
     table = pd.DataFrame(medians.reshape(-1, len(places)), columns=list(places))
     if any(units := [each.unit for each in estimates.variables.values()]) and "unit" not in places:
@@ -57,7 +59,12 @@ def wide_table(estimates: Estimates) -> pd.DataFrame:
     if len(names) > 1:
         table.insert(0, "variable", names * len(times))
     table.insert(0, "time", times.repeat(len(names)))
-    return _with_origin(table, estimates)
+    if not estimates.origins:
+        return table
+    table["origin"] = _origins(estimates).take(np.tile(np.arange(len(names)), len(times)))
+    if cells := estimates.listed_cells:
+        table = table[np.stack([cells[name].any(axis=0) for name in names], axis=1).ravel()]
+    return table.reset_index(drop=True)
 
 
 def check_wide(places: Sequence[str], has_origin: bool = False) -> None:
@@ -81,5 +88,5 @@ def stations_table(record: Record) -> pd.DataFrame:
     return pd.DataFrame({"station": record.stations, "lat": lat, "lon": lon})
 
 
-def _with_origin(table: pd.DataFrame, estimates: Estimates) -> pd.DataFrame:
-    return table if estimates.origin is None else table.assign(origin=estimates.origin)
+def _origins(estimates: Estimates) -> pd.DatetimeIndex:
+    return pd.DatetimeIndex([estimates.origins[name] for name in estimates.variables])

@@ -75,7 +75,10 @@ def _forecast(
     if not forecast or name not in forecast.columns:
         return None
     numbers = 4 * len(stations) * len(forecast.columns)
-    leads = slice(max(MOST_FORECAST_NUMBERS // numbers, 1))
+    is_own = np.isfinite(forecast.columns[name]["value"]).any(axis=0)
+    leads = np.flatnonzero(is_own)[: max(MOST_FORECAST_NUMBERS // numbers, 1)]
+    if not len(leads):
+        return None
     values = {column: each[:, leads] for column, each in forecast.columns[name].items()}
     return {
         "times": _clock_times(forecast.times[leads]),
