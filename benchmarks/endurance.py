@@ -15,7 +15,8 @@ from fieldcast.data.clock import Clock
 from fieldcast.data.estimates import Request
 from fieldcast.data.record import Rows
 from fieldcast.data.timegrid import Step
-from fieldcast.models.forecast.model import ForecastModel, Leads
+from fieldcast.models.forecast.layout import Leads
+from fieldcast.models.forecast.model import ForecastModel
 from fieldcast.models.protocol import Choice
 from fieldcast.store.archive import write_state
 from fieldcast.store.forecast_model import FORECAST_MODEL

@@ -12,7 +12,7 @@ import fieldcast
 from fieldcast.data.estimates import COLUMNS, Request
 from fieldcast.data.places import Places
 from fieldcast.models.fill.model import Gaps
-from fieldcast.models.forecast.model import Leads
+from fieldcast.models.forecast.layout import Leads
 from fieldcast.models.map.model import MapTarget
 from fieldcast.models.protocol import Choice
 from fieldcast.models.registry import MODELS, model_class

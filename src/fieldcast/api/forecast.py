@@ -19,11 +19,12 @@ from fieldcast.io.read.record import Data, read_movable
 from fieldcast.io.write.files import SERIES_SUFFIXES
 from fieldcast.io.write.tables import check_wide
 from fieldcast.models.forecast.checks import check_learnable, horizon_steps, recent
-from fieldcast.models.forecast.model import ForecastModel, Leads
+from fieldcast.models.forecast.layout import Leads
+from fieldcast.models.forecast.model import ForecastModel
 from fieldcast.models.protocol import Choice, check_result_rows
 from fieldcast.models.registry import PAPER_MODELS, model_class
 from fieldcast.options.verbs import ForecastOptions
-from fieldcast.screening.screen import screen
+from fieldcast.screening.screen import EMPTY, TOO_FEW, screen
 from fieldcast.screening.structure import structure_notes
 
 
@@ -39,9 +40,9 @@ def forecast(data: Data, options: ForecastOptions) -> Result:
     -------
     table, in the container that the data came in
         `time`, `station`, `variable`, `value` (the median), `lower`, `upper`, `mean`, and
-        `origin`, the last time with a reading. `above` adds `probability_above` and `limit`.
-        `attrs["summary"]` names the stations that are left empty. With `output`, only that
-        summary is returned.
+        `origin`, the variable's last time with a reading. `above` adds `probability_above` and
+        `limit`. `attrs["summary"]` names the stations that are left empty. With `output`, only
+        that summary is returned.
 
     Examples
     --------
@@ -68,15 +69,22 @@ def forecast(data: Data, options: ForecastOptions) -> Result:
         horizon=horizon,
         learns_maps=not whole.is_gridded,
     )
-    estimates = model.predict(Leads(horizon, left_empty=record.unusable)).estimates(request)
+    model.note_rejected(whole)
+    # A station whose readings are all rejected is forecast from its neighbours, if it has a place.
+    left_empty = {
+        name: [who for who, why in own.items() if why == TOO_FEW or why.startswith(EMPTY)]
+        for name, own in record.unusable.items()
+    }
+    estimates = model.predict(Leads(horizon, left_empty=left_empty)).estimates(request)
     if all(np.isnan(columns["value"]).all() for columns in estimates.columns.values()):
         raise InputError("No station has enough readings to forecast. A longer record is needed.")
 
     summary = describe_run(record, options.model, options.level)
     summary["horizon"] = horizon
-    summary["notes"] += structure_notes(whole, record.variables)
+    summary["notes"] += structure_notes(whole, record.variables) + model.unconfirmed_notes()
     for name, variable in summary["variables"].items():
         variable["transform"] = model.transform_of(name)
+        variable["origin"] = str(estimates.origins[name])
         if options.model in PAPER_MODELS:
             unplaced = np.array(estimates.places.names)[np.isnan(estimates.places.positions[:, 0])]
             variable["unusable"] |= dict.fromkeys(unplaced.tolist(), "no position")

@@ -1,6 +1,7 @@
 """`fieldcast.Forecaster`: a forecaster that goes on learning."""
 
 from dataclasses import replace
+from itertools import pairwise
 from pathlib import Path
 from typing import Any, Self
 
@@ -10,10 +11,13 @@ import pandas as pd
 from fieldcast.api.verb import Result, as_bounds, check_keywords, container_of, deliver_estimates
 from fieldcast.data.errors import InputError
 from fieldcast.data.estimates import Above, Request
+from fieldcast.data.record import Rows
 from fieldcast.data.wording import counted, listed
+from fieldcast.io.live.steps import is_credible
 from fieldcast.io.read.record import Data, open_places, read_movable
 from fieldcast.models.forecast.checks import LONGEST_HORIZON, check_learnable, horizon_steps
-from fieldcast.models.forecast.model import ForecastModel, Leads
+from fieldcast.models.forecast.layout import Leads
+from fieldcast.models.forecast.model import ForecastModel
 from fieldcast.models.protocol import Choice
 from fieldcast.models.registry import model_class
 from fieldcast.options.reading import PathOrFrame, RecordOptions
@@ -100,16 +104,18 @@ class Forecaster:
         options = replace(self._options, **reading)
         record = screen(read_movable(data, options).with_bounds(as_bounds(options.bounds)))
         check_learnable(record, options.model)
-        self._model = model_class("forecast", options.model).fit(
+        model: ForecastModel = model_class("forecast", options.model).fit(
             record,
             Choice(options.model, options.seed),
             horizon=horizon_steps(record.clock, options.horizon),
         )
+        model.note_rejected(record)
+        self._model = model
         self._container = container_of(data)
         return self
 
     def update(self, data: Data, **reading: Any) -> Self:
-        """Learn from later steps. Rows of steps that it has seen are left out.
+        """Learn from later steps. Readings of steps seen of their variable are left out.
 
         Parameters
         ----------
@@ -127,14 +133,9 @@ class Forecaster:
             return self.fit(data, **reading)
         check_keywords("update", reading, RecordOptions)
         later = read_movable(data, RecordOptions(**reading), model.conventions, model.clock)
-        record, seen = screen(later, is_continuation=True), model.step or 0
-        steps = record.rows.since(seen + 1).steps
-        longest = min(LONGEST_HORIZON, LONGEST_PAUSE / model.clock.step.duration)
-        # Every later update would count as seen, after one mistyped year.
-        if (leaps := np.diff(steps, prepend=seen) > longest).any():
-            time = model.clock.times(steps[leaps])[0]
-            raise InputError(f"{time} is far after the times before it. Correct it, or fit afresh.")
-        model.update(record)
+        record = screen(later, is_continuation=True)
+        _refuse_leaps(model, record.rows)
+        model.update(record, monitors=True)
         return self
 
     def predict(
@@ -164,7 +165,8 @@ class Forecaster:
             raise InputError("Other places need the stations' coordinates. Fit with `stations`.")
         places = None if at is None else open_places(at)
         prediction = model.predict(Leads(model.settings.horizon, places, at_sensors=at is None))
-        return deliver_estimates(prediction.estimates(request), {"level": level}, self._container)
+        summary = {"level": level, "notes": model.unconfirmed_notes()}
+        return deliver_estimates(prediction.estimates(request), summary, self._container)
 
     def save(self, path: FilePath) -> None:
         """Write the state to a file.
@@ -210,3 +212,16 @@ class Forecaster:
         if self._model is None:
             raise InputError("The forecaster has seen no readings. Call fit first.")
         return self._model
+
+
+def _refuse_leaps(model: ForecastModel, rows: Rows) -> None:
+    """Refuse a mistyped date, after which every later update would count as seen."""
+    clock, seen = model.clock, model.step or 0
+    steps = np.unique(rows.since(seen + 1).steps)
+    longest = min(LONGEST_HORIZON, LONGEST_PAUSE / clock.step.duration)
+    for at, (latest, step) in enumerate(pairwise([seen, *steps.tolist()])):
+        if step - latest > longest or not is_credible(clock, latest, step, len(steps) - at):
+            raise InputError(
+                f"{clock.times(steps[[at]])[0]} is far after the times before it. Correct it, "
+                "give it together with the steps that follow it, or fit afresh."
+            )

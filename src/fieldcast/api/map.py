@@ -1,5 +1,6 @@
 """`fieldcast.map`: estimates at places with no sensor, for past, present and future steps."""
 
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
@@ -30,6 +31,7 @@ from fieldcast.models.forecast.checks import (
     horizon_steps,
     require_positions,
 )
+from fieldcast.models.map.covariates import with_matched_covariates
 from fieldcast.models.map.model import MapModel, MapTarget
 from fieldcast.models.protocol import Choice, check_result_rows
 from fieldcast.models.registry import model_class
@@ -79,7 +81,9 @@ def map(data: Data, options: MapOptions) -> Result:
     places = places or grid_places(
         str(options.grid), record.rows.sensor_positions(), options.region
     )
-    steps = _choose_steps(record, options)
+    places, notes = with_matched_covariates(places, record)
+    own_steps = {name: _choose_steps(record, name, options) for name in record.variables}
+    steps = np.unique(np.concatenate(list(own_steps.values())))
     request = Request.of(options.level, options.above, record.variables)
     _check_size(options.output, len(steps) * len(record.variables), len(request.columns))
     check_result_rows(len(steps) * len(places.names) * len(record.variables))
@@ -88,7 +92,14 @@ def map(data: Data, options: MapOptions) -> Result:
         record, Choice(options.model, options.seed), options.progress, steps=steps, places=places
     )
     estimates = model.predict(MapTarget(record, places, steps), options.progress).estimates(request)
-    summary = _summary(record, model, estimates, int(steps[-1]), options)
+    if any(len(each) < len(steps) for each in own_steps.values()):
+        shape = len(places.names), len(steps)
+        cells = {
+            name: np.broadcast_to(np.isin(steps, own), shape) for name, own in own_steps.items()
+        }
+        estimates = replace(estimates, listed_cells=cells)
+    summary = _summary(record, model, estimates, options)
+    summary["notes"] += notes
     result = deliver_estimates(estimates, summary, container_of(data), options.output, options.wide)
     if options.report:
         test = own_backtest("map", options, options.model)
@@ -97,10 +108,12 @@ def map(data: Data, options: MapOptions) -> Result:
     return result
 
 
-def _choose_steps(record: Record, options: MapOptions) -> Indices:
+def _choose_steps(record: Record, name: str, options: MapOptions) -> Indices:
     clock, last, steps = record.clock, record.rows.last_step, list[int]()
     if options.horizon is not None:
-        steps += range(last + 1, last + 1 + horizon_steps(clock, options.horizon))
+        heard = record.rows.steps[np.isfinite(record.rows.values[name])]
+        origin = int(heard[-1]) if len(heard) else last
+        steps += range(origin + 1, origin + 1 + horizon_steps(clock, options.horizon))
     in_record_zone = ReadOptions(timezone=clock.zone, date_order=options.date_order)
     for time in [read_time(each, in_record_zone, "`time`") for each in options.time]:
         step, fits = (each[0] for each in clock.steps_at(pd.DatetimeIndex([time])))
@@ -145,7 +158,6 @@ def _summary(
     record: ScreenedRecord,
     model: MapModel,
     estimates: Estimates,
-    last_step: int,
     options: MapOptions,
 ) -> dict[str, Any]:
     summary = describe_run(record, options.model, options.level)
@@ -154,11 +166,10 @@ def _summary(
         # Even one reading helps a map.
         unusable = {who: why for who, why in variable["unusable"].items() if why != TOO_FEW}
         variable |= {"unusable": unusable} | model.describe(name)
-    if model.first_online_step and not model.spectral:
-        first = record.clock.times(np.array([model.first_online_step]))[0]
+    first_step = min((each.first_step for each in model.online.values()), default=0)
+    if first_step and not model.spectral:
+        first = record.clock.times(np.array([first_step]))[0]
         notes.append(f"The readings before {first} were not needed.")
     if len(estimates.sensors) < FEWEST_TO_CALIBRATE:
         notes.append("Too few places have readings to calibrate the intervals.")
-    if any(each.covariates and each.last_step < last_step for each in model.spectral.values()):
-        notes.append("Steps after the last reading are mapped without the covariates.")
     return summary | {"notes": notes}

@@ -11,7 +11,7 @@ import pandas as pd
 from threadpoolctl import threadpool_limits
 
 from fieldcast.api.reporting import Call, own_backtest
-from fieldcast.api.stream_step import learn_step
+from fieldcast.api.stream_step import learn_step, unseen_part
 from fieldcast.api.verb import as_bounds, check_paths
 from fieldcast.data.clock import Clock
 from fieldcast.data.errors import InputError
@@ -19,7 +19,7 @@ from fieldcast.data.estimates import Estimates, Request
 from fieldcast.data.places import Places
 from fieldcast.data.record import Record, Rows
 from fieldcast.data.timegrid import Step
-from fieldcast.data.variables import Bounds, Conventions, setting_for, variable_key
+from fieldcast.data.variables import Conventions, setting_for, variable_key
 from fieldcast.data.wording import counted
 from fieldcast.io.live.exports import Line, PendingLines, gathered_steps, look_ahead
 from fieldcast.io.live.lines import BadLine, LineSplitter, Pause
@@ -29,7 +29,8 @@ from fieldcast.io.live.steps import Gathered, Gatherer
 from fieldcast.io.read.raw_table import HEAD_ROWS
 from fieldcast.io.read.record import open_places, open_stations, read_movable
 from fieldcast.models.forecast.checks import horizon_steps
-from fieldcast.models.forecast.model import ForecastModel, Leads
+from fieldcast.models.forecast.layout import Leads
+from fieldcast.models.forecast.model import ForecastModel
 from fieldcast.models.protocol import Choice
 from fieldcast.models.registry import model_class
 from fieldcast.options.reading import ReadOptions
@@ -56,7 +57,7 @@ def stream(options: StreamOptions, lines: Iterable[Line], write: WriteRows, repo
         following.follow(lines)
     if options.report:
         record, forecast = following.latest()
-        test = own_backtest("forecast", options, options.model or "auto", len(forecast.times))
+        test = own_backtest("forecast", options, options.model or "auto", following.horizon)
         call = Call.of("stream", "-", options)
         call.write(options.report, record, Request(options.level), test, forecast=forecast)
 
@@ -93,6 +94,13 @@ class Stream:
         self._replayed = 0
         self._left_out: set[str] = set()
         self._latest = deque[Rows](maxlen=REPORTED_STEPS if options.report else 0)
+
+    @property
+    def horizon(self) -> int:
+        """The number of steps that are forecast. It is known once there is a model."""
+        assert self._model
+        given = self._options.horizon
+        return horizon_steps(self._model.clock, given) if given else self._model.settings.horizon
 
     def latest(self) -> tuple[ScreenedRecord, Estimates]:
         """Return the readings of the last steps, and the forecast after them."""
@@ -198,29 +206,32 @@ class Stream:
         for gathered in steps:
             assert self._gatherer.clock
             model = self._model = self._model or self._started(self._gatherer.clock)
-            if model.step is not None and gathered.step <= model.step:
+            if not (news := unseen_part(model, gathered)):
                 self._replayed += gathered.rows
                 continue
             self._report_replay()
             model.adopt(self._conventions)
-            self._latest.append(learn_step(model, gathered, self._left_out, self._report))
+            rows = learn_step(model, news, True, self._left_out, self._report)
+            self._latest.append(rows)
             # Forecasts go out before the state moves on: after a crash some repeat, none is lost.
-            self._write(forecast_rows(self._forecast(model, self._places)))
+            if heard := [name for name in rows.values if model.last_step_of(name) == news.step]:
+                self._write(forecast_rows(self._forecast(model, self._places, heard)))
             self._is_saved = False
             if time.monotonic() - self._saved_at > SAVE_SECONDS:
                 self._save()
 
-    def _forecast(self, model: ForecastModel, places: Places | None) -> Estimates:
-        horizon = self._options.horizon
-        steps = horizon_steps(model.clock, horizon) if horizon else model.settings.horizon
-        return model.predict(Leads(steps, places)).estimates(self._request)
+    def _forecast(
+        self, model: ForecastModel, places: Places | None, variables: list[str] | None = None
+    ) -> Estimates:
+        leads = Leads(self.horizon, places, variables=variables)
+        return model.predict(leads).estimates(self._request)
 
     def _started(self, clock: Clock) -> ForecastModel:
         options = self._options
         choice = Choice(options.model or "auto", options.seed)
         horizon = horizon_steps(clock, options.horizon or 1)
         start = model_class("forecast", choice.name).start
-        return start(clock, choice, as_bounds(options.bounds), horizon)
+        return start(clock, choice, as_bounds(options.bounds), horizon, kinds=options.kinds)
 
     def _save(self) -> None:
         if self._state and self._model and not self._is_saved:
@@ -250,8 +261,8 @@ def _shift_to_state(
     return model.clock.step.duration * (-1 if reading.stamps == "end" else 1)
 
 
-def _by_key(bounds: Mapping[str, Bounds]) -> dict[str, Bounds]:
-    return {variable_key(name): each for name, each in bounds.items()}
+def _by_key(settings: Mapping[str, object]) -> dict[str, object]:
+    return {variable_key(name): each for name, each in settings.items()}
 
 
 def _check_agrees(model: ForecastModel, options: StreamOptions, step: Step | None) -> None:
@@ -265,6 +276,7 @@ def _check_agrees(model: ForecastModel, options: StreamOptions, step: Step | Non
             options.bounds and _by_key(as_bounds(options.bounds)) != _by_key(model.bounds),
             "other `bounds`",
         ),
+        (options.kinds and _by_key(options.kinds) != _by_key(model.kinds), "other `kinds`"),
     ):
         if differs:
             raise InputError(

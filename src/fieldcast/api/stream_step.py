@@ -1,7 +1,7 @@
 """One complete step of a stream: its readings are checked, and the model learns from them."""
 
 from collections import defaultdict
-from collections.abc import Iterator
+from collections.abc import Hashable, Iterator, Sequence
 from dataclasses import replace
 from statistics import fmean
 
@@ -9,15 +9,36 @@ import numpy as np
 
 from fieldcast.data.errors import InputError
 from fieldcast.data.record import Rows
+from fieldcast.data.variables import setting_for
+from fieldcast.data.wording import counted
 from fieldcast.io.live.readings import Reading, Report
 from fieldcast.io.live.steps import Gathered
 from fieldcast.models.forecast.checks import MOST_NAMES
-from fieldcast.models.forecast.model import ForecastModel
+from fieldcast.models.forecast.model import BORNE_OUT, SET_ASIDE, Flag, ForecastModel
 from fieldcast.screening.screen import IS_DIRECTION, is_forecastable
+
+FATES = {
+    SET_ASIDE: "far outside its interval; it only widens the forecast, until another confirms it",
+    BORNE_OUT: "far outside its interval; used, as other readings bear it out",
+}
+FAILURES = {"code": "a code", "impossible": "an impossible value", "frozen": "the sensor is frozen"}
+
+
+def unseen_part(model: ForecastModel, gathered: Gathered) -> Gathered | None:
+    """Return what is news in a step. An earlier step may still be so for some variables."""
+    if model.step is None or gathered.step > model.step:
+        return gathered
+    names = {reading.variable for reading in gathered.readings}
+    behind = {
+        name
+        for name in names
+        if _is_forecast(model, name) and gathered.step > model.last_step_of(name)
+    }
+    return gathered.only(lambda reading: reading.variable in behind) if behind else None
 
 
 def learn_step(
-    model: ForecastModel, gathered: Gathered, left_out: set[str], report: Report
+    model: ForecastModel, gathered: Gathered, monitors: bool, left_out: set[str], report: Report
 ) -> Rows:
     """Teach the model one step, and return the rows that it was given.
 
@@ -29,13 +50,16 @@ def learn_step(
         _refuse_mixed_stations(gathered)
     variables = {reading.variable for reading in gathered.readings}
     for name in sorted(variables - left_out):
-        if not is_forecastable(name):
+        if not _is_forecast(model, name):
             left_out.add(name)
             report(f"{name}: left out, as {IS_DIRECTION}.")
-    usable = [reading for reading in gathered.readings if reading.variable not in left_out]
-    readings = list(_admitted(model, usable, report))
-    if not model.clock.is_binned:
-        readings = _averaged(readings)
+    usable = gathered.only(lambda reading: reading.variable not in left_out)
+    if model.clock.is_binned:
+        readings = _averaged(usable.readings, usable.moments)
+        readings = list(_admitted(model, readings, report))
+    else:
+        readings = list(_admitted(model, usable.readings, report))
+        readings = _averaged(readings, [gathered.step] * len(readings))
 
     values = {name: np.full(len(readings), np.nan) for name in sorted(variables - left_out)}
     for at, reading in enumerate(readings):
@@ -43,16 +67,25 @@ def learn_step(
     stations = np.array([reading.station for reading in readings], object)
     positions = np.array([reading.position for reading in readings]).reshape(-1, 2)
     rows = Rows(model.clock, np.full(len(readings), gathered.step), stations, positions, values)
-    flags = model.observe(gathered.step, rows, judge=True)
-    for far, aside in flags.values():
-        for each, is_aside in zip((readings[at] for at in far), aside, strict=True):
-            fate = "not used" if is_aside else "used, as other readings bear it out"
-            report(
-                f"line {each.line}: flagged {each.variable} = {each.value:g} at "
-                f"{each.station or each.position}, {gathered.time}: far outside its interval; "
-                f"{fate}."
-            )
+    for flag in model.observe(gathered.step, rows, judge=True, monitors=monitors):
+        each = readings[flag.row]
+        report(
+            f"line {each.line}: flagged {each.variable} = {flag.value:g} at "
+            f"{each.station or each.position}, {gathered.time}: {_fate(flag)}."
+        )
     return rows
+
+
+def _is_forecast(model: ForecastModel, name: str) -> bool:
+    given = setting_for(name, model.kinds)
+    return given != "direction" if given else is_forecastable(name)
+
+
+def _fate(flag: Flag) -> str:
+    if flag.kind in FATES:
+        return FATES[flag.kind]
+    earlier = f", with {counted(flag.earlier, 'earlier reading')}," if flag.earlier else ""
+    return f"{FAILURES[flag.kind]}; rejected{earlier} until the value changes"
 
 
 def _refuse_mixed_stations(gathered: Gathered) -> None:
@@ -85,14 +118,13 @@ def _admitted(model: ForecastModel, readings: list[Reading], report: Report) -> 
         yield reading
 
 
-def _averaged(readings: list[Reading]) -> list[Reading]:
-    """A station's different values give their mean, in the variable's own unit, as in a file."""
-    values = defaultdict(set)
-    for each in readings:
-        values[each.station, each.position, each.variable].add(each.value)
+def _averaged(readings: list[Reading], moments: Sequence[Hashable]) -> list[Reading]:
+    """Return one reading of each sensor and moment: its different values' mean, as in a file."""
+    alike: dict[Hashable, list[Reading]] = defaultdict(list)
+    for each, moment in zip(readings, moments, strict=True):
+        # Sensors with no name may share a place, so only their equal values are repeats.
+        alike[each.station or each.value, each.position, each.variable, moment].append(each)
     return [
-        replace(each, value=fmean(own))
-        if each.station and len(own := values[each.station, each.position, each.variable]) > 1
-        else each
-        for each in readings
+        replace(own[0], value=fmean({each.value for each in own})) if len(own) > 1 else own[0]
+        for own in alike.values()
     ]

@@ -23,11 +23,28 @@ class Batch:
     """Unit vectors, as readings by 3. Only a named station's may be unknown, and so NaN."""
     values: Array
 
-    def only(self, chosen: Mask) -> "Batch":
+    def only(self, chosen: Mask | Indices) -> "Batch":
         return Batch(self.stations[chosen], self.points[chosen], self.values[chosen])
 
 
 NO_READINGS = Batch(np.zeros(0, int), np.zeros((0, 3)), np.zeros(0))
+
+
+@dataclass(frozen=True)
+class Targets:
+    """The stations or places to forecast at."""
+
+    stations: Indices
+    """Each target's station number, or `UNNAMED` for one that is only a place."""
+    points: Array
+    covariates: Array | None = None
+    """Targets by covariates, such as elevation."""
+    station_covariates: Array | None = None
+    """The same for every station, by its number, with NaN where one is unknown."""
+
+    def __getitem__(self, chosen: slice | Mask) -> "Targets":
+        own = None if self.covariates is None else self.covariates[chosen]
+        return Targets(self.stations[chosen], self.points[chosen], own, self.station_covariates)
 
 
 class Engine(Protocol):
@@ -45,12 +62,10 @@ class Engine(Protocol):
     def skip(self, steps: int) -> None:
         """Move the clock over steps of a long silence, without running them."""
 
-    def quantiles(
-        self, stations: Indices, points: Array, leads: Indices, probabilities: Array
-    ) -> Array:
+    def quantiles(self, targets: Targets, leads: Indices, probabilities: Array) -> Array:
         """Return the forecast's quantiles, as probabilities by leads by targets.
 
-        Lead 0 is the last step taken. A target that is only a place has the station `UNNAMED`.
+        Lead 0 is the last step taken.
         """
 
 

@@ -1,7 +1,12 @@
 """The schema of the state that `Forecaster` and `fieldcast stream` share."""
 
+from fieldcast.models.forecast.gathering import Gathering
 from fieldcast.models.forecast.model import ForecastModel
+from fieldcast.models.forecast.monitor import Monitor
+from fieldcast.models.forecast.quiet import QuietHours
 from fieldcast.models.forecast.scale import Scale
+from fieldcast.models.forecast.stations import LastReadings
+from fieldcast.models.forecast.trend import Trend
 from fieldcast.models.forecast.variable import Settings, VariableForecaster
 from fieldcast.online.calibration import OnlineCalibration
 from fieldcast.online.engine import Batch
@@ -23,16 +28,23 @@ _NETWORK = (
     kind(
         "forecast_model",
         ForecastModel,
-        "clock settings bounds names positions variables measures nameless step conventions",
+        "clock settings bounds names positions variables measures nameless step conventions "
+        "kinds ordered steps_taken",
         measures="has_reported",
     ),
     kind("forecast_settings", Settings, "model horizon step_hours seed learns_maps"),
     kind(
         "variable_forecaster",
         VariableForecaster,
-        "name settings bounds record age is_warm scale engine chosen_at reviewed",
+        "name settings bounds record age is_warm scale engine chosen_at reviewed step last trend "
+        "quiet_hours gathering monitor",
         record="latest",
     ),
+    kind("last_readings", LastReadings, "values points"),
+    kind("trend", Trend, "sums block_steps steps rises falls is_followed slopes variances risen"),
+    kind("quiet_hours", QuietHours, "highest day ceilings"),
+    kind("gathering", Gathering, "is_amount may_be_total held rises last paces"),
+    kind("monitor", Monitor, "values repeats usual"),
     kind("batch", Batch, "stations points values"),
     kind(
         "scale", Scale, "transform quantity centre unit usual_range is_informed", quantity="bounds"
@@ -50,9 +62,11 @@ _DEFAULT_ENGINE = (
     ),
     kind("sites", Sites, "points owners radius"),
     kind(
-        "site_memory", Memory, "past offset errors spread readings silence suspicion born oddness"
+        "site_memory",
+        Memory,
+        "past offset errors spread readings silence suspicion doubted born oddness",
     ),
-    kind("cycles", Cycles, "day tide week year amplitudes strengths"),
+    kind("cycles", Cycles, "day tide recent_tide week year amplitudes strengths"),
     kind("harmonics", Harmonics, "angles memory least_steps gram moments energy steps"),
     kind("intake", Intake, "lowest highest gram moments shares age"),
     kind("regression", Regression, "leads gram moments squares steps weights"),

@@ -13,8 +13,8 @@ from fieldcast.store.schema import Schema, kind
 MAP_MODEL = Schema(
     MapModel,
     (
-        kind("map_model", MapModel, "spectral online first_online_step"),
-        kind("online_map", OnlineMap, "rehearsed current"),
+        kind("map_model", MapModel, "spectral online"),
+        kind("online_map", OnlineMap, "name first_step covariates rehearsed current"),
         kind(
             "spectral_map",
             SpectralMap,

@@ -3,6 +3,7 @@
 Every name here describes files that users hold, and must stay as it is when the code is renamed.
 """
 
+import math
 from collections.abc import Callable
 from typing import Any
 
@@ -57,11 +58,14 @@ def _from_1_to_2(tree: Any) -> Any:
 
 
 def _from_2_to_3(node: Any) -> Any:
-    """Name each object by its kind. Bounds lose a flag that was false in every state."""
+    """Name each object by its kind, and add its new fields.
+
+    Bounds lose a flag that was false in every state.
+    """
     match node:
         case {"object": [name, dict(fields)]}:
             kept = {key: _from_2_to_3(fields[key]) for key in fields if key != "is_direction"}
-            return {"kind": KINDS_OF_FORMAT_2[name], "fields": kept}
+            return _object(KINDS_OF_FORMAT_2[name], **kept, **_new_in_3(name, kept))
         case {"dict": dict(items)}:
             return {"dict": {key: _from_2_to_3(value) for key, value in items.items()}}
         case {"tuple": list(items)}:
@@ -69,6 +73,44 @@ def _from_2_to_3(node: Any) -> Any:
         case list():
             return [_from_2_to_3(each) for each in node]
     return node
+
+
+def _new_in_3(name: str, fields: dict[str, Any]) -> dict[str, Any]:
+    """Return an object's new fields, as they are when nothing has been learned of them."""
+    if name == "Network":
+        for variable in fields["variables"]["dict"].values():
+            variable["fields"]["step"] = fields["step"]  # all variables kept one clock
+        return {"kinds": {"dict": {}}, "ordered": [], "steps_taken": 0}
+    if name == "Memory":
+        return {"doubted": fields["suspicion"]}  # any array of this shape will do
+    if name == "Cycles":
+        tide, steps_in_hour = fields["tide"]["fields"], fields["tide"]["fields"]["least_steps"] / 48
+        return {"recent_tide": _object("harmonics", **tide | {"memory": 300 * steps_in_hour})}
+    if name != "VariableForecaster":
+        return {}
+    last = _object("last_readings", values=_no_rows(), points=_no_rows(3))
+    line = dict.fromkeys(["slopes", "variances", "risen"], _no_rows())
+    counts = dict.fromkeys(["steps", "rises", "falls"], 0)
+    # Such a state has learned the means of its gathered steps, and so goes on averaging.
+    averaging = {"is_amount": False, "may_be_total": False, "held": 0, "rises": 0}
+    no_range = {"tuple": [math.inf, -math.inf]}
+    return {
+        "last": last,
+        "trend": _object(
+            "trend", sums=_no_rows(32, 3), block_steps=1, is_followed=False, **counts, **line
+        ),
+        "quiet_hours": _object("quiet_hours", highest=_no_rows(), day=0, ceilings=None),
+        "gathering": _object("gathering", last=last, paces=_no_rows(8), **averaging),
+        "monitor": _object("monitor", values=_no_rows(), repeats=_no_rows(), usual=no_range),
+    }
+
+
+def _object(kind: str, /, **fields: Any) -> dict[str, Any]:
+    return {"kind": kind, "fields": fields}
+
+
+def _no_rows(*shape: int) -> dict[str, Any]:
+    return {"array": ["float64", 0, [0, *shape]]}
 
 
 MIGRATIONS: dict[int, Callable[[Any], Any]] = {1: _from_1_to_2, 2: _from_2_to_3}

@@ -13,7 +13,8 @@ from fieldcast.data.progress import Share, ignore_progress, split_progress, with
 from fieldcast.data.record import Record
 from fieldcast.data.timegrid import DAY, Step
 from fieldcast.models.forecast.checks import LOOK_BACK_STEPS, first_needed_step
-from fieldcast.models.forecast.model import ForecastModel, Leads
+from fieldcast.models.forecast.layout import Leads
+from fieldcast.models.forecast.model import ForecastModel
 from fieldcast.models.protocol import Choice
 from fieldcast.models.registry import model_class
 

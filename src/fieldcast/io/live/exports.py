@@ -1,6 +1,6 @@
 """Follow an agency's export on a stream, by giving the reader of files the lines so far."""
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Hashable, Iterable, Iterator
 from dataclasses import dataclass, field
 from itertools import chain
 
@@ -84,4 +84,6 @@ def gathered_steps(readings: Rows, line: int) -> Iterator[Gathered]:
             for at in np.flatnonzero(np.isfinite(column)):
                 position = tuple(rows.positions[at].tolist())
                 found.append(Reading(line, rows.stations[at], position, name, column[at].item()))
-        yield Gathered(rows.clock.times(np.array([step]))[0], line, found)
+        # The reader has settled any repeats, so each reading is of a moment of its own.
+        moments: list[Hashable] = [(line, at) for at in range(len(found))]
+        yield Gathered(rows.clock.times(np.array([step]))[0], line, found, moments=moments)

@@ -22,9 +22,10 @@ ForecastRow = tuple[str, str, str, Sequence[float], str]
 
 def forecast_rows(estimates: Estimates) -> list[ForecastRow]:
     """Return the rows that have a forecast, by time, station and variable."""
-    times, origin = [str(time) for time in estimates.times], str(estimates.origin)
+    times = [str(time) for time in estimates.times]
     by_time: list[list[ForecastRow]] = [[] for _ in times]
     for variable, columns in estimates.columns.items():
+        origin = str(estimates.origins[variable])
         tables = np.array([columns[name] for name in COLUMNS]).T.tolist()
         for rows, time, table in zip(by_time, times, tables, strict=True):
             rows += [

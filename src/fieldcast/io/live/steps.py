@@ -1,8 +1,9 @@
 """Gather a stream's readings into steps, and tell when each is complete."""
 
 from collections import Counter
-from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
+from collections.abc import Callable, Hashable, Iterator, Sequence
+from dataclasses import dataclass, field, replace
+from itertools import compress
 
 import numpy as np
 import pandas as pd
@@ -13,9 +14,10 @@ from fieldcast.data.timegrid import DAY, StampError, Step, find_grid
 from fieldcast.io.live.readings import Reading, Report
 
 LONGEST_TRUSTED_JUMP = 10
-"""A row more steps ahead than this may be a mistyped date, so it waits for the next row."""
+"""A step further ahead than this may be a mistyped date, so it waits for a later step."""
 LONGEST_UNCONFIRMED_JUMP = 1000
-"""If no next row comes, a waiting row is still taken up to this many steps ahead."""
+"""If no later step comes, a waiting one is still taken up to this many steps ahead."""
+STEPS_TO_CONFIRM_THE_FUTURE = 10
 MOST_READINGS_IN_STEP = 2_000_000
 TIMES_TO_SET_CLOCK = 8
 
@@ -30,12 +32,41 @@ class Gathered:
     readings: list[Reading]
     step: int = 0
     rows: int = 1
+    moments: list[Hashable] = field(default_factory=list)
+    """What tells a sensor's readings in one step apart, for each reading. By default, its time."""
+
+    def __post_init__(self) -> None:
+        self.moments = self.moments or [self.time] * len(self.readings)
+
+    def only(self, is_kept: Callable[[Reading], bool]) -> "Gathered":
+        kept = [is_kept(reading) for reading in self.readings]
+        readings, moments = list(compress(self.readings, kept)), list(compress(self.moments, kept))
+        return replace(self, readings=readings, moments=moments)
+
+    def join(self, row: "Gathered") -> None:
+        self.rows += row.rows
+        self.readings += row.readings
+        self.moments += row.moments
+
+
+def is_credible(clock: Clock, latest: int, step: int, steps: int) -> bool:
+    """Say whether to believe a jump from the `latest` step, with so many `steps` from its end on.
+
+    A wrong clock leaps into the future, and a logger that comes back to life into the present.
+    """
+    if step - latest <= LONGEST_TRUSTED_JUMP:
+        return True
+    now = pd.Timestamp.now(clock.zone)
+    yesterday, tomorrow = clock.steps_at(pd.DatetimeIndex([now - DAY, now + DAY]))[0]
+    if latest <= tomorrow < step:
+        return steps >= STEPS_TO_CONFIRM_THE_FUTURE
+    return steps > 1 or step - latest <= LONGEST_UNCONFIRMED_JUMP or yesterday <= step <= tomorrow
 
 
 class Gatherer:
     """Joins rows into steps. Each method yields the steps that it completes.
 
-    It goes by the input, and hardly by the state, so a replay forms the same steps.
+    It goes by the input, and hardly by the state or the date, so a replay forms the same steps.
     """
 
     def __init__(
@@ -52,7 +83,7 @@ class Gatherer:
         self._early: list[Gathered] = []
         self._early_times: set[pd.Timestamp] = set()
         self._open: Gathered | None = None
-        self._ahead: Gathered | None = None
+        self._ahead: dict[int, Gathered] = {}
         self._completed: int | None = None
         self._last_placed: tuple[pd.Timestamp, int] | None = None
 
@@ -75,8 +106,8 @@ class Gatherer:
         """Complete the open step, as no more rows are coming, for now or for good."""
         yield from self.pause()
         yield from self._complete()
-        if self._ahead and self._ahead.step <= (self._latest() or 0) + LONGEST_UNCONFIRMED_JUMP:
-            self._open, self._ahead = self._ahead, None
+        while self._ahead and self._is_credible():
+            yield from self._take_first_ahead()
             yield from self._complete()
 
     def finish(self) -> Iterator[Gathered]:
@@ -84,8 +115,7 @@ class Gatherer:
         if self._early:
             yield from self._set_clock()
         yield from self.close()
-        if self._ahead:
-            self._drop(self._ahead)
+        self._drop_ahead()
 
     def _set_clock(self) -> Iterator[Gathered]:
         """Find the clock from the rows held so far, and take them in."""
@@ -100,37 +130,52 @@ class Gatherer:
     def _admit(self, clock: Clock, row: Gathered) -> Iterator[Gathered]:
         """Find a row's step and place it, unless it is so far ahead that it must wait.
 
-        The row also confirms, or else drops, any row that was waiting.
+        A row that is back at the old time drops the waiting steps, and later steps confirm them.
         """
         try:
             row.step = self._step_of(clock, row.time)
         except InputError as error:
             self._report(f"line {row.line}: {error} Left out.")
             return
-        if ahead := self._ahead:
-            self._ahead = None
-            if row.step >= ahead.step - LONGEST_TRUSTED_JUMP:
-                first, row = sorted([ahead, row], key=lambda each: each.step)
-                yield from self._place(first)
-            else:
-                self._drop(ahead)
-        latest = self._seen if self._latest() is None else self._latest()
-        if latest is not None and row.step > latest + LONGEST_TRUSTED_JUMP:
-            self._ahead = row
-        else:
+        if self._ahead and row.step < min(self._ahead) - LONGEST_TRUSTED_JUMP:
+            self._drop_ahead()
+        if not (self._ahead or self._is_far(row.step)):
             yield from self._place(row)
+        elif row.step in self._ahead:
+            self._join(self._ahead[row.step], row)
+        else:
+            self._ahead[row.step] = row
+            while self._ahead and (
+                not self._is_far(min(self._ahead)) or (len(self._ahead) > 1 and self._is_credible())
+            ):
+                yield from self._take_first_ahead()
+
+    def _is_far(self, step: int) -> bool:
+        latest = self._seen if self._latest() is None else self._latest()
+        return latest is not None and step > latest + LONGEST_TRUSTED_JUMP
+
+    def _is_credible(self) -> bool:
+        """Say whether the first of the waiting steps is to be believed."""
+        assert self.clock
+        latest = self._seen if self._latest() is None else self._latest()
+        return is_credible(self.clock, latest or 0, min(self._ahead), len(self._ahead))
+
+    def _take_first_ahead(self) -> Iterator[Gathered]:
+        yield from self._place(self._ahead.pop(min(self._ahead)))
+
+    def _join(self, gathered: Gathered, row: Gathered) -> None:
+        if len(gathered.readings) < MOST_READINGS_IN_STEP:
+            gathered.join(row)
+        else:
+            self._report(
+                f"line {row.line}: over {MOST_READINGS_IN_STEP:,} readings in a step; left out."
+            )
 
     def _place(self, row: Gathered) -> Iterator[Gathered]:
         """Join a row to the open step, or open a later step with it. A late row is left out."""
         gathered, latest = self._open, self._latest()
         if gathered and row.step == gathered.step:
-            if len(gathered.readings) < MOST_READINGS_IN_STEP:
-                gathered.rows += 1
-                gathered.readings += row.readings
-            else:
-                self._report(
-                    f"line {row.line}: over {MOST_READINGS_IN_STEP:,} readings in a step; left out."
-                )
+            self._join(gathered, row)
         elif latest is None or row.step > latest:
             yield from self._complete()
             self._open = row
@@ -161,8 +206,11 @@ class Gatherer:
             self._last_placed = time, int(steps[0])
         return self._last_placed[1]
 
-    def _drop(self, row: Gathered) -> None:
-        self._report(f"line {row.line}: {row.time} is far from the times around it; left out.")
+    def _drop_ahead(self) -> None:
+        for each in self._ahead.values():
+            rows = "left out" if each.rows == 1 else f"its {each.rows:,} rows are left out"
+            self._report(f"line {each.line}: {each.time} is far from the times around it; {rows}.")
+        self._ahead = {}
 
 
 def _find_clock(times: Sequence[pd.Timestamp], step: Step | None) -> Clock:

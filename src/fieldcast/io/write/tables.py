@@ -59,10 +59,9 @@ def wide_table(estimates: Estimates) -> pd.DataFrame:
     if len(names) > 1:
         table.insert(0, "variable", names * len(times))
     table.insert(0, "time", times.repeat(len(names)))
-    if not estimates.origins:
-        return table
-    table["origin"] = _origins(estimates).take(np.tile(np.arange(len(names)), len(times)))
-    if cells := estimates.listed_cells:
+    if estimates.origins:
+        table["origin"] = _origins(estimates).take(np.tile(np.arange(len(names)), len(times)))
+    if cells := estimates.listed_cells:  # a time that no place has is left out
         table = table[np.stack([cells[name].any(axis=0) for name in names], axis=1).ravel()]
     return table.reset_index(drop=True)
 

@@ -38,8 +38,7 @@ class Scale:
         return Batch(batch.stations, batch.points, latent)
 
     def inverse(self, latent: Array) -> Array:
-        values = self.transform.inverse(latent * self.unit + self.centre)
-        return self.bounds.clip(values)
+        return self.transform.inverse(latent * self.unit + self.centre)
 
 
 def choose_scale(name: str, steps: Sequence[Batch], bounds: Bounds | None) -> Scale:

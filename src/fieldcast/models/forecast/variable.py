@@ -10,8 +10,14 @@ from fieldcast.data.arrays import Array, Indices, Mask
 from fieldcast.data.estimates import Block, Distribution
 from fieldcast.data.transforms import Power
 from fieldcast.data.variables import Bounds, family_of
+from fieldcast.models.forecast.distribution import Forecast, Limited
+from fieldcast.models.forecast.gathering import Gathering
+from fieldcast.models.forecast.monitor import Failure, Monitor
+from fieldcast.models.forecast.quiet import QuietHours
 from fieldcast.models.forecast.scale import Scale, choose_scale
-from fieldcast.online.engine import NO_READINGS, Batch, Engine
+from fieldcast.models.forecast.stations import LastReadings, as_grid, with_rows
+from fieldcast.models.forecast.trend import Trend
+from fieldcast.online.engine import NO_READINGS, UNNAMED, Batch, Targets
 from fieldcast.online.field.model import FieldModel
 from fieldcast.online.paper.dybm import PaperModel
 from fieldcast.online.paper.engine import PaperEngine
@@ -22,6 +28,8 @@ LONGEST_SILENCE = 2 * WARM_UP_STEPS
 """Of a longer silence of the whole network, only the start and the end are run."""
 CELLS_IN_CHUNK = 100_000
 MOST_IN_CHUNK = 5_000
+LEAST_UNIT = 0.05
+"""Around a trend, a step's typical change is taken as at least this share of the drift."""
 
 
 @dataclass(frozen=True)
@@ -33,21 +41,6 @@ class Settings:
     step_hours: float
     seed: int
     learns_maps: bool = True
-
-
-@dataclass(frozen=True)
-class _Forecast(Distribution):
-    """An engine's present forecast, whose cells are targets by leads."""
-
-    engine: Engine
-    scale: Scale
-    stations: Indices
-    points: Array
-    leads: Indices
-
-    def quantiles(self, probabilities: Array) -> Array:
-        latent = self.engine.quantiles(self.stations, self.points, self.leads, probabilities)
-        return self.scale.inverse(latent).swapaxes(1, 2)
 
 
 @dataclass
@@ -72,59 +65,102 @@ class VariableForecaster:
     """The age at which the scale was chosen."""
     reviewed: tuple[float, float] = (0.0, 0.0)
     """The range of readings that the bounds were last checked against."""
+    step: int = 0
+    """The last step that was taken, which forecasts start from. It is valid once `age` is not 0."""
+    last: LastReadings = field(default_factory=LastReadings)
+    trend: Trend = field(default_factory=Trend)
+    quiet_hours: QuietHours = field(default_factory=QuietHours)
+    gathering: Gathering = field(default_factory=Gathering)
+    monitor: Monitor = field(default_factory=Monitor)
 
-    def observe(self, batch: Batch, judge: bool = False) -> tuple[Mask, Mask]:
-        """Take the next step, and return the readings far outside their interval and those unused.
+    def observe(self, step: int, batch: Batch, judge: bool = False) -> tuple[Mask, Mask]:
+        """Take a later step, and return the readings far outside their interval and those unused.
 
         During the warm-up no reading is marked, unless `judge` asks for it.
         """
-        verdict = (np.zeros(len(batch.values), bool),) * 2
-        if not (self.age or len(batch.values)):
-            return verdict
-        if self.scale and (self.engine or self.is_warm or judge):
-            verdict = self._running(self.scale).update(self.scale.applied(batch))
-        self.age += 1
-        self.latest.append(batch)
-        if self.is_warm and self.scale:
-            if self.age % 16 == 0 or len(batch.values) > WARM_UP_READINGS / 100:
-                self._trim_latest()
-            self._review_bounds(self.scale, batch.values[~verdict[1]])
-        elif self.age >= min(2 * self.chosen_at, self.chosen_at + WARM_UP_STEPS // 2):
-            self._choose()
-        return verdict
+        self.pass_to(step - 1)
+        self.step = step
+        return self._take(batch, judge)
 
-    def skip(self, steps: int) -> None:
-        """Pass so many steps that had no readings."""
+    def pass_to(self, step: int) -> None:
+        """Run the steps up to this one, which had no readings."""
+        if not self.age or (steps := step - self.step) <= 0:
+            return
         for _ in range(min(steps, LONGEST_SILENCE // 2)):
-            self.observe(NO_READINGS)
+            self._take(NO_READINGS)
         if steps > LONGEST_SILENCE and self.scale:
             self._running(self.scale).skip(steps - LONGEST_SILENCE)
         for _ in range(LONGEST_SILENCE // 2, min(steps, LONGEST_SILENCE)):
-            self.observe(NO_READINGS)
+            self._take(NO_READINGS)
+        self.step = step
+
+    def take_back(self, failure: Failure) -> None:
+        """Unlearn the earlier readings of a failure that shows in the step about to be taken."""
+        earlier = failure.steps_ago[failure.steps_ago > 0]
+        if not len(earlier):
+            return
+        for at in -earlier:
+            self.latest[at] = self.latest[at].only(self.latest[at].stations != failure.station)
+        if failure.station < len(self.last):
+            self.last.values[failure.station] = np.nan
+        if not self.is_warm:
+            self.scale, self.engine = self._scale_for(self._as_of_choice()), None
+        elif isinstance(self.engine, FieldModel):
+            self.engine.disown(failure.station, len(earlier))
 
     def blocks(
         self,
-        stations: Indices,
-        points: Array,
-        leads: Indices,
+        targets: Targets,
+        steps: Indices,
         rows: Indices,
-        columns: slice = slice(None),
+        columns: slice,
+        highest: Array | None = None,
     ) -> Iterator[Block]:
-        """Yield the forecasts at these stations or points, as those rows of a prediction."""
+        """Yield the forecasts for these steps, as those rows and columns of a prediction.
+
+        `highest` may limit each target at each step.
+        """
         if not (self.scale and self.age):
             return
-        engine = self._running(self.scale)
+        engine, leads = self._running(self.scale), steps - self.step
+        ceilings = self.quiet_hours.ahead(steps, self.settings.step_hours)
         size = min(max(CELLS_IN_CHUNK // len(leads), 1), MOST_IN_CHUNK)
-        for start in range(0, len(stations), size):
+        for start in range(0, len(rows), size):
             chunk = slice(start, start + size)
-            forecast = _Forecast(engine, self.scale, stations[chunk], points[chunk], leads)
+            own = targets[chunk]
+            forecast: Distribution = Forecast(
+                engine, self.scale, own, leads, self._line(own, leads)
+            )
+            if self.trend.is_counter:
+                forecast = Limited(forecast, lowest=self._counted(own)[:, None])
+            if ceilings is not None:
+                lenders, weights = self.last.lenders(own.stations, own.points)
+                quiet = np.median(with_rows(ceilings, len(self.last), np.inf)[lenders], axis=1)
+                forecast = Limited(forecast, highest=np.where(weights[:, :1], quiet, np.inf))
+            if highest is not None:
+                forecast = Limited(forecast, highest=highest[chunk])
             yield Block(self.name, (rows[chunk], columns), forecast)
+
+    def unconfirmed(self) -> dict[int, float]:
+        """Return each last reading that was set aside and awaits the next, by its station."""
+        engine = self._running(self.scale) if self.scale else None
+        stations = engine.unconfirmed() if isinstance(engine, FieldModel) else np.zeros(0, int)
+        readings = zip(stations.tolist(), self.last.of(stations).tolist(), strict=True)
+        return {station: value for station, value in readings if np.isfinite(value)}
+
+    def readings_at(self, steps: Indices, stations: int) -> Array:
+        """Return what the first so many stations read at these steps, as far as that is kept."""
+        kept = as_grid([NO_READINGS, *self.latest], stations)
+        columns = steps - self.step + len(self.latest)
+        return kept[:, np.where((columns > 0) & (steps <= self.step), columns, 0)]
 
     def rewound(self) -> Self:
         """Return a forecaster for the first step again, with the scale and the maps it learned."""
-        fresh = replace(self, latest=[], age=0, chosen_at=0, engine=None)
-        if self.scale:
-            fresh.is_warm, fresh.engine = True, self._started(self.scale)
+        gathering = Gathering(self.gathering.is_amount)
+        fresh = type(self)(self.name, self.settings, self.bounds, gathering=gathering)
+        if self.scale and not self.trend.is_followed:
+            fresh.scale, fresh.reviewed = self.scale, self.reviewed
+            fresh.is_warm, fresh.engine = True, fresh._started(self.scale, self._as_of_choice())
             learned = self._running(self.scale)
             if isinstance(learned, FieldModel) and isinstance(fresh.engine, FieldModel):
                 fresh.engine.interpolator = learned.interpolator
@@ -132,13 +168,78 @@ class VariableForecaster:
                 fresh.engine.calibration = learned.calibration
         return fresh
 
+    def _take(self, batch: Batch, judge: bool = False) -> tuple[Mask, Mask]:
+        verdict = (np.zeros(len(batch.values), bool),) * 2
+        if not (self.age or len(batch.values)):
+            return verdict
+        # An engine that is made only now must rerun the steps before this one.
+        is_run = self.scale and (self.engine or self.is_warm or judge)
+        engine = self._running(self.scale) if self.scale and is_run else None
+        is_named = batch.stations != UNNAMED
+        named = batch if is_named.all() else batch.only(is_named)
+        self.trend.add(named, self.last.take(named))
+        self.quiet_hours.add(self.step, self.settings.step_hours, named)
+        if engine and self.scale:
+            verdict = engine.update(self.scale.applied(self.trend.taken_out(batch)))
+        self.age += 1
+        self.latest.append(batch)
+        if self.trend.review(self.age, self.settings.step_hours):
+            self._choose()
+        elif self.is_warm and self.scale:
+            if self.age % 16 == 0 or len(batch.values) > WARM_UP_READINGS / 100:
+                self._trim_latest()
+            self._review_bounds(self.scale, batch.values[~verdict[1]])
+        elif self.age >= min(2 * self.chosen_at, self.chosen_at + WARM_UP_STEPS // 2):
+            self._choose()
+        return verdict
+
+    def _line(self, targets: Targets, leads: Indices) -> tuple[Array, Array] | None:
+        """Return the trend's height and its error, as targets by leads."""
+        if not self.trend.is_followed:
+            return None
+        lenders, weights = self.last.lenders(targets.stations, targets.points)
+        heights, errors = (np.vecmat(weights, each[lenders]) for each in self.trend.ahead(leads))
+        return heights, errors
+
+    def _counted(self, targets: Targets) -> Array:
+        """Return what each counter has surely reached, which an unconfirmed reading is not."""
+        is_doubted = np.isin(targets.stations, list(self.unconfirmed()))
+        return np.where(is_doubted, np.nan, self.last.of(targets.stations))
+
     def _choose(self) -> None:
         self._trim_latest()
-        self.scale, self.engine, self.chosen_at = None, None, self.age
-        if readings := sum(len(batch.values) for batch in self.latest):
-            self.scale = choose_scale(self.name, self.latest, self.bounds)
+        self.scale, self.engine, self.chosen_at = self._scale_for(self.latest), None, self.age
+        if self.scale:
+            readings = sum(len(batch.values) for batch in self.latest)
             is_long = self.age >= WARM_UP_STEPS or 2 * readings > WARM_UP_READINGS
             self.is_warm = is_long and self.scale.is_informed
+            if self.trend.is_followed:
+                self._running(self.scale)  # the line will bend, so a later rerun would differ
+
+    def _scale_for(self, steps: list[Batch]) -> Scale | None:
+        """Choose a scale from the latest steps, or from the first of them."""
+        if not any(len(batch.values) for batch in steps):
+            return None
+        scale = choose_scale(self.name, steps, self.bounds)
+        if not self.trend.is_followed:
+            return scale
+        level = choose_scale(self.name, self._without_trend(steps), Bounds())
+        unit = max(level.unit * level.is_informed, LEAST_UNIT * np.abs(self.trend.slopes).mean())
+        if not level.is_informed or unit > level.unit:
+            low, high = np.multiply(level.usual_range, level.unit / (unit or level.unit))
+            level = replace(
+                level, unit=unit or level.unit, usual_range=(min(low, -3), max(high, 3))
+            )
+        return replace(level, bounds=scale.bounds, is_informed=True)
+
+    def _without_trend(self, steps: list[Batch]) -> list[Batch]:
+        newest = len(self.latest) - 1
+        return [self.trend.taken_out(batch, newest - at) for at, batch in enumerate(steps)]
+
+    def _as_of_choice(self) -> list[Batch]:
+        """Return those of the latest steps that the scale was chosen from."""
+        since_choice = 0 if self.is_warm else self.age - self.chosen_at
+        return self.latest[: len(self.latest) - since_choice]
 
     def _trim_latest(self) -> None:
         sizes = np.cumsum([len(batch.values) for batch in self.latest[: -WARM_UP_STEPS - 1 : -1]])
@@ -162,19 +263,18 @@ class VariableForecaster:
 
     def _running(self, scale: Scale) -> FieldModel | PaperEngine:
         if self.engine is None:
-            self.engine = self._started(scale)
-            for batch in self.latest:
+            self.engine = self._started(scale, self._without_trend(self._as_of_choice()))
+            for batch in self._without_trend(self.latest):
                 self.engine.update(scale.applied(batch))
         return self.engine
 
-    def _started(self, scale: Scale) -> FieldModel | PaperEngine:
+    def _started(self, scale: Scale, tuning: list[Batch]) -> FieldModel | PaperEngine:
         settings = self.settings
         if settings.model == "auto":
             return FieldModel.start(
                 settings.horizon, settings.step_hours, scale.usual_range, settings.learns_maps
             )
-        since_choice = 0 if self.is_warm else self.age - self.chosen_at
-        record = [scale.applied(batch) for batch in self.latest[: len(self.latest) - since_choice]]
+        record = [scale.applied(batch) for batch in tuning]
         return PaperEngine.start(
             cast(PaperModel, settings.model), settings.horizon, record, settings.seed
         )

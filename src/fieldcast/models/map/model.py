@@ -1,6 +1,6 @@
 """The map model: the spectral GP for the past where it suits, and the online model for all else."""
 
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterator
 from dataclasses import dataclass, replace
 from typing import Any, Self
 
@@ -8,17 +8,21 @@ import numpy as np
 from scipy import special
 from threadpoolctl import threadpool_limits
 
-from fieldcast.data.arrays import Array, Indices, Mask
+from fieldcast.data.arrays import Indices, Mask
 from fieldcast.data.errors import InputError
 from fieldcast.data.estimates import Block, Prediction, Request
 from fieldcast.data.gaps import mean_of_readings
-from fieldcast.data.places import Places
+from fieldcast.data.places import Places, unit_vectors
 from fieldcast.data.progress import Progress, in_turn
 from fieldcast.data.record import Grid, Record
+from fieldcast.data.regularities import ordered_pairs, quiet_ceiling
+from fieldcast.data.variables import never_falls
 from fieldcast.kernels.spatial import Locations
-from fieldcast.models.forecast.checks import first_needed_step
+from fieldcast.models.forecast.distribution import Limited
+from fieldcast.models.forecast.stations import nearest_lenders
+from fieldcast.models.map.covariates import covariate_table, shared_covariates
 from fieldcast.models.map.online import OnlineMap
-from fieldcast.models.map.spectral import SpectralMap, covariate_table
+from fieldcast.models.map.spectral import SpectralMap
 from fieldcast.models.protocol import Choice
 from fieldcast.models.registry import PAPER_MODELS, model_class
 from fieldcast.screening.screen import FEWEST_READINGS, ScreenedRecord, screen
@@ -29,7 +33,6 @@ FEWEST_STEPS = 24
 MOST_MAPPED_CELLS = 10_000_000
 MARGIN_STEPS = 10_000
 """Readings further than this from every wanted step are not used."""
-MOST_COVARIATES = 8
 COMPARED_STEPS = 200
 FEWEST_COMPARED = 3
 
@@ -49,9 +52,8 @@ class MapModel:
 
     spectral: dict[str, SpectralMap]
     """The variables whose past the GP maps."""
-    online: OnlineMap | None
-    first_online_step: int = 0
-    """The first step that the online model learns from."""
+    online: dict[str, OnlineMap]
+    """The variables that have steps which the GP does not map."""
 
     @classmethod
     def fit(
@@ -73,34 +75,48 @@ class MapModel:
                 for name, _ in in_turn(list(record.variables), progress):
                     if found := _fit_spectral(record, name, choice, past, places):
                         spectral[name] = found
-        first_columns = _first_online_columns(record, spectral, steps)
-        if not len(rest := steps[min(first_columns.values()) :]):
-            return cls(spectral, None)
-        start = first_needed_step(record.rows, int(rest[0]), max(int(rest[-1]) - last, 1))
-        needed = record.with_source(record.rows.since(start))
-        return cls(spectral, OnlineMap.fit(needed, _online(choice), rest, progress), start)
+        online = {}
+        for name, column in record.rows.values.items():
+            rest = steps[_first_online_column(spectral.get(name), steps) :]
+            if len(rest) and np.isfinite(column).any():
+                online[name] = OnlineMap.fit(record, name, _online(choice), rest, places, progress)
+        return cls(spectral, online)
 
     def predict(self, target: MapTarget, progress: Progress | None = None) -> Prediction:
         record, places, steps = target.record.forecastable, target.places, target.steps
 
+        def blocks_of(name: str) -> Iterator[Block]:
+            if spectral := self.spectral.get(name):
+                yield from spectral.blocks(name, places, steps)
+            if online := self.online.get(name):
+                first = _first_online_column(spectral, steps)
+                yield from online.blocks(record, places, steps, first, progress)
+
         def blocks() -> Iterator[Block]:
             with threadpool_limits(1, "blas"):
-                for name, spectral in self.spectral.items():
-                    yield from spectral.blocks(name, places, steps)
-                if self.online:
-                    rows = record.rows.since(self.first_online_step)
-                    first_columns = _first_online_columns(record, self.spectral, steps)
-                    yield from self.online.blocks(rows, places, steps, first_columns, progress)
+                for name in record.variables:
+                    yield from _quiet_at_night(blocks_of(name), record, name, places, steps)
 
-        times, sensors = record.clock.times(steps), record.rows.sensor_positions()
-        return Prediction(times, places, record.variables, blocks, sensors=sensors)
+        return Prediction(
+            record.clock.times(steps),
+            places,
+            record.variables,
+            blocks,
+            sensors=record.rows.sensor_positions(),
+            rising=[name for name, values in record.values.items() if never_falls(values)],
+            ordered=ordered_pairs(record.values),
+        )
 
     def describe(self, name: str) -> dict[str, Any]:
         """Say what maps a variable's past, with which covariates, and under which transform."""
         if own := self.spectral.get(name):
             return {"transform": own.transform.name, "past": "gp", "covariates": own.covariates}
-        transform = self.online.transform_of(name) if self.online else None
-        return {"transform": transform, "past": "online", "covariates": []}
+        online = self.online.get(name)
+        return {
+            "transform": online.transform if online else None,
+            "past": "online",
+            "covariates": online.covariates if online else [],
+        }
 
 
 def map_steps(target: MapTarget, choice: Choice, progress: Progress | None = None) -> Prediction:
@@ -114,14 +130,29 @@ def _online(choice: Choice) -> Choice:
     return choice if choice.name in PAPER_MODELS else Choice("auto", choice.seed)
 
 
-def _first_online_columns(
-    record: Record, spectral: Mapping[str, SpectralMap], steps: Indices
-) -> dict[str, int]:
-    """The online model carries each variable on from its last reading, or maps it throughout."""
-    return {
-        name: int(np.sum(steps <= spectral[name].last_step)) if name in spectral else 0
-        for name in record.variables
-    }
+def _first_online_column(spectral: SpectralMap | None, steps: Indices) -> int:
+    """The online model carries a variable on from its last reading, or maps it throughout."""
+    return int(np.sum(steps <= spectral.last_step)) if spectral else 0
+
+
+def _quiet_at_night(
+    blocks: Iterator[Block], record: Record, name: str, places: Places, steps: Indices
+) -> Iterator[Block]:
+    """Within the record, hold each place to the quiet hours of most of its nearest stations."""
+    grid = record.grid
+    is_used = np.isfinite(grid.positions[:, 0]) & np.isfinite(grid.values[name]).any(axis=1)
+    ceilings = quiet_ceiling(grid.values[name][is_used], grid.step)
+    if ceilings is None:
+        yield from blocks
+        return
+    offsets = steps - record.clock.steps_at(grid.times[:1])[0]
+    is_within = (offsets >= 0) & (offsets < len(grid.times))
+    ceilings = np.where(is_within, ceilings[:, offsets * is_within], np.inf)
+    points = unit_vectors(grid.positions[is_used]), unit_vectors(places.positions)
+    lenders = nearest_lenders(*points)[0]
+    for _, (rows, columns), distribution in blocks:
+        highest = np.median(ceilings[:, columns][lenders[rows]], axis=1)
+        yield Block(name, (rows, columns), Limited(distribution, highest=highest))
 
 
 def _fit_spectral(
@@ -141,7 +172,7 @@ def _fit_spectral(
                 f"places, over {FEWEST_STEPS} steps or more, in up to {MOST_MAPPED_CELLS:,} cells."
             )
         return None
-    covariates = _shared_covariates(record, grid.stations, places) if places else {}
+    covariates = shared_covariates(record, grid.stations, places) if places else {}
     table = covariate_table(list(covariates.values()), len(grid.stations))
     model = SpectralMap.fit(
         grid.values[name],
@@ -178,26 +209,6 @@ def _suitable_grid(record: ScreenedRecord, name: str, is_used: Mask) -> Grid | N
     if len(np.unique(grid.positions[usable], axis=0)) < FEWEST_PLACES:
         return None
     return grid.part(np.flatnonzero(usable), span)
-
-
-def _shared_covariates(record: Record, stations: Sequence[str], places: Places) -> dict[str, Array]:
-    """Return the covariates that the places have too, and that most stations have and differ in."""
-    shared = {}
-    for name in sorted(record.covariates.keys() & places.covariates.keys()):
-        column = np.array([record.covariates[name].get(each, np.nan) for each in stations])
-        if np.isfinite(column).mean() > 0.5 and np.nanmax(column) > np.nanmin(column):
-            if (lacking := np.isnan(places.covariates[name])).any():
-                raise InputError(
-                    f"The place '{places.names[lacking.argmax()]}' has no {name}. Fill it in, or "
-                    "drop that column."
-                )
-            shared[name] = column
-    if len(shared) > MOST_COVARIATES:
-        raise InputError(
-            f"The stations and the places share {len(shared)} columns of numbers; a map takes "
-            f"up to {MOST_COVARIATES} as covariates. Drop some from the places."
-        )
-    return shared
 
 
 def _online_is_better(record: Record, model: SpectralMap, choice: Choice) -> bool:

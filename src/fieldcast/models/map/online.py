@@ -1,6 +1,6 @@
 """Map with the online model, which sees each step only from the readings up to it."""
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator
 from copy import deepcopy
 from dataclasses import dataclass
 from typing import Self
@@ -12,70 +12,94 @@ from fieldcast.data.estimates import Block
 from fieldcast.data.places import Places, unit_vectors
 from fieldcast.data.progress import Progress
 from fieldcast.data.record import Record, Rows
+from fieldcast.models.forecast.checks import LONGEST_HORIZON, first_needed_step
 from fieldcast.models.forecast.model import ForecastModel
 from fieldcast.models.forecast.variable import WARM_UP_STEPS
+from fieldcast.models.map.covariates import covariate_table, shared_covariates
 from fieldcast.models.protocol import Choice
-from fieldcast.online.engine import UNNAMED
+from fieldcast.models.registry import PAPER_MODELS
+from fieldcast.online.engine import UNNAMED, Targets
 
 
 @dataclass(frozen=True)
 class OnlineMap:
-    """The forecast models that some steps of a map need."""
+    """The forecast models that some steps of one variable's map need."""
 
+    name: str
+    first_step: int
+    """The first step that the models learn from."""
+    covariates: list[str]
     rehearsed: ForecastModel | None
-    """A model at the record's start, to replay it for the steps before the last."""
+    """A model at the record's start, to replay it for the steps before the last reading."""
     current: ForecastModel | None
-    """A model that has seen the whole record, for its last step and those after it."""
+    """A model that has seen all the readings, for the step of the last and those after it."""
 
     @classmethod
-    def fit(cls, record: Record, choice: Choice, steps: Indices, progress: Progress | None) -> Self:
-        """Prepare for these sorted steps. The record holds only what can be forecast."""
-        rows, rehearsed, current = record.rows, None, None
+    def fit(
+        cls,
+        record: Record,
+        name: str,
+        choice: Choice,
+        steps: Indices,
+        places: Places | None,
+        progress: Progress | None,
+    ) -> Self:
+        """Prepare for these sorted steps. The variable has readings, and can be forecast."""
+        rows, rehearsed, current = _rows_of(record, name), None, None
+        horizon = int(np.clip(steps[-1] - rows.last_step, 1, LONGEST_HORIZON))
+        rows = rows.since(first_step := first_needed_step(rows, int(steps[0]), horizon))
+        covariates = []
+        if places and choice.name not in PAPER_MODELS:
+            covariates = list(shared_covariates(record, sorted(set(rows.stations)), places))
         if steps[0] < rows.last_step:
             # The first steps come before any trial, so a rehearsal teaches how to map them.
-            rehearsal = ForecastModel.start(record.clock, choice, record.given_bounds)
+            rehearsal = ForecastModel.for_record(record, choice)
             for step in rehearsal.run(rows):
                 if step >= rows.steps[0] + WARM_UP_STEPS:
                     break
             rehearsed = rehearsal.rewound()
         if steps[-1] >= rows.last_step:
-            horizon = max(int(steps[-1]) - rows.last_step, 1)
-            current = ForecastModel.start(record.clock, choice, record.given_bounds, horizon)
+            current = ForecastModel.for_record(record, choice, horizon)
             for _ in current.run(rows, progress):
                 pass
-        return cls(rehearsed, current)
+        return cls(name, first_step, covariates, rehearsed, current)
 
     def blocks(
-        self,
-        rows: Rows,
-        places: Places,
-        steps: Indices,
-        first_columns: Mapping[str, int],
-        progress: Progress | None,
+        self, record: Record, places: Places, steps: Indices, first: int, progress: Progress | None
     ) -> Iterator[Block]:
-        """Yield each variable's distributions, from its first column of the sorted steps on."""
-        points = unit_vectors(places.positions)
-        numbers, place_rows = np.full(len(points), UNNAMED), np.arange(len(points))
+        """Yield the distributions at the places, from that `first` of the sorted steps on."""
+        rows = _rows_of(record, self.name).since(self.first_step)
+        points, place_rows = unit_vectors(places.positions), np.arange(len(places.names))
+        own = covariate_table([places.covariates[each] for each in self.covariates], len(points))
 
-        def from_model(model: ForecastModel, start: int, end: int) -> Iterator[Block]:
-            for name, first in first_columns.items():
-                columns = slice(max(start, first), end)
-                if len(leads := steps[columns] - (model.step or 0)):
-                    variable = model.variables[name.casefold()]
-                    yield from variable.blocks(numbers, points, leads, place_rows, columns)
+        def from_model(model: ForecastModel, columns: slice) -> Iterator[Block]:
+            targets = Targets(np.full(len(points), UNNAMED), points)
+            if self.covariates:
+                known = [
+                    np.array([record.covariates[each].get(who, np.nan) for who in model.names])
+                    for each in self.covariates
+                ]
+                targets = Targets(targets.stations, points, own, np.transpose(known))
+            variable = model.variables[self.name.casefold()]
+            return variable.blocks(targets, steps[columns], place_rows, columns)
 
-        past = int(np.searchsorted(steps, rows.last_step))
-        column_of = {int(steps[at]): at for at in range(min(first_columns.values()), past)}
+        past = max(int(np.searchsorted(steps, rows.last_step)), first)
+        column_of = {int(steps[at]): at for at in range(first, past)}
         if column_of and self.rehearsed:
             replay, final = deepcopy(self.rehearsed), max(column_of)
             for step in replay.run(rows, progress, list(column_of)):
                 if step in column_of:
-                    yield from from_model(replay, column_of[step], column_of[step] + 1)
+                    yield from from_model(replay, slice(column_of[step], column_of[step] + 1))
                 if step == final:
                     break
-        if self.current:
-            yield from from_model(self.current, past, len(steps))
+        if self.current and past < len(steps):
+            yield from from_model(self.current, slice(past, len(steps)))
 
-    def transform_of(self, name: str) -> str | None:
+    @property
+    def transform(self) -> str | None:
         model = self.current or self.rehearsed
-        return model.transform_of(name) if model else None
+        return model.transform_of(self.name) if model else None
+
+
+def _rows_of(record: Record, name: str) -> Rows:
+    return record.rows.with_values({name: record.rows.values[name]})

@@ -1,6 +1,6 @@
 """Map one variable's past with the spectral GP, calibrated by leaving each station out."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
 from dataclasses import dataclass
 from functools import partial
 from operator import itemgetter
@@ -19,6 +19,7 @@ from fieldcast.gp.grid.model import GridGP
 from fieldcast.kernels.spatial import Locations
 from fieldcast.models.calibration import CalibratedCells, Calibration, calibrate
 from fieldcast.models.fill.features import running_mean
+from fieldcast.models.map.covariates import covariate_table
 
 ROUNDS = 3
 DRAWS = 8
@@ -160,11 +161,6 @@ class _Mapped(Distribution):
         """The median is the calibration's own, which leaves the centre only on clear evidence."""
         median = self.model.restore(self.errors.median().reshape(self.shape))
         return super().evaluate(probabilities)._replace(median=median)
-
-
-def covariate_table(columns: Sequence[Array], rows: int) -> Array:
-    """Put any number of covariates side by side, even none."""
-    return np.reshape(columns, (len(columns), rows)).T
 
 
 def _completed(

@@ -20,6 +20,7 @@ TIDES = {
 GROUPS = 3
 """The groups of cycles are the day (or the tide), the week and the year."""
 LONGEST_TIDAL_STEP = 3.0
+RECENT_TIDE_HOURS = 300.0
 
 
 @dataclass
@@ -57,17 +58,21 @@ class Harmonics:
         self.energy = kept * self.energy + np.sum(values**2, axis=0)
         self.steps += len(times)
 
-    def solve(self, waves: int | None = None) -> tuple[Array, float]:
+    def solve(self, waves: int | None = None, prior: Array | None = None) -> tuple[Array, float]:
         """Return complex amplitudes (waves by sites), and the share of variance unexplained.
 
-        If `waves` is given, only so many of the first waves are fitted.
+        If `waves` is given, only so many of the first waves are fitted. What the sums leave
+        open stays at the `prior` amplitudes, which are otherwise zero.
         """
         size = len(self.gram) if waves is None else 1 + 2 * waves
         if self.steps < self.least_steps:
             return np.zeros((size // 2, self.moments.shape[1]), complex), 1.0
         # The ridge shares a cycle among periods that the record is too short to tell apart.
         ridge = np.diag(np.r_[1e-9, np.full(size - 1, 0.2 + 1e-4 * self.gram[0, 0])])
-        fit = np.linalg.solve(self.gram[:size, :size] + ridge, self.moments[:size])
+        start = np.zeros(self.moments[:size].shape)
+        if prior is not None:
+            start[1::2], start[2::2] = prior.real, -prior.imag
+        fit = np.linalg.solve(self.gram[:size, :size] + ridge, self.moments[:size] + ridge @ start)
         unexplained = self.energy.sum() - np.sum(fit * self.moments[:size])
         variance = self.energy.sum() - np.sum(self.moments[0] ** 2) / self.gram[0, 0]
         return fit[1::2] - 1j * fit[2::2], float(min(abs(unexplained) / (abs(variance) + 1e-30), 1))
@@ -84,6 +89,8 @@ class Cycles:
     day: Harmonics
     tide: Harmonics
     """This has the day's periods and the tide's, and replaces `day` if it explains far more."""
+    recent_tide: Harmonics
+    """This has a short memory, for the minor constituents that `tide` lacks and for changes."""
     week: Harmonics
     year: Harmonics
     amplitudes: Array
@@ -96,21 +103,21 @@ class Cycles:
         daily = DAY / np.arange(1, 7)
         tidal = np.r_[daily, list(TIDES.values()) if step_hours <= LONGEST_TIDAL_STEP else []]
         weekly = WEEK / np.arange(1, 4 if step_hours > 12 else 7)
-        parts = (
-            Harmonics.start(daily, 20 * DAY, 1.5 * DAY, step_hours),
-            Harmonics.start(tidal, YEAR / 2, 2 * DAY, step_hours),
-            Harmonics.start(weekly, 2 * YEAR, 6 * WEEK, step_hours),
-            Harmonics.start(YEAR / np.arange(1, 3), 20 * YEAR, YEAR, step_hours),
-        )
-        return cls(
-            *parts,
-            np.zeros((sum(len(part.angles) for part in parts[1:]), 1), complex),
-            np.zeros(GROUPS),
-        )
+        day = Harmonics.start(daily, 20 * DAY, 1.5 * DAY, step_hours)
+        tide = Harmonics.start(tidal, YEAR / 2, 2 * DAY, step_hours)
+        recent_tide = Harmonics.start(tidal, RECENT_TIDE_HOURS, 2 * DAY, step_hours)
+        week = Harmonics.start(weekly, 2 * YEAR, 6 * WEEK, step_hours)
+        year = Harmonics.start(YEAR / np.arange(1, 3), 20 * YEAR, YEAR, step_hours)
+        amplitudes = np.zeros((sum(len(part.angles) for part in (tide, week, year)), 1), complex)
+        return cls(day, tide, recent_tide, week, year, amplitudes, np.zeros(GROUPS))
+
+    @property
+    def is_tidal(self) -> bool:
+        return bool(self.amplitudes[len(self.day.angles) : len(self.tide.angles)].any())
 
     def take(self, sites: Indices) -> None:
         """Keep or copy sites, so that new site i is old site `sites[i]`."""
-        for part in (self.day, self.tide, self.week, self.year):
+        for part in (self.day, self.tide, self.recent_tide, self.week, self.year):
             part.energy = part.energy.take(sites)
             part.moments = part.moments.take(sites, axis=1)
         self.amplitudes = self.amplitudes.take(sites, axis=1)
@@ -121,7 +128,7 @@ class Cycles:
         A site's level absorbs part of the yearly cycle, so that is fitted to the values and the
         others to the anomalies.
         """
-        for part in (self.day, self.tide, self.week):
+        for part in (self.day, self.tide, self.recent_tide, self.week):
             part.learn(times, anomalies)
         self.year.learn(times, values)
         fits = [part.solve() for part in (self.tide, self.week, self.year)]
@@ -129,7 +136,9 @@ class Cycles:
         # A few days of any smooth series fit a tide.
         share = 0.5 if self.tide.ripeness() > 0.8 else 0.1
         is_tidal = fits[0][1] < share * self.tide.solve(daily)[1]
-        if not is_tidal:
+        if is_tidal:
+            fits[0] = self.recent_tide.solve(prior=fits[0][0])[0], fits[0][1]
+        else:
             amplitudes, unexplained = self.day.solve()
             fits[0] = np.r_[amplitudes, 0 * fits[0][0][daily:]], unexplained
         self.amplitudes = np.concatenate([amplitudes for amplitudes, _ in fits])

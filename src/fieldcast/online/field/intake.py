@@ -11,6 +11,7 @@ import numpy as np
 from fieldcast.data.arrays import Array, Mask
 from fieldcast.online.field.memory import Memory
 from fieldcast.online.field.sites import Sites
+from fieldcast.screening.direct import SHORTEST_FREEZE
 
 MEMORY_STEPS = 2000
 PRIOR_SHARES = np.array([0.7, 0.5, 0.2, 0.8])
@@ -61,6 +62,7 @@ class Intake:
         The arrays have an entry for each site, and `readings` has NaN at the silent ones. An
         innovation beyond `tolerance` is far outside. If no neighbour bears it out, the reading is
         set aside, unless the last one erred the same way: then the site is taken to have jumped.
+        Among other sites, the very same value again confirms nothing, as a dead sensor sends that.
         """
         heard = ~np.isnan(readings)
         first = memory.readings == 0
@@ -69,11 +71,14 @@ class Intake:
         aside = jumps = far
         if far.any():
             lone = far & ~_corroborated(sites, innovations, heard, tolerance)
-            jumps = lone & (np.sign(innovations) == memory.suspicion)
-            aside, again = lone & ~jumps, far & ~first & (memory.suspicion != 0)
+            is_news = (readings != memory.doubted) | (memory.silence >= SHORTEST_FREEZE)
+            is_news |= heard.sum() < 3
+            jumps = lone & is_news & (innovations * memory.suspicion > 0)
+            aside, again = lone & ~jumps, far & is_news & ~first & (memory.suspicion != 0)
+            memory.doubted = np.where(aside, readings, memory.doubted)
             # Far readings in a row may mean that the errors have grown.
             memory.errors *= 1 + again
-        memory.suspicion = np.where(heard, aside * np.sign(innovations), memory.suspicion)
+        memory.suspicion = np.where(heard, aside * innovations, memory.suspicion)
         heard &= ~aside
         memory.silence = (memory.silence + 1) * ~heard
         targets = np.where(heard & ~jumps, readings, np.nan)

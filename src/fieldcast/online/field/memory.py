@@ -62,7 +62,9 @@ class Memory:
     silence: Array
     """The number of steps since the last one."""
     suspicion: Array
-    """The sign of the last reading's error, if that reading was set aside."""
+    """The last reading's error, if that reading was set aside, and otherwise 0."""
+    doubted: Array
+    """The last reading that was set aside."""
     born: Array
     """The step at which the site was made."""
     oddness: Array
@@ -72,8 +74,11 @@ class Memory:
     def start(cls) -> Self:
         """Make one blank site, for the first real ones to copy."""
         past, errors, spread = np.zeros((CHANGES + 1, 1)), np.ones((2, 1)), np.full(1, 2.0)
-        offset, readings, silence, suspicion, born = np.zeros((5, 1))
-        return cls(past, offset, errors, spread, readings, silence, suspicion, born, np.ones(1))
+        offset, readings, silence, suspicion, doubted, born = np.zeros((6, 1))
+        oddness = np.ones(1)
+        return cls(
+            past, offset, errors, spread, readings, silence, suspicion, doubted, born, oddness
+        )
 
     @property
     def present(self) -> Array:
@@ -102,6 +107,14 @@ class Memory:
         """Move each site's whole past by an amount, so that its changes stay as they were."""
         self.past += amounts
         self.offset += amounts
+
+    def disown(self, site: int, readings: int, weights: Array) -> None:
+        """Replace a site's latest `readings` by its level, plus the anomalies of other sites."""
+        self.past[:-1, site] = self.level[site] + (self.past[:-1] - self.level) @ weights
+        self.errors[1, site] = self.errors[0, site]
+        self.readings[site] = max(self.readings[site] - readings, 0)
+        self.silence[site] = max(self.silence[site], readings)
+        self.suspicion[site] = 0
 
     def advance(self, values: Array, anomalies: Array, age: int, level_rate: float) -> None:
         """Make `values` the present, and update the traces and the level.

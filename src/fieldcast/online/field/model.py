@@ -8,7 +8,8 @@ import numpy as np
 
 from fieldcast.data.arrays import Array, Indices, Mask
 from fieldcast.online.calibration import FAR_OUTSIDE, OnlineCalibration, size_factor
-from fieldcast.online.engine import UNNAMED, Batch, at_leads, ladder
+from fieldcast.online.engine import UNNAMED, Batch, Targets, at_leads, ladder
+from fieldcast.online.field.covariates import covariate_slopes
 from fieldcast.online.field.cycles import GROUPS, Cycles
 from fieldcast.online.field.intake import Intake
 from fieldcast.online.field.interpolator import Fields, Interpolator, leave_out, note_oddness
@@ -34,6 +35,9 @@ CELLS_IN_BLOCK = 8000
 ANCHORS_PER_READING = 24
 FEWEST_ANCHORS = 200
 MOST_ANCHORS = 20_000
+CONFIRMING = (0.7, 0.93)
+"""Between these probabilities, the quantiles move out to a reading that was set aside."""
+DOUBT_HALF_LIFE = 24
 
 
 @dataclass
@@ -116,14 +120,13 @@ class FieldModel:
         self.time += steps
         self.memory.silence += steps
 
-    def quantiles(
-        self, stations: Indices, points: Array, leads: Indices, probabilities: Array
-    ) -> Array:
+    def quantiles(self, targets: Targets, leads: Indices, probabilities: Array) -> Array:
         """Return probabilities by leads by targets, with NaN where nothing can be said.
 
         A target at a site that has been read gets that site's forecast. The others are
         interpolated.
         """
+        stations, points = targets.stations, targets.points
         result = np.full((len(probabilities), len(leads), len(stations)), np.nan)
         if not self.memory.readings.any():
             return result
@@ -140,15 +143,60 @@ class FieldModel:
         for calibration, chosen in self._regimes(own, still):
             errors = calibration.quantiles(leads, probabilities)[..., None]
             size = self._size_ahead(calibration, leads)[:, site_of[chosen]]
-            result[..., chosen] = ahead.centre[:, site_of[chosen]] + errors * size
+            found = ahead.centre[:, site_of[chosen]] + errors * size
+            result[..., chosen] = self.intake.bounded(found, ranges=0.5)
         between = placed & ~own
         if between.any() and (
             stencils := self.interpolator.stencils(self.sites, self.memory, points[between])
         ):
-            result[..., between] = self.interpolator.quantiles(
-                stencils, ahead, leads, probabilities
+            fields, effects = self._without_covariates(
+                ahead, stencils.rest.usable, targets[between]
             )
-        return self.intake.bounded(result, ranges=0.5)
+            found = self.interpolator.quantiles(stencils, fields, leads, probabilities)
+            result[..., between] = self.intake.bounded(found, ranges=0.5) + effects
+        if self.memory.suspicion.any():
+            result[..., own] += self._doubts(site_of[own], leads, probabilities)
+        return result
+
+    def unconfirmed(self) -> Indices:
+        """Return the stations whose last reading was lately set aside, and so widens a forecast."""
+        memory = self.memory
+        is_open = (memory.suspicion != 0) & (memory.readings > 0)
+        stations = self.sites.owners[is_open & (memory.silence <= DOUBT_HALF_LIFE)]
+        return np.sort(stations[stations != UNNAMED])
+
+    def disown(self, station: int, readings: int) -> None:
+        """Take back a station's latest readings, so that it follows its neighbours again."""
+        for site in np.flatnonzero(self.sites.owners == station):
+            is_witness = (self.memory.silence == 0) & (np.arange(len(self.sites)) != site)
+            weights = (np.arange(len(self.sites)) == site) @ self.sites.witnesses(is_witness)
+            weights = weights if weights.any() else 1.0 * is_witness
+            self.memory.disown(site, readings, weights / (weights.sum() or 1))
+
+    def _doubts(self, sites: Indices, leads: Indices, probabilities: Array) -> Array:
+        """Return how far each quantile moves for the chance that a reading set aside was real."""
+        errors = self.memory.suspicion[sites]
+        towards = np.where(errors > 0, probabilities[:, None], 1 - probabilities[:, None])
+        ages = np.maximum(leads[:, None] + self.memory.silence[sites] - 2, 0)
+        shares = np.interp(towards, CONFIRMING, (0, 1))
+        return shares[:, None] * errors * 0.5 ** (ages / DOUBT_HALF_LIFE)
+
+    def _without_covariates(
+        self, fields: Fields, live: Indices, targets: Targets
+    ) -> tuple[Fields, Array | float]:
+        """Return the fields less the covariates' effects, and those effects at the targets."""
+        if targets.covariates is None or targets.station_covariates is None:
+            return fields, 0.0
+        owners = self.sites.owners
+        own = np.where(owners[:, None] == UNNAMED, np.nan, targets.station_covariates[owners])
+        if not len(known := live[np.isfinite(own[live]).all(axis=1)]):
+            return fields, 0.0
+        rows = np.vstack([fields.level[:1], fields.centre])
+        slopes = covariate_slopes(rows[:, known], self.sites.points[known], own[known])
+        usual = own[known].mean(axis=0)
+        rows -= slopes @ np.nan_to_num(own - usual).T
+        level = np.broadcast_to(rows[0], fields.level.shape)
+        return Fields(rows[1:], level, fields.size), slopes[1:] @ (targets.covariates - usual).T
 
     def _admit(self, batch: Batch) -> Indices:
         """Add the sites that the readings need, and return each reading's site.

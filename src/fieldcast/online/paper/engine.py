@@ -10,7 +10,7 @@ from scipy.spatial import KDTree
 
 from fieldcast.data.arrays import Array, Indices, Mask
 from fieldcast.online.calibration import FAR_OUTSIDE, OnlineCalibration, size_factor
-from fieldcast.online.engine import EVERY_LEAD_UP_TO, Batch, at_leads
+from fieldcast.online.engine import EVERY_LEAD_UP_TO, Batch, Targets, at_leads
 from fieldcast.online.paper.dybm import Dybm, PaperModel
 from fieldcast.online.paper.gain import Rbf
 
@@ -91,10 +91,9 @@ class PaperEngine:
         """Pass over a long silence, after which no issued forecast can be verified."""
         self.issued.clear()
 
-    def quantiles(
-        self, stations: Indices, points: Array, leads: Indices, probabilities: Array
-    ) -> Array:
+    def quantiles(self, targets: Targets, leads: Indices, probabilities: Array) -> Array:
         """Return probabilities by leads by targets, with NaN where a position is unknown."""
+        points = targets.points
         result = np.full((len(probabilities), len(leads), len(points)), np.nan)
         placed = np.isfinite(points[:, 0])
         points, ahead = points[placed], leads.clip(1, LONGEST_ROLLOUT)

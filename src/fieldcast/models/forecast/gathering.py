@@ -1,0 +1,85 @@
+"""Make one value of each sensor's readings in a step: a level's mean, or an amount's sum."""
+
+from dataclasses import dataclass, field
+
+import numpy as np
+
+from fieldcast.data.arrays import Array, Indices
+from fieldcast.data.variables import FEWEST_RISES
+from fieldcast.models.forecast.stations import LastReadings, with_rows
+from fieldcast.online.engine import UNNAMED, Batch
+from fieldcast.online.field.sites import SAME_PLACE
+
+REMEMBERED_STEPS = 8
+STEADY_SHARE = 0.7
+"""A logger keeps to a pace if its typical step has this share of a full step's readings."""
+LEAST_SHARE = 0.5
+"""A step with less of its readings says too little of its sum, and is a gap."""
+
+
+@dataclass
+class Gathering:
+    """How one variable's readings are gathered, on a clock whose steps take in several times."""
+
+    is_amount: bool = False
+    may_be_total: bool = False
+    """Whether only its name makes it an amount, and its readings have not yet fallen."""
+    held: int = 0
+    rises: int = 0
+    """How often a reading above zero has been kept up, and how often passed."""
+    last: LastReadings = field(default_factory=LastReadings)
+    paces: Array = field(default_factory=lambda: np.zeros((0, REMEMBERED_STEPS)))
+    """Each station's readings an hour, in its last steps."""
+
+    def proves_a_total(self, batch: Batch) -> bool:
+        """Say whether the readings, in order of time, now show an amount to be a running total."""
+        if not self.may_be_total:
+            return False
+        named = batch.only(np.flatnonzero(batch.stations != UNNAMED))
+        named = named.only(np.argsort(named.stations, kind="stable"))
+        is_same_station = np.diff(named.stations, prepend=UNNAMED) == 0
+        changes = np.where(is_same_station, np.diff(named.values, prepend=0), self.last.take(named))
+        self.held += int(np.sum((changes >= 0) & (named.values > 0)))
+        self.rises += int(np.sum(changes > 0))
+        self.may_be_total = not np.any(changes < 0)
+        if self.may_be_total and self.held >= FEWEST_RISES and self.rises >= 3:
+            self.is_amount = self.may_be_total = False
+        return not self.is_amount
+
+    def gathered(self, batch: Batch, hours: float) -> tuple[Batch, Indices]:
+        """Return a value for each sensor and place, and the first reading of each.
+
+        `hours` is the length of this step.
+        """
+        _, firsts, stations = np.unique(batch.stations, return_index=True, return_inverse=True)
+        homes = batch.points[firsts][stations]
+        has_left = np.linalg.norm(batch.points - homes, axis=1) > SAME_PLACE
+        points = np.where((has_left | (batch.stations == UNNAMED))[:, None], batch.points, homes)
+        keys = np.column_stack([batch.stations, np.nan_to_num(points)])
+        _, firsts, groups = np.unique(keys, axis=0, return_index=True, return_inverse=True)
+        order = np.lexsort([batch.values, groups])  # so that rounding ignores the rows' order
+        counts, sums = np.bincount(groups), np.bincount(groups[order], batch.values[order])
+        values = sums / counts
+        if self.is_amount:
+            # A gauge that logs each tip has as many readings as it had rain.
+            is_tally = (np.bincount(groups, batch.values != batch.values[firsts][groups]) == 0) & (
+                sums > 0
+            )
+            shares = self._shares_read(batch.stations[firsts], counts / hours)
+            shares = np.where(is_tally, 1, shares)
+            values = np.where(shares >= LEAST_SHARE, sums / shares, np.nan)
+        kept = np.isfinite(values)
+        return Batch(batch.stations[firsts], points[firsts], values).only(kept), firsts[kept]
+
+    def _shares_read(self, stations: Indices, paces: Array) -> Array:
+        """Return the share of a full step that each sensor read, or 1 if it keeps to no pace."""
+        named = stations != UNNAMED
+        self.paces = with_rows(self.paces, int(stations.max()) + 1, 0)
+        earlier = self.paces[stations[named]]
+        self.paces[stations[named]] = np.column_stack([earlier[:, 1:], paces[named]])
+        ranked, known = np.sort(earlier)[:, ::-1], np.count_nonzero(earlier, axis=1)
+        full, typical = ranked[:, 1], ranked[np.arange(len(ranked)), known // 2]
+        is_steady = (full > 0) & (typical >= STEADY_SHARE * full)
+        shares = np.ones(len(stations))
+        shares[named] = np.minimum(paces[named] / np.where(is_steady, full, paces[named]), 1)
+        return shares

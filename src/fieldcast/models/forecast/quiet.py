@@ -1,0 +1,76 @@
+"""The hours at which a station's readings have lately always been zero, as sunshine's at night."""
+
+from dataclasses import dataclass, field
+
+import numpy as np
+from scipy import ndimage
+
+from fieldcast.data.arrays import Array, Indices
+from fieldcast.data.regularities import NEARBY_DAYS, quiet_ceiling
+from fieldcast.data.timegrid import DAY, Step
+from fieldcast.models.forecast.stations import with_rows
+from fieldcast.online.engine import Batch
+
+MOST_SLOTS = 48
+FEWEST_SLOTS = 4
+DAWN_HOURS_A_DAY = 0.05
+"""Dawn and dusk move by up to this much, so a night's edges are not trusted for long."""
+
+
+@dataclass
+class QuietHours:
+    """The last days' highest readings in each slot of the day. Days count from step 0."""
+
+    highest: Array = field(default_factory=lambda: np.zeros(0))
+    """Stations by days by slots. The last day is the present one."""
+    day: int = 0
+    ceilings: Array | None = None
+    """Stations by slots, infinite outside the quiet hours; or None if there are none."""
+
+    def add(self, step: int, step_hours: float, batch: Batch) -> None:
+        """Take a step's readings of named stations."""
+        slots = _slots_in_day(step_hours)
+        if slots < FEWEST_SLOTS or not len(batch.values):
+            return
+        day, slot = divmod(int(_slot_of(np.array(step), step_hours)), slots)
+        if not len(self.highest):
+            self.highest, self.day = np.zeros((0, NEARBY_DAYS + 1, slots)), day
+        self.highest = with_rows(self.highest, int(batch.stations.max()) + 1)
+        if day > self.day:
+            self._begin(day)
+        today = self.highest[:, -1, slot]
+        today[batch.stations] = np.fmax(today[batch.stations], batch.values)
+
+    def ahead(self, steps: Indices, step_hours: float) -> Array | None:
+        """Return the most that each station can read at these steps, if there is any limit."""
+        if self.ceilings is None:
+            return None
+        slots = self.ceilings.shape[1]
+        days, slot = np.divmod(_slot_of(steps, step_hours), slots)
+        shifts = ((days - self.day) * DAWN_HOURS_A_DAY * slots / 24).round().clip(0, slots)
+        result = np.empty((len(self.ceilings), len(steps)))
+        for shift in np.unique(shifts):
+            widest = ndimage.maximum_filter1d(self.ceilings, 2 * int(shift) + 1, mode="wrap")
+            result[:, shifts == shift] = widest[:, slot[shifts == shift]]
+        return result
+
+    def _begin(self, day: int) -> None:
+        passed = min(day - self.day, NEARBY_DAYS + 1)
+        self.highest, self.day = np.roll(self.highest, -passed, axis=1), day
+        self.highest[:, -passed:] = np.nan
+        stations, _, slots = self.highest.shape
+        found = quiet_ceiling(self.highest.reshape(stations, -1), Step(DAY / slots))
+        self.ceilings = None if found is None else found[:, -slots:].copy()
+
+
+def _slots_in_day(step_hours: float) -> int:
+    """A slot is a step, or half an hour if that is longer. Odd steps have none."""
+    steps = 24 / step_hours
+    return (
+        MOST_SLOTS if steps > MOST_SLOTS else round(steps) * bool(abs(steps - round(steps)) < 1e-6)
+    )
+
+
+def _slot_of(steps: Indices, step_hours: float) -> Indices:
+    """Count the slots from step 0."""
+    return np.floor(steps * step_hours * _slots_in_day(step_hours) / 24 + 1e-6).astype(int)
