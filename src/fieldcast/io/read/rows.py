@@ -48,7 +48,7 @@ def assemble_rows(
             names = names if sheet.roles.station else np.array([""], object)
         for each in sheet.entries:
             variable = np.full(len(each.values), variables.index(each.variable))
-            columns = steps[stamps[each.rows]], names[each.stations], positions[each.rows]
+            columns = stamps[each.rows], names[each.stations], positions[each.rows]
             parts.append((*columns, variable, each.values.astype(float)))
     at, names, positions, variable, numbers = map(np.concatenate, zip(*parts, strict=True))
     if len(at) * len(variables) > 4 * MOST_CELLS:
@@ -59,12 +59,14 @@ def assemble_rows(
     lost = (names == "") & np.isnan(positions[:, 0]) & np.isfinite(numbers)
     if lost.any():
         notes.append(f"{counted(lost.sum(), 'reading')} with no station and no position left out.")
+    if clock.is_binned:
+        numbers = _counted_once(numbers, at, names, variable, positions)
     values = {
         name: np.where(variable == number, numbers, np.nan) for number, name in enumerate(variables)
     }
     kept = np.flatnonzero(np.isfinite(numbers) & ~lost)
     order = kept[np.argsort(at[kept], kind="stable")]
-    rows = Rows(clock, at, names, positions, values)[order]
+    rows = Rows(clock, steps[at], names, positions, values)[order]
     return Record.of(
         rows,
         tables.conventions,
@@ -72,6 +74,21 @@ def assemble_rows(
         covariates=station_covariates(stations, list(pd.unique(names))) if stations else {},
         empty_steps_at_end=int(steps.max()) - rows.last_step if len(rows) else 0,
     )
+
+
+def _counted_once(
+    numbers: Array, stamps: Indices, names: Array, variable: Indices, positions: Array
+) -> Array:
+    """Leave one number of each sensor and time, the mean of any that differ, so none adds twice."""
+    keys = pd.DataFrame(positions).assign(stamp=stamps, name=names, variable=variable)
+    keys["nameless"] = np.where(names == "", numbers, 0)  # such sensors may share a place
+    shared = np.flatnonzero(keys.duplicated(keep=False))
+    distinct = keys.iloc[shared].assign(number=numbers[shared]).drop_duplicates()
+    means = distinct.groupby(list(keys), dropna=False)["number"].transform("mean")
+    firsts = means[~distinct.duplicated(list(keys))]
+    numbers = numbers.copy()
+    numbers[shared], numbers[firsts.index] = np.nan, firsts
+    return numbers
 
 
 def _find_steps(stamps: pd.DatetimeIndex, step: Step | Clock | None) -> tuple[Clock, Indices]:
