@@ -22,9 +22,9 @@ SHORTEST_HOURS = 14 * 24
 """In a shorter record, a spell of weather passes for a trend."""
 SCORE_TO_START, SCORE_TO_GO_ON = 4.0, 2.0
 """The least t-statistic of the typical station's drift."""
-COUNTER_DOUBT, TREND_DOUBT = 0.15, 0.4
+COUNTER_DOUBT, TREND_DOUBT = 0.2, 0.4
 """The share by which a drift itself is expected to change, over the length of the record."""
-DEGREES_OF_FREEDOM = 6
+DEGREES_OF_FREEDOM = 4
 LEAP = 15
 """A rate this many median deviations from the usual one is a leap."""
 

@@ -8,7 +8,7 @@ import numpy as np
 
 from fieldcast.data.arrays import Array, Indices, Mask
 from fieldcast.online.calibration import FAR_OUTSIDE, OnlineCalibration, size_factor
-from fieldcast.online.engine import UNNAMED, Batch, Targets, at_leads, ladder
+from fieldcast.online.engine import EVERY_LEAD_UP_TO, UNNAMED, Batch, Targets, at_leads, ladder
 from fieldcast.online.field.covariates import covariate_slopes
 from fieldcast.online.field.cycles import GROUPS, Cycles
 from fieldcast.online.field.intake import Intake
@@ -293,7 +293,12 @@ class FieldModel:
             self.interpolator.calibrate(0, trial, now, news.targets, 1)
             note_oddness(self.memory, trial)
 
-        self.regression.solve(_prior_weights(self.leads, self.memory, self.cycles), STIFFNESS)
+        prior = _prior_weights(self.leads, self.memory, self.cycles)
+        self.regression.solve(prior, STIFFNESS)
+        if self.cycles.is_tidal:
+            # A tide dwarfs its errors, which last for days, so far leads would learn only those.
+            is_far = self.leads > EVERY_LEAD_UP_TO
+            self.regression.weights[is_far] = prior[is_far]
         self.intake.refit()
         self.tolerance = self.calibration.far_outside()
 
