@@ -41,7 +41,11 @@ _NETWORK = (
         record="latest",
     ),
     kind("last_readings", LastReadings, "values points"),
-    kind("trend", Trend, "sums block_steps steps rises falls is_followed slopes variances risen"),
+    kind(
+        "trend",
+        Trend,
+        "sums block_steps steps rises falls is_followed slopes variances doubts risen",
+    ),
     kind("quiet_hours", QuietHours, "highest day ceilings"),
     kind("gathering", Gathering, "is_amount may_be_total held rises last paces"),
     kind("monitor", Monitor, "values repeats usual"),

@@ -89,7 +89,7 @@ def _new_in_3(name: str, fields: dict[str, Any]) -> dict[str, Any]:
     if name != "VariableForecaster":
         return {}
     last = _object("last_readings", values=_no_rows(), points=_no_rows(3))
-    line = dict.fromkeys(["slopes", "variances", "risen"], _no_rows())
+    line = dict.fromkeys(["slopes", "variances", "doubts", "risen"], _no_rows())
     counts = dict.fromkeys(["steps", "rises", "falls"], 0)
     # Such a state has learned the means of its gathered steps, and so goes on averaging.
     averaging = {"is_amount": False, "may_be_total": False, "held": 0, "rises": 0}

@@ -14,7 +14,7 @@ REMEMBERED_STEPS = 8
 STEADY_SHARE = 0.7
 """A logger keeps to a pace if its typical step has this share of a full step's readings."""
 LEAST_SHARE = 0.5
-"""A step with less of its readings says too little of its sum, and is a gap."""
+"""A step with less of its readings says too little of its mean or sum, and is a gap."""
 
 
 @dataclass
@@ -59,16 +59,13 @@ class Gathering:
         _, firsts, groups = np.unique(keys, axis=0, return_index=True, return_inverse=True)
         order = np.lexsort([batch.values, groups])  # so that rounding ignores the rows' order
         counts, sums = np.bincount(groups), np.bincount(groups[order], batch.values[order])
-        values = sums / counts
+        shares, values = self._shares_read(batch.stations[firsts], counts / hours), sums / counts
         if self.is_amount:
             # A gauge that logs each tip has as many readings as it had rain.
-            is_tally = (np.bincount(groups, batch.values != batch.values[firsts][groups]) == 0) & (
-                sums > 0
-            )
-            shares = self._shares_read(batch.stations[firsts], counts / hours)
-            shares = np.where(is_tally, 1, shares)
-            values = np.where(shares >= LEAST_SHARE, sums / shares, np.nan)
-        kept = np.isfinite(values)
+            differing = np.bincount(groups, batch.values != batch.values[firsts][groups])
+            shares[(differing == 0) & (sums > 0)] = 1
+            values = sums / shares
+        kept = shares >= LEAST_SHARE
         return Batch(batch.stations[firsts], points[firsts], values).only(kept), firsts[kept]
 
     def _shares_read(self, stations: Indices, paces: Array) -> Array:

@@ -219,8 +219,6 @@ class ForecastModel:
             if self.clock.is_binned:
                 batch, firsts = self._gathered(key, step, batch)
                 variable, chosen = self.variables[key], chosen[firsts]
-                if not len(chosen):
-                    continue
             if monitors:
                 variable.pass_to(step - 1)
                 facts = self._described(name, variable.bounds)
@@ -336,7 +334,7 @@ class ForecastModel:
         variable, hours = self.variables[key], self.settings.step_hours
         if variable.gathering.proves_a_total(batch):
             self.variables[key] = VariableForecaster(variable.name, self.settings, variable.bounds)
-        if variable.gathering.is_amount and self.clock.is_local:
+        if self.clock.is_local:
             start, end = self.clock.times(np.array([step, step + 1]))
             hours = (end - start).total_seconds() / 3600 or hours
         return variable.gathering.gathered(batch, hours)

@@ -23,7 +23,7 @@ SHORTEST_HOURS = 14 * 24
 SCORE_TO_START, SCORE_TO_GO_ON = 4.0, 2.0
 """The least t-statistic of the typical station's drift."""
 COUNTER_DOUBT, TREND_DOUBT = 0.2, 0.4
-"""The share by which a drift itself is expected to change, over the length of the record."""
+"""A drift is expected to change by this share, or by as much as between the record's halves."""
 DEGREES_OF_FREEDOM = 4
 LEAP = 15
 """A rate this many median deviations from the usual one is a leap."""
@@ -44,6 +44,8 @@ class Trend:
     slopes: Array = field(default_factory=lambda: np.zeros(0))
     variances: Array = field(default_factory=lambda: np.zeros(0))
     """The variance that a step adds to the walk."""
+    doubts: Array = field(default_factory=lambda: np.zeros(0))
+    """How much each drift is expected to change, over the length of the record."""
     risen: Array = field(default_factory=lambda: np.zeros(0))
     """The height of the line that is taken out, at the last step."""
 
@@ -54,9 +56,9 @@ class Trend:
     def add(self, batch: Batch, changes: Array) -> None:
         """Take the next step's readings of named stations, and their changes from the last."""
         if (count := int(batch.stations.max(initial=-1)) + 1) > len(self.sums):
-            self.sums, self.slopes, self.variances, self.risen = (
-                with_rows(each, count, 0)
-                for each in (self.sums, self.slopes, self.variances, self.risen)
+            tables = self.sums, self.slopes, self.variances, self.doubts, self.risen
+            self.sums, self.slopes, self.variances, self.doubts, self.risen = (
+                with_rows(each, count, 0) for each in tables
             )
         block = self.sums[:, self.steps // self.block_steps]
         block[batch.stations, :2] += 1, self.steps
@@ -94,10 +96,9 @@ class Trend:
     def ahead(self, leads: Array) -> tuple[Array, Array]:
         """Return the line's height and the error's standard deviation, as stations by leads."""
         share = leads / self.steps
-        doubt = COUNTER_DOUBT if self.is_counter else TREND_DOUBT
-        rise = self.slopes[:, None] * leads
-        variance = self.variances[:, None] * leads * (1 + share) + (doubt * rise) ** 2 * share
-        return self.risen[:, None] + rise, np.sqrt(variance)
+        walk = self.variances[:, None] * leads * (1 + share)
+        bend = (self.doubts[:, None] * leads) ** 2 * share
+        return self.risen[:, None] + self.slopes[:, None] * leads, np.sqrt(walk + bend)
 
     def _estimate(self, is_long: bool) -> None:
         counts, steps, values = self.sums.transpose(2, 0, 1)
@@ -125,6 +126,13 @@ class Trend:
         if not self.is_counter:
             slopes *= (pairs >= FEWEST_RATES) * (1 - 1 / np.maximum(scores, 1) ** 2)
         self.slopes, self.variances = slopes * self.is_followed, variances
+        is_late = np.cumsum(spans, axis=1) > lengths[:, None] / 2
+        early, late = (
+            np.sum(changes * half, axis=1) / np.maximum(np.sum(spans * half, axis=1), 1)
+            for half in (~is_late, is_late)
+        )
+        least_doubt = COUNTER_DOUBT if self.is_counter else TREND_DOUBT
+        self.doubts = np.maximum(least_doubt * np.abs(slopes), np.abs(late - early))
         self.risen = self.risen * self.is_followed
 
     def _make_room(self) -> None:
