@@ -4,6 +4,7 @@ import pytest
 from helpers import column_as_grid, long, network, read, roaming, wide
 from hypothesis import given, settings
 from hypothesis import strategies as st
+from scipy import signal
 
 import fieldcast
 from fieldcast import Forecaster, InputError
@@ -156,7 +157,7 @@ def test_any_record_gives_finite_ordered_estimates(seed, kind, stations, steps, 
     assert_sane(forecaster.predict(at=pd.DataFrame({"lat": [48, -48], "lon": [11, -169]})))
 
 
-@pytest.mark.parametrize("step", [0, 1, 2, 40, 148, 149])
+@pytest.mark.parametrize("step", [0, 1, 2, 40, 148])
 @pytest.mark.parametrize("wild", [5000.0, 1e12, -3000.0])
 def test_one_wild_reading_does_not_spoil_forecasts(step, wild):
     values = simulate_network(5, 150, 1)[1].values["pm25"].copy()
@@ -165,6 +166,57 @@ def test_one_wild_reading_does_not_spoil_forecasts(step, wild):
     values[2, step] = wild
     found = fieldcast.forecast(long(values, "pm25"), horizon=3)
     np.testing.assert_allclose(found[NUMBERS], expected[NUMBERS], rtol=0.05)
+
+
+@pytest.mark.parametrize(("stations", "last", "side"), [(1, 400, "upper"), (4, -60, "lower")])
+def test_an_unconfirmed_last_reading_is_named_and_widens_the_forecast(stations, last, side):
+    values = 14 + np.random.default_rng(0).normal(size=(stations, 80))
+    values[0, -1] = np.nan
+    calm = fieldcast.forecast(long(values, "temp"))
+    values[0, -1] = last
+    table = fieldcast.forecast(long(values, "temp"), above=(last + 14) / 2)
+    np.testing.assert_allclose(table["value"], calm["value"], atol=0.5)
+    np.testing.assert_allclose(table[NUMBERS][1:], calm[NUMBERS][1:], rtol=1e-3)
+    assert table[side][0] == pytest.approx(last, abs=5)
+    assert 0.1 < table["probability_above"][0] < 0.9
+    note = f"the last reading at s000, {last}, is far outside its interval and unconfirmed"
+    assert note in table.attrs["summary"]["notes"][-1]
+    assert note in Forecaster().fit(long(values, "temp")).predict().attrs["summary"]["notes"][0]
+
+
+def test_a_week_of_tides_beats_least_squares_and_covers():
+    """The sea has weather, and the gauge's clock went to summer time without a word."""
+    rng, hours = np.random.default_rng(0), np.arange(1300)
+    weather = signal.lfilter([0.03], [1, -0.95], rng.normal(size=len(hours)))
+    levels = tide(hours - (hours > 500)) + weather
+    origins = np.arange(900, 1130, 23)
+    value, lower, upper, _ = replay(10 + levels[None], 168, origins)[:, :, 0] - 10
+    truth = levels[origins + np.arange(1, 169)[:, None]]
+    angles = 2 * np.pi * hours[:, None] / [12.4206, 12]
+    waves = np.column_stack([hours**0, np.cos(angles), np.sin(angles)])
+    fits = [
+        waves[at + 1 : at + 169] @ np.linalg.lstsq(waves[:at], levels[:at])[0] for at in origins
+    ]
+    assert np.abs(value - truth).mean() < 0.95 * np.abs(np.transpose(fits) - truth).mean()
+    assert np.mean((lower < truth) & (truth < upper)) > 0.85
+
+
+def test_each_variable_is_forecast_from_its_own_last_reading():
+    readings, stations = network(3, 70)
+    today = readings["time"].max() - pd.Timedelta(hours=24)
+    both = readings.assign(temp=lambda rows: -rows["pm25"])
+    known = both.assign(pm25=both["pm25"].where(both["time"] <= today))
+    table = fieldcast.forecast(known, horizon=2)
+    alone = fieldcast.forecast(known.drop(columns="temp"), horizon=2)
+    assert len(table) == 2 * len(alone)
+    pd.testing.assert_frame_equal(table[: len(alone)], alone)
+    assert set(alone["origin"]) == {today}
+    assert list(fieldcast.forecast(known, wide=True)["variable"]) == ["pm25", "temp"]
+    mapped = fieldcast.map(known, stations=stations, at=stations[:1], horizon=2)
+    assert list(mapped["time"]) == list(table["time"].unique())
+
+    caught_up = Forecaster(2).fit(known).update(both).predict()
+    pd.testing.assert_frame_equal(caught_up, fieldcast.forecast(both, horizon=2))
 
 
 def test_a_lasting_jump_is_followed_and_spares_the_neighbours():
@@ -313,11 +365,12 @@ def test_trailing_empty_rows_count_as_absent_ones():
     pd.testing.assert_frame_equal(fieldcast.forecast(padded), fieldcast.forecast(table))
 
 
-def test_an_update_with_a_mistyped_year_is_refused_and_changes_nothing():
+@pytest.mark.parametrize("year", [2034, 2204])
+def test_an_update_with_a_mistyped_year_is_refused_and_changes_nothing(year):
     table = wide(simulate_network(3, 40)[1].values["pm25"])
     forecaster = Forecaster().fit(table[:-1])
-    with pytest.raises(InputError, match="2204-01-01 00:00:00 is far after"):
-        forecaster.update(table[-1:].set_axis(pd.DatetimeIndex(["2204-01-01"])))
+    with pytest.raises(InputError, match=f"{year}-01-01 00:00:00 is far after"):
+        forecaster.update(table[-1:].set_axis(pd.DatetimeIndex([f"{year}-01-01"])))
     pd.testing.assert_frame_equal(
         forecaster.update(table[-1:]).predict(), fieldcast.forecast(table)
     )

@@ -137,6 +137,35 @@ def test_a_mistyped_first_date_is_dropped(year, clean):
     assert [message[:7] for message in messages] == ["line 2:"]
 
 
+@pytest.mark.parametrize(("year", "steps"), [("2025", 1), ("2034", 1), ("2134", 3)])
+def test_mistyped_steps_of_every_station_are_left_out(year, steps, clean, tmp_path):
+    wrong = [f"{year}-01-01 0{h}:00,sim{s},5,48,11" for h in range(steps) for s in (1, 2, 3)]
+    head, state = sum(int(row[11:13]) < 8 for row in ROWS), tmp_path / "state.npz"
+    rows, messages = follow([HEADER, *ROWS[:head], *wrong, Pause.WAITED, *ROWS[head:]])
+    assert rows == clean
+    assert [each.endswith("its 3 rows are left out.") for each in messages] == [True] * steps
+    follow([HEADER, *ROWS[:head]], state=state)
+    assert follow([HEADER, *wrong], state=state)[0] == []
+    assert follow([HEADER, *ROWS[head:]], state=state)[0][-3:] == clean[-3:]
+
+
+def test_a_stream_resumes_after_a_long_outage():
+    rows, messages = follow(["time,station,x", *hourly(*range(9), 5000, 5001)])
+    assert (origins(rows)[-2:], messages) == ([5000, 5001], [])
+    now = (pd.Timestamp.now() - pd.Timestamp("2024-01-01")) // pd.Timedelta("1h")
+    assert origins(follow(["time,station,x", *hourly(*range(9), now)])[0])[-1] == now
+
+
+def test_a_variable_that_is_behind_catches_up_in_a_later_run(tmp_path):
+    whole, state = READINGS.assign(temp=-READINGS["pm25"]), tmp_path / "state.npz"
+    early = whole.assign(pm25=whole["pm25"].where(whole["time"] < "2024-01-01 07:00"))
+    rows, _ = follow(early.to_csv(index=False).splitlines(), state=state)
+    assert max(row[0] for row in rows if row[2] == "pm25") == "2024-01-01 07:00:00"
+    rows, _ = follow(whole.to_csv(index=False).splitlines(), state=state)
+    assert {row[2] for row in rows} == {"pm25"}
+    assert [row[3][0] for row in rows[-3:]] == list(fieldcast.forecast(READINGS)["value"])
+
+
 def test_a_skipped_second_step_does_not_set_the_step():
     assert origins(follow(["time,station,x", *hourly(0, 2, 3, 4)])[0]) == [0, 2, 3, 4]
 
@@ -194,12 +223,13 @@ def test_a_wait_completes_a_step():
     assert "late" in messages[0]
 
 
-def test_a_wild_reading_is_flagged_and_not_used():
+def test_a_wild_reading_is_flagged_and_not_learned_from():
     lines = ["time,station,x", *hourly(*range(40))]
     rows, messages = follow([*lines, "2024-01-02 16:00,a,4000", *hourly(41)])
     assert rows[-1] == follow([*lines, *hourly(41)])[0][-1]
     assert messages == [
-        "line 42: flagged x = 4000 at a, 2024-01-02 16:00:00: far outside its interval; not used."
+        "line 42: flagged x = 4000 at a, 2024-01-02 16:00:00: far outside its interval; it only "
+        "widens the forecast, until another confirms it."
     ]
 
 

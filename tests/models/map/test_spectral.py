@@ -55,8 +55,24 @@ def test_the_future_is_the_online_models():
     table, _ = mapped(time="2024-01-02 03:00", horizon=2)
     online, summary = mapped(horizon=2, model="online")
     assert summary["past"] == "online"
-    assert "without the covariates" in table.attrs["summary"]["notes"][-1]
     np.testing.assert_array_equal(table["value"][12:], online["value"])
+
+
+@pytest.mark.parametrize("when", [{"horizon": 1}, {"time": "2024-01-03 00:00"}])
+def test_the_online_model_uses_the_covariates_too(when):
+    table, summary = mapped(model="online", **when)
+    assert summary["covariates"] == ["elevation"]
+    assert np.polyfit(PLACES["Elevation"][28:], table["value"], 1)[0] == pytest.approx(-0.006, 0.2)
+
+
+def test_a_covariate_under_another_name_is_matched_or_refused():
+    options, places = {"model": "online", "horizon": 1}, PLACES[28:]
+    expected = mapped(**options)[0]["value"]
+    in_feet = places.assign(alt_ft=places["Elevation"] / 0.3048).drop(columns="Elevation")
+    for each in (places.rename(columns={"Elevation": "elev"}), in_feet):
+        np.testing.assert_allclose(mapped(each, **options)[0]["value"], expected, atol=1e-3)
+    with pytest.raises(fieldcast.InputError, match="the numbers dem, and the stations elevation"):
+        mapped(places.rename(columns={"Elevation": "dem"}), **options)
 
 
 def test_a_variable_that_stopped_early_is_still_mapped():

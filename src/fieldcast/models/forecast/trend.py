@@ -69,6 +69,13 @@ class Trend:
             self.rises += int(np.count_nonzero(changes > 0))
             self.falls += int(np.count_nonzero(changes < 0))
 
+    def skip(self, steps: int) -> None:
+        """Move the clock over steps of a long silence."""
+        self.risen += steps * self.slopes
+        self.steps += steps
+        while self.steps >= BLOCKS * self.block_steps:
+            self._make_room()
+
     def review(self, age: int, step_hours: float) -> bool:
         """Estimate afresh at the end of a block. Say whether the trend has begun or ended.
 
@@ -142,9 +149,9 @@ class Trend:
             kept = self.sums[:, ::2] + self.sums[:, 1::2]
             self.block_steps *= 2
         else:
-            self.steps //= 2
             kept = self.sums[:, half:].copy()
-            kept[..., 1] -= kept[..., 0] * self.steps
+            kept[..., 1] -= kept[..., 0] * half * LONGEST_BLOCK
+            self.steps -= half * LONGEST_BLOCK
         self.sums = np.concatenate([kept, np.zeros(kept.shape)], axis=1)
 
 

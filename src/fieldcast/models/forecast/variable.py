@@ -80,6 +80,8 @@ class VariableForecaster:
         """
         self.pass_to(step - 1)
         self.step = step
+        if not self.scale and len(batch.values):  # any first readings were lost in a long silence
+            self.latest, self.age, self.chosen_at = [], 0, 0
         return self._take(batch, judge)
 
     def pass_to(self, step: int) -> None:
@@ -88,6 +90,7 @@ class VariableForecaster:
             return
         for _ in range(min(steps, LONGEST_SILENCE // 2)):
             self._take(NO_READINGS)
+        self.trend.skip(max(steps - LONGEST_SILENCE, 0))
         if steps > LONGEST_SILENCE and self.scale:
             self._running(self.scale).skip(steps - LONGEST_SILENCE)
         for _ in range(LONGEST_SILENCE // 2, min(steps, LONGEST_SILENCE)):

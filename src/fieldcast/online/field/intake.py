@@ -155,10 +155,16 @@ class Intake:
 
 
 def _corroborated(sites: Sites, innovations: Array, heard: Mask, tolerance: Array) -> Mask:
-    """Mark the sites where a good share of the sites around erred the same way."""
-    signs = np.sign(innovations) * (np.abs(innovations) > 0.25 * tolerance)
+    """Mark the sites where a good share of the sites around erred the same way, and enough."""
     witnesses = sites.witnesses(heard)
     support = witnesses @ np.ones(len(sites))
-    everywhere = (signs.sum() - signs) / max(heard.sum() - 1, 1)
-    around = np.where(support > 0, witnesses @ signs / (support + 1e-300), everywhere)
-    return around * signs > 0.3
+
+    def around(values: Array) -> Array:
+        everywhere = (values.sum() - values) / max(heard.sum() - 1, 1)
+        return np.where(support > 0, witnesses @ values / (support + 1e-300), everywhere)
+
+    signs = np.sign(innovations) * (np.abs(innovations) > 0.25 * tolerance)
+    # One neighbour's ordinary error must not vouch for a reading dozens of times as far out.
+    return (around(signs) * signs > 0.3) & (
+        around(innovations) * signs > 0.03 * innovations * signs
+    )
