@@ -14,12 +14,13 @@ from fieldcast.analysis.backtest.scores import (
 from fieldcast.analysis.baselines import inverse_distance, round_the_circle, station_means
 from fieldcast.data.arrays import Array, Mask
 from fieldcast.data.estimates import Request
-from fieldcast.data.gaps import linear_in_time, runs
+from fieldcast.data.gaps import interpolate, linear_in_time, runs
 from fieldcast.data.places import distances_km
 from fieldcast.data.progress import Share, ignore_progress, split_progress, without_name
 from fieldcast.data.record import Record
 from fieldcast.models.fill.holdout import choose_holdout, made_up_gaps
 from fieldcast.models.fill.model import Gaps, fit_for
+from fieldcast.models.fill.simple import neighbour_regression
 from fieldcast.models.protocol import Choice
 from fieldcast.screening.screen import ScreenedRecord, screen
 
@@ -83,6 +84,8 @@ def judge_fills(
 def _baselines(record: Record, seen: Array, is_direction: bool) -> dict[str, Array]:
     distances = distances_km(record.positions)
     averages: dict[str, Callable[[Array], Array]] = {"station mean": station_means}
+    if len(seen) > 1:
+        averages = {"regression on the best neighbour": _regression_or_line} | averages
     if np.isfinite(record.positions[:, 0]).sum() > 1:
         averages = {
             "inverse distance": lambda values: inverse_distance(values, distances)
@@ -91,3 +94,9 @@ def _baselines(record: Record, seen: Array, is_direction: bool) -> dict[str, Arr
         method: round_the_circle(average, seen) if is_direction else average(seen)
         for method, average in averages.items()
     }
+
+
+def _regression_or_line(values: Array) -> Array:
+    """Where no neighbour has a reading, a user of regression would draw a straight line."""
+    estimates = neighbour_regression(values)
+    return np.where(np.isnan(estimates), interpolate(values), estimates)
