@@ -28,7 +28,7 @@ def fits(monkeypatch):
     """How many stations each fit takes."""
     calls, fit = [], fill_model.fit_gap_model
     monkeypatch.setattr(
-        fill_model, "fit_gap_model", lambda *given: calls.append(given[2].sum()) or fit(*given)
+        fill_model, "fit_gap_model", lambda *given: calls.append(given[2][0].sum()) or fit(*given)
     )
     return calls
 

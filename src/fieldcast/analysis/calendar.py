@@ -3,6 +3,7 @@
 import numpy as np
 import pandas as pd
 
+from fieldcast.analysis.limits import Limit
 from fieldcast.data.arrays import Array, Indices
 from fieldcast.data.errors import InputError
 from fieldcast.data.record import Record
@@ -10,6 +11,7 @@ from fieldcast.data.timegrid import DAY
 
 UNITS = {"day": "D", "month": "M", "year": "Y"}
 LONGEST_DAYS = {"day": 2, "month": 32, "year": 367}
+COUNTS = ("days_above", "steps_above")
 HOUR = pd.Timedelta(hours=1)
 VALID_SHARE = 0.75
 """An hour, an 8-hour mean or a day needs this share of its values, by EU Directive 2008/50/EC."""
@@ -61,23 +63,27 @@ class Calendar:
         """Return the share of each whole period's steps that the marked cells make up."""
         return np.add.reduceat(cells, self._firsts, axis=1, dtype=float) / self._sizes
 
-    def means(self, values: Array) -> Array:
-        """Return each period's mean of its values or, for `max-8h`, of its valid days' maxima."""
-        if self._daily == "mean":
-            return _means(values, self._firsts, 0)
-        return _means(self._days(values), self._period_days, 0)
+    def statistic(self, name: str, values: Array, is_amount: bool, limit: Limit | None) -> Array:
+        """Return a statistic of the table, by its name. A period with no value has NaN."""
+        if name in COUNTS:
+            assert limit is not None
+            if name == "steps_above":
+                return _count_above(values, self._firsts, limit)
+            return _count_above(self._days(values, is_amount), self._period_days, limit)
+        if name == "total":
+            return _totals(values, self._firsts, 0)
+        firsts = self._firsts
+        if self._daily == "max-8h":
+            values, firsts = self._days(values, is_amount), self._period_days
+        if name == "max":
+            return np.fmax.reduceat(values, firsts, axis=1)
+        if name.startswith("p"):
+            return _percentiles(values, firsts, float(name[1:]))
+        return _means(values, firsts, 0)
 
-    def days_above(self, values: Array, limit: float) -> Array:
-        """Count each period's valid days above the limit. With no valid day the count is NaN."""
-        days = self._days(values)
-        valid = np.add.reduceat(np.isfinite(days), self._period_days, axis=1)
-        # A mean that equals the limit must not pass it by a rounding error.
-        above = (days > limit) & ~np.isclose(days, limit, rtol=1e-7, atol=0)
-        return np.where(valid, np.add.reduceat(above, self._period_days, axis=1), np.nan)
-
-    def _days(self, values: Array) -> Array:
+    def _days(self, values: Array, is_amount: bool) -> Array:
         if self._daily == "mean":
-            return _means(values, self._day_firsts, self._day_sizes)
+            return (_totals if is_amount else _means)(values, self._day_firsts, self._day_sizes)
         hours = _means(values, self._hour_firsts, self._hour_sizes)
         running = pd.DataFrame(hours.T).rolling(8, min_periods=6).mean().to_numpy().T
         steps_in_hour = np.median(self._hour_sizes)
@@ -94,6 +100,24 @@ def _means(values: Array, firsts: Indices, sizes: Indices | int) -> Array:
     return sums / np.where(counts >= np.maximum(VALID_SHARE * sizes, 1), counts, np.nan)
 
 
+def _totals(values: Array, firsts: Indices, sizes: Indices | int) -> Array:
+    return _means(values, firsts, sizes) * np.add.reduceat(np.isfinite(values), firsts, axis=1)
+
+
+def _count_above(values: Array, firsts: Indices, limit: Limit) -> Array:
+    valid = np.add.reduceat(np.isfinite(values), firsts, axis=1)
+    return np.where(valid, np.add.reduceat(limit.is_exceeded(values), firsts, axis=1), np.nan)
+
+
+def _percentiles(values: Array, firsts: Indices, percent: float) -> Array:
+    """Return each run's least value that this share of its values does not exceed."""
+    columns = []
+    for run in np.split(values, firsts[1:], axis=1):
+        ranks = np.ceil(np.isfinite(run).sum(axis=1, keepdims=True) * percent / 100 - 1e-9)
+        columns.append(np.take_along_axis(np.sort(run), np.maximum(ranks - 1, 0).astype(int), 1))
+    return np.hstack(columns)
+
+
 def _check(record: Record, period: str, daily: str, counts_days: bool) -> None:
     step = record.step
     if not record.is_regular:
@@ -102,7 +126,8 @@ def _check(record: Record, period: str, daily: str, counts_days: bool) -> None:
         raise InputError(f"The step of {step} is longer than a {period}. Choose a longer `period`.")
     if counts_days and step.duration > DAY:
         raise InputError(
-            f"Days above a limit cannot be counted from steps of {step}. Drop `above`."
+            f"Days above a limit cannot be counted from steps of {step}. Drop `above`, "
+            "or ask for `statistic='steps_above'`."
         )
     if daily == "max-8h" and HOUR % step.duration:
         raise InputError(

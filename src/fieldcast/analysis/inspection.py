@@ -5,11 +5,15 @@ from typing import Any
 
 import numpy as np
 
+from fieldcast.data.arrays import Mask
 from fieldcast.data.gaps import runs, within_span
 from fieldcast.data.places import known_positions
+from fieldcast.models.fill.gap_model import Fills, GapModel
 from fieldcast.models.fill.history import columns_in
 from fieldcast.models.fill.model import FillModel, Gaps
 from fieldcast.screening.screen import ScreenedRecord
+
+ENOUGH_FILLS = 20_000
 
 
 def describe_record(record: ScreenedRecord) -> dict[str, Any]:
@@ -59,17 +63,27 @@ def describe_fills(model: FillModel, gaps: Gaps, name: str) -> dict[str, Any]:
     """Return how many of a variable's cells a model filled, and how. It has seen the record."""
     record, whole = gaps.record, model.screened
     observed, rows = np.isfinite(record.values[name]), model.grid.rows_of(record.stations)
-    usable, in_span = whole.usable(name)[rows, None], within_span(observed)
-    wanted = gaps.wanted(name) & usable
-    served = [(gap_model, fills) for gap_model, fills, _ in model.wanted_fills(gaps, name)]
+    usable, in_span = (
+        whole.usable(name)[rows, None],
+        record.cells_of(record.steps_with(within_span(observed))),
+    )
+    served, filled = [], np.zeros(observed.shape, bool)
+    for gap_model, fills, cells in model.wanted_fills(gaps, name):
+        served.append((gap_model, fills))
+        filled[cells] = True
+    is_whole = np.isfinite(record.whole_steps.values[name])
+
+    def count(cells: Mask) -> int:
+        return int(np.sum(record.steps_with(cells) & ~is_whole))
+
     summary: dict[str, Any] = {
         "unit": record.variables[name].unit,
-        "observed": int(observed.sum()),
-        "filled": int(wanted.sum()),
+        "observed": int(is_whole.sum()),
+        "filled": count(filled),
         "kept_from_earlier": sum(int(fills.are_kept.sum()) for _, fills in served),
-        "filled_outside_span": int((wanted & ~in_span).sum()),
-        "outside_span": int((usable & ~in_span).sum()),
-        "left_empty_in_long_gaps": int((usable & gaps.listed(name) & gaps.too_long(name)).sum()),
+        "filled_outside_span": count(filled & ~in_span),
+        "outside_span": count(usable & ~in_span),
+        "left_empty_in_long_gaps": count(usable & gaps.listed(name) & ~observed & ~filled),
         "not_filled": {
             station: why
             for station, why in whole.unusable[name].items()
@@ -81,9 +95,18 @@ def describe_fills(model: FillModel, gaps: Gaps, name: str) -> dict[str, Any]:
     if served:
         main_model, _ = max(served, key=lambda each: len(each[1]))
         summary |= deepcopy(main_model.summary)
+        if validation := summary["validation"]:
+            validation["expected_mae"] = _expected_error(served)
         spikes = whole.spikes[name][np.ix_(rows, columns_in(model.grid, record.grid))]
         summary["model"]["spikes_ignored"] = int(spikes.sum())
     return summary
+
+
+def _expected_error(served: list[tuple[GapModel, Fills]]) -> float:
+    """Return the mean absolute error that the calibration expects of the real gaps."""
+    stride = sum(len(fills) for _, fills in served) // ENOUGH_FILLS + 1
+    errors = [model.distribution(fills[::stride]).expected_errors() for model, fills in served]
+    return float(np.concatenate(errors).mean())
 
 
 def describe_run(record: ScreenedRecord, model: str, level: float) -> dict[str, Any]:

@@ -1,20 +1,24 @@
-"""Means and days above a limit, for each station and period, with the gaps' uncertainty."""
+"""Means, totals and counts above a limit by station and period, with the gaps' uncertainty."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
 import pandas as pd
 
-from fieldcast.analysis.calendar import Calendar
+from fieldcast.analysis.calendar import COUNTS, Calendar
 from fieldcast.analysis.inspection import describe_fills
+from fieldcast.analysis.limits import Limit
 from fieldcast.data.arrays import Array
 from fieldcast.data.errors import InputError
 from fieldcast.data.estimates import Request, significant_decimals
 from fieldcast.data.gaps import within_span
 from fieldcast.data.progress import Share, in_turn, split_progress, without_name
+from fieldcast.data.record import Record
+from fieldcast.data.timegrid import DAY
 from fieldcast.data.wording import counted
+from fieldcast.models.fill.gathered import gathered_draws, gathered_prediction
 from fieldcast.models.fill.model import Gaps, check_fillable, fit_for
 from fieldcast.models.protocol import Choice
 from fieldcast.options.verbs import SummarizeOptions
@@ -34,9 +38,16 @@ class Summarized:
 def summarize_record(record: ScreenedRecord, options: SummarizeOptions) -> Summarized:
     """Work out each statistic on joint draws of the gaps, for every variable but directions."""
     request = Request.of(options.level, options.above, record.variables)
-    calendar = Calendar(record, options.period, options.daily, counts_days=bool(request.limits))
+    limits = {
+        name: Limit.of(value, record.variables[name], options.rounding)
+        for name, value in request.limits.items()
+    }
+    steps = record.whole_steps
+    is_slow = steps.step.duration > DAY and "steps_above" in options.statistic
+    calendar = Calendar(steps, options.period, options.daily, bool(limits) and not is_slow)
     check_fillable(record, options.model, has_draws=True)
-    if options.draws * len(record.stations) * len(calendar.times) > MOST_DRAWN_STATISTICS:
+    rows = len(record.stations) * len(calendar.times) * (1 + len(options.statistic))
+    if options.draws * rows > MOST_DRAWN_STATISTICS:
         raise InputError("There are too many draws of too many periods. Ask for fewer `draws`.")
     notes, names = list(record.notes), []
     for name, variable in record.variables.items():
@@ -51,17 +62,18 @@ def summarize_record(record: ScreenedRecord, options: SummarizeOptions) -> Summa
             f"The record covers only part of {counted(partial, options.period)}. The figures are "
             "for that part; see the column 'in_record'."
         )
+    notes += [f"{name}: {limits[name]}; see `rounding`." for name in names if name in limits]
 
     tables, variables, fills = [], {}, dict[str, dict[str, Array]]()
     for name, report in in_turn(names, options.progress):
         (_, filling), (_, drawing) = split_progress(range(2), report)
         gaps = Gaps(record, only=[name])
         model = fit_for(gaps, Choice(options.model, options.seed), without_name(filling))
-        draws = model.draws(gaps, name, options.draws)
-        tables += _tables(record, name, draws, calendar, request.limits.get(name), options, drawing)
+        draws = gathered_draws(model, gaps, name, options.draws)
+        tables += _tables(record, name, draws, calendar, limits.get(name), options, drawing)
         variables[name] = describe_fills(model, gaps, name)
         if options.report:
-            fills |= model.predict(gaps).estimates(Request(options.level)).columns
+            fills |= gathered_prediction(model, gaps).estimates(Request(options.level)).columns
     table = pd.concat(tables).sort_values(["time", "station"], kind="stable", ignore_index=True)
     if not request.limits:
         del table["limit"]
@@ -69,9 +81,11 @@ def summarize_record(record: ScreenedRecord, options: SummarizeOptions) -> Summa
         del table["unit"]
     summary = {
         "level": options.level,
-        "step": str(record.step),
+        "step": str(steps.step),
+        "model_step": str(record.step),
         "period": options.period,
         "daily": options.daily,
+        "rounding": options.rounding,
         "draws": options.draws,
         "variables": variables,
         "notes": notes,
@@ -96,62 +110,68 @@ def whole_interval(draws: Array, level: float) -> tuple[Array, Array]:
     return lower, upper
 
 
+def _statistics(record: Record, name: str, has_limit: bool, options: SummarizeOptions) -> list[str]:
+    """Name a variable's statistics: those that it always has, then those that were asked for."""
+    names = [options.daily.replace("-", "_")]
+    if record.variables[name].kind == "amount":
+        names.append("total")
+    if record.whole_steps.step.duration <= DAY:
+        names.append("days_above")
+    names += [each for each in options.statistic if each != "mean"]
+    return [each for each in dict.fromkeys(names) if has_limit or each not in COUNTS]
+
+
 def _tables(
     record: ScreenedRecord,
     name: str,
     filled_records: Iterable[Array],
     calendar: Calendar,
-    limit: float | None,
+    limit: Limit | None,
     options: SummarizeOptions,
     progress: Share,
-) -> list[pd.DataFrame]:
-    """Return a table for each statistic. A period outside a station's own span has no row."""
+) -> Iterator[pd.DataFrame]:
+    """Yield a table for each statistic. A period outside a station's own span has no row."""
+    variable, level = record.variables[name], options.level
+    names = _statistics(record, name, limit is not None, options)
 
     def statistics(values: Array) -> Array:
-        days = [] if limit is None else [calendar.days_above(values, limit)]
-        return np.array([calendar.means(values), *days])
+        is_amount = variable.kind == "amount"
+        return np.array([calendar.statistic(each, values, is_amount, limit) for each in names])
 
-    values, count, level = record.values[name], options.draws, options.level
+    values = record.whole_steps.values[name]
     observed, observed_only = np.isfinite(values), statistics(values)
-    draws = np.empty((count, *observed_only.shape))
+    draws = np.empty((options.draws, *observed_only.shape))
     for number, draw in enumerate(filled_records):
         draws[number] = statistics(draw)
-        progress(number / count)
-    # These positions leave the truth, as one more draw, inside with probability `level`.
-    lower, median, upper = np.quantile(
-        draws, [(1 - level) / 2, 0.5, (1 + level) / 2], axis=0, method="weibull"
-    )
-    if limit is not None:
-        median[1] = median[1].round()
-        lower[1], upper[1] = whole_interval(draws[:, 1], level)
-    estimates = {"value": median, "lower": lower, "upper": upper, "mean": draws.mean(axis=0)}
-    stations, periods = cells = np.nonzero(calendar.share(within_span(observed)))
-    is_unusable = ~record.usable(name)[stations]
-    decimals = significant_decimals(values[observed.any(axis=1)]) if observed.any() else 0
-    unit, tables = record.variables[name].unit, []
-    for at in range(len(median)):
-        is_count = at == 1
-        columns = {
-            column: np.where(is_unusable, np.nan, each[at][cells]).round(
-                decimals if not is_count else 2 if column == "mean" else 0
-            )
-            for column, each in estimates.items()
-        }
-        statistic = "days_above" if is_count else options.daily.replace("-", "_")
-        tables.append(
-            pd.DataFrame(
-                {
-                    "time": calendar.times[periods],
-                    "station": pd.array(list(record.stations), "str").take(stations),
-                    "variable": name,
-                    "statistic": statistic,
-                    **columns,
-                    "observed_only": observed_only[at][cells].round(max(decimals, 0)),
-                    "capture": calendar.share(observed)[cells].round(4),
-                    "in_record": calendar.in_record[periods].round(4),
-                    "limit": float(limit) if is_count and limit is not None else np.nan,
-                    "unit": "days" if is_count else unit,
-                }
-            )
+        progress(number / options.draws)
+    readings = record.values[name]
+    is_running = record.steps_with(within_span(np.isfinite(readings)))
+    stations, periods = cells = np.nonzero(calendar.share(is_running))
+    draws[:, :, ~record.usable(name)] = np.nan
+    has_readings = np.isfinite(readings).any(axis=1)
+    decimals = significant_decimals(readings[has_readings]) if has_readings.any() else 0
+    for statistic, own, as_read in zip(names, draws.swapaxes(0, 1), observed_only, strict=True):
+        # These positions leave the truth, as one more draw, inside with probability `level`.
+        lower, median, upper = np.quantile(
+            own, [(1 - level) / 2, 0.5, (1 + level) / 2], axis=0, method="weibull"
         )
-    return tables
+        if is_count := statistic in COUNTS:
+            median, (lower, upper) = median.round(), whole_interval(own, level)
+        estimates = {"value": median, "lower": lower, "upper": upper, "mean": own.mean(axis=0)}
+        yield pd.DataFrame(
+            {
+                "time": calendar.times[periods],
+                "station": pd.array(list(record.stations), "str").take(stations),
+                "variable": name,
+                "statistic": statistic,
+                **{
+                    column: each[cells].round(2 if is_count else decimals)
+                    for column, each in estimates.items()
+                },
+                "observed_only": as_read[cells].round(max(decimals, 0)),
+                "capture": calendar.share(observed)[cells].round(4),
+                "in_record": calendar.in_record[periods].round(4),
+                "limit": float(limit.value) if is_count and limit else np.nan,
+                "unit": statistic.removesuffix("_above") if is_count else variable.unit,
+            }
+        )

@@ -25,6 +25,7 @@ from fieldcast.data.variables import by_variable
 from fieldcast.io.read.record import Data, read
 from fieldcast.io.write.files import SERIES_SUFFIXES
 from fieldcast.io.write.tables import check_wide
+from fieldcast.models.fill.gathered import gathered_draws, gathered_prediction
 from fieldcast.models.fill.model import FillModel, Gaps, check_fillable
 from fieldcast.models.protocol import Choice
 from fieldcast.models.registry import model_class
@@ -75,7 +76,8 @@ def fill(data: Data, options: FillOptions) -> Result:
     else:
         model = fit_filler(record, options, only_for)
 
-    estimates = with_gap_columns(model.predict(gaps).estimates(request), model, gaps, options)
+    estimates = gathered_prediction(model, gaps).estimates(request)
+    estimates = with_gap_columns(estimates, model, gaps, options)
     summary = fill_summary(model, gaps, options.level)
     result = deliver_estimates(estimates, summary, container_of(data), options.output, options.wide)
     if options.save_model:
@@ -83,6 +85,7 @@ def fill(data: Data, options: FillOptions) -> Result:
     if options.report:
         test = own_backtest("fill", options, model.choice.name)
         found = {"fills": estimates.columns, "notes": summary["notes"]}
+        found["described"] = summary["variables"]
         Call.of("fill", data, options).write(options.report, record, request, test, **found)
     return result
 
@@ -92,8 +95,9 @@ def read_for(
 ) -> ScreenedRecord:
     """Read and screen a record, in the step and the conventions of any saved model."""
     if saved:
-        return screen(read(data, replace(options, step=saved.gathering_step), saved.conventions))
-    return screen(read(data, options).with_bounds(as_bounds(bounds)))
+        options = replace(options, step=saved.gathering_step)
+        return screen(read(data, options, saved.conventions, saved.part))
+    return screen(read(data, options, part="choose").with_bounds(as_bounds(bounds)))
 
 
 def fit_filler(record: ScreenedRecord, options: FillOptions, only_for: Gaps | None) -> FillModel:
@@ -116,7 +120,7 @@ def _saved_model(options: FillOptions) -> FillModel | None:
     for keyword, differs in {
         "model": options.model not in ("auto", model.choice.name),
         "seed": options.seed not in (0, model.choice.seed),
-        "step": options.step and Step.parse(options.step) != model.grid.step,
+        "step": options.step and Step.parse(options.step) != model.step,
         "bounds": bounds and by_variable(bounds, model.grid.values, "bounds") != model.bounds,
     }.items():
         if differs:
@@ -141,16 +145,17 @@ def with_gap_columns(
 ) -> Estimates:
     """Add the columns that only a fill has."""
     record, columns = gaps.record, {}
-    for name, values in record.values.items():
+    for name, values in record.whole_steps.values.items():
         observed = np.isfinite(values)
         own = estimates.columns[name] | {"observed": observed, "gap_steps": gap_lengths(~observed)}
-        for number, draw in enumerate(model.draws(gaps, name, options.draws), start=1):
+        for number, draw in enumerate(gathered_draws(model, gaps, name, options.draws), start=1):
             own[f"draw_{number}"] = draw
         if record.provisional:
-            own["provisional"] = record.provisional.get(name, np.zeros(values.shape, bool))
+            none = np.zeros(record.values[name].shape, bool)
+            own["provisional"] = record.steps_with(record.provisional.get(name, none))
         columns[name] = own
-    cells = {name: gaps.listed(name) for name in columns} if options.within_span else None
-    return replace(estimates, columns=columns, listed_cells=cells)
+    cells = {name: record.steps_with(gaps.listed(name)) for name in columns}
+    return replace(estimates, columns=columns, listed_cells=cells if options.within_span else None)
 
 
 def fill_summary(model: FillModel, gaps: Gaps, level: float) -> dict[str, Any]:
@@ -162,7 +167,8 @@ def fill_summary(model: FillModel, gaps: Gaps, level: float) -> dict[str, Any]:
     ]
     return {
         "level": level,
-        "step": str(record.step),
+        "step": str(record.whole_steps.step),
+        "model_step": str(record.step),
         "regular": record.is_regular,
         "stamps": record.stamps,
         "variables": variables,

@@ -14,7 +14,7 @@ from fieldcast.io.read.record import Data
 from fieldcast.options.declare import Options
 from fieldcast.options.shared import FilePath, WithIntervals
 from fieldcast.options.verbs import BacktestOptions
-from fieldcast.screening.screen import ScreenedRecord
+from fieldcast.screening.screen import ScreenedRecord, screen
 
 
 @dataclass(frozen=True)
@@ -54,6 +54,7 @@ class Call:
         from fieldcast.report.page.write import write_page
 
         notes = [self._without_folders(note) for note in found.pop("notes", record.notes)]
+        record = screen(record.whole_steps) if record.gathering else record
         contents = Contents(record, request, test, notes=notes, **found)
         if not contents.skipped:
             contents.complete(test.progress)

@@ -12,7 +12,7 @@ from fieldcast.screening.screen import screen
 
 @verb(SummarizeOptions)
 def summarize(data: Data, options: SummarizeOptions) -> Result:
-    """Give each station's mean in each `period`, and its days `above` a limit.
+    """Give each station's mean in each `period`, its days `above` a limit, and more.
 
     Parameters
     ----------
@@ -33,7 +33,7 @@ def summarize(data: Data, options: SummarizeOptions) -> Result:
     ['mean', 'days_above']
     """
     check_layout(data, options.output, False, TABLE_SUFFIXES)
-    record = screen(read(data, options).with_bounds(as_bounds(options.bounds)))
+    record = screen(read(data, options, part="choose").with_bounds(as_bounds(options.bounds)))
     done = summarize_record(record, options)
     keys = ["variable", "statistic", "station", "time"]
     result = deliver_table(done.table, keys, done.summary, container_of(data), options.output)

@@ -27,9 +27,9 @@ def fill_lines(summary: Mapping[str, Any]) -> Iterator[str]:
                 "(`within_span` leaves them out)."
             )
         if empty := result["left_empty_in_long_gaps"]:
-            yield f"  {counted(empty, 'cell')} left empty, in gaps longer than `max_gap`."
+            yield f"  {counted(empty, 'cell')} left empty, beyond `max_gap` or between campaigns."
         if model := result["model"]:
-            yield from _model_lines(model, result["validation"], summary["step"])
+            yield from _model_lines(model, result["validation"], summary["model_step"])
         yield from _by_reason("Not filled", result["not_filled"])
     yield from (f"Note: {note}" for note in summary["notes"])
 
@@ -196,9 +196,10 @@ def _model_lines(
 ) -> Iterator[str]:
     if validation:
         yield (
-            f"  Mean absolute error on {counted(validation['cells'], 'hidden reading')}: "
-            f"{validation['mae']:.4g} "
-            f"(linear interpolation: {validation['linear_mae']:.4g})."
+            f"  Mean absolute error to expect of these fills: {amount(validation['expected_mae'])}. "
+            f"On {counted(validation['cells'], 'hidden reading')} it was "
+            f"{amount(validation['mae'])} (linear interpolation: "
+            f"{amount(validation['linear_mae'])})."
         )
     else:
         yield "  Too few readings to hide any, so the intervals are not calibrated."

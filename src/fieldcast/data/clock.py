@@ -43,10 +43,13 @@ class Clock:
     def binning(cls, first: pd.Timestamp, step: Step) -> Self:
         """Return a clock whose steps gather times, with `first` in step 0.
 
-        The steps are counted from the midnight before `first`, or from the start of its month.
+        The steps are counted from the midnight before `first`, or from the start of its month
+        or, for whole years, of its year.
         """
         clock = first.tz_localize(None)
         start = clock.normalize().replace(day=1) if step.months else clock.normalize()
+        if step.months and not step.months % 12:
+            start = start.replace(month=1)
         if not step.months:
             start += (clock - start) // step.duration * step.duration
         length, times = step.duration // pd.Timedelta(microseconds=1), pd.DatetimeIndex([first])

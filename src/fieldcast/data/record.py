@@ -3,7 +3,7 @@
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property
-from typing import Any, Self, cast
+from typing import Any, Self
 
 import numpy as np
 import pandas as pd
@@ -11,9 +11,10 @@ import pandas as pd
 from fieldcast.data.arrays import Array, Indices, Mask
 from fieldcast.data.clock import Clock
 from fieldcast.data.errors import InputError
+from fieldcast.data.gathering import Gathering
 from fieldcast.data.places import SAME_PLACE_KM
 from fieldcast.data.timegrid import Step
-from fieldcast.data.variables import Bounds, Conventions, Kind, Stamps, Variable, by_variable
+from fieldcast.data.variables import Bounds, Conventions, Stamps, Variable, by_variable, with_kinds
 
 MOST_STATIONS = 5_000
 MOST_STEPS = 20_000_000
@@ -203,6 +204,8 @@ class Record:
     """Each table's source, format and number of rows."""
     empty_steps_at_end: int = 0
     """How far the input's rows go on, with empty cells, after the last row of `source`."""
+    gathering: Gathering | None = None
+    """The longer steps that results are to be given in, if the grid's steps are only parts."""
 
     @classmethod
     def of(cls, source: Grid | Rows, conventions: Conventions | None = None, **facts: Any) -> Self:
@@ -271,6 +274,38 @@ class Record:
     def given_bounds(self) -> dict[str, Bounds]:
         return {name: each.bounds for name, each in self.variables.items() if each.has_given_bounds}
 
+    @property
+    def given_kinds(self) -> dict[str, str]:
+        return {name: each.kind for name, each in self.variables.items() if each.has_given_kind}
+
+    @cached_property
+    def whole_steps(self) -> "Record":
+        """The record in the steps of its results, with a value only where no part is missing."""
+        if not (gathering := self.gathering):
+            return self
+        values = {
+            name: gathering.gather(each, self.due[name], self.variables[name].kind).astype(
+                each.dtype
+            )
+            for name, each in self.values.items()
+        }
+        grid = replace(self.grid, times=gathering.times, step=gathering.step, values=values)
+        return self.with_source(grid)
+
+    @cached_property
+    def due(self) -> dict[str, Mask]:
+        """For each variable, the parts that its gathered steps are made of."""
+        assert self.gathering
+        return {name: self.gathering.due(np.isfinite(each)) for name, each in self.values.items()}
+
+    def steps_with(self, cells: Mask) -> Mask:
+        """Mark the steps of the results that hold any of these cells of the grid."""
+        return self.gathering.any(cells) if self.gathering else cells
+
+    def cells_of(self, steps: Mask) -> Mask:
+        """Mark the cells of the grid that lie in these steps of the results."""
+        return self.gathering.in_parts(steps, len(self.times)) if self.gathering else steps
+
     def with_bounds(self, bounds: Mapping[str, Bounds]) -> "Record":
         """Return the record with the user's bounds, which may spell the variables in any way."""
         variables = dict(self.variables)
@@ -280,10 +315,7 @@ class Record:
 
     def with_kinds(self, kinds: Mapping[str, str]) -> "Record":
         """Return the record with the kinds that the user gave."""
-        variables = dict(self.variables)
-        for name, kind in by_variable(kinds, self.variables, "kinds").items():
-            variables[name] = replace(variables[name], kind=cast(Kind, kind), has_given_kind=True)
-        return replace(self, variables=variables)
+        return replace(self, variables=with_kinds(self.variables, kinds))
 
     def with_source(self, source: Grid | Rows) -> "Record":
         """Return a record of other readings of these variables. It has not been screened."""

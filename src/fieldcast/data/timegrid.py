@@ -30,12 +30,14 @@ class Step:
 
     @classmethod
     def parse(cls, text: str) -> "Step":
-        """Parse a step such as `10min`, `1h`, `1d` or `1month`."""
-        if months := re.fullmatch(r"([1-9]\d?) *mo(nths?)?", str(text).strip().lower()):
-            return cls(MEAN_MONTH * int(months[1]), int(months[1]))
+        """Parse a step such as `10min`, `1h`, `1d`, `1month` or `1y`."""
+        calendar = r"([1-9]\d?) *(?:mo(?:nths?)?|(y)(?:r|ears?)?)"
+        if found := re.fullmatch(calendar, str(text).strip().lower()):
+            months = int(found[1]) * (12 if found[2] else 1)
+            return cls(MEAN_MONTH * months, months)
         seconds = _seconds_in(str(text).strip())
         if seconds is None or not 0.001 <= seconds <= 366 * 86_400:
-            raise InputError(f"'{text}' is not a step. Write it like 10min, 1h, 1d or 1month.")
+            raise InputError(f"'{text}' is not a step. Write it like 10min, 1h, 1d, 1month or 1y.")
         return cls(pd.Timedelta(microseconds=round(seconds * 1e6)))
 
     @property

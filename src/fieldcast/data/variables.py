@@ -4,7 +4,7 @@ import re
 from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from functools import lru_cache
-from typing import Literal, TypeVar
+from typing import Literal, TypeVar, cast
 
 import numpy as np
 
@@ -163,6 +163,14 @@ def by_variable(
                 f"`{option}` names '{given}', but the variables are: {listed(list(names))}."
             )
     return {name: own for name in names if (own := setting_for(name, settings)) is not None}
+
+
+def with_kinds(variables: Mapping[str, Variable], kinds: Mapping[str, str]) -> dict[str, Variable]:
+    """Return the variables with the kinds that were given for them."""
+    return dict(variables) | {
+        name: replace(variables[name], kind=cast(Kind, kind), has_given_kind=True)
+        for name, kind in by_variable(kinds, variables, "kinds").items()
+    }
 
 
 @lru_cache(maxsize=1_000)  # a stream asks at every step

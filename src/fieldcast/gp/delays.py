@@ -13,9 +13,10 @@ import numpy as np
 from scipy import fft, ndimage
 from scipy.sparse import csgraph
 
-from fieldcast.data.arrays import Array, Indices
+from fieldcast.data.arrays import Array, Indices, Mask
 from fieldcast.data.gaps import gap_lengths, interpolate, mean_of_readings
 
+FEWEST_SHARED_STEPS = 100
 LONGEST_SHARE = 0.1
 """Delays are sought up to this share of the record's length."""
 STRIDES = (1, 3, 9, 27)
@@ -67,6 +68,7 @@ def find_delays(anomalies: Array) -> Indices:
         return delays
     length = fft.next_fast_len(steps + reach, real=True)
     whitened = _whiten(anomalies, length)
+    compared = _away_from_gaps(anomalies)
     behind = np.zeros((stations, stations), int)
     strength = np.zeros((stations, stations))
     for first in range(stations - 1):
@@ -78,6 +80,9 @@ def find_delays(anomalies: Array) -> Indices:
         clearest = views[:, 1].argmax(axis=0)
         lag, peak, undelayed = np.take_along_axis(views, clearest[None, None], axis=0)[0]
         plain = peak - undelayed > SIGNIFICANCE
+        for at in np.flatnonzero(plain):
+            weight = _evidence_share(compared[first], compared[first + 1 + at], round(lag[at]))
+            plain[at] = weight * (peak[at] - undelayed[at]) > SIGNIFICANCE
         behind[first, first + 1 :] = np.where(plain, np.round(lag), 0)
         strength[first, first + 1 :] = np.where(plain, peak, undelayed)
     behind -= behind.T
@@ -188,6 +193,24 @@ def _best_lags(cross: Array, length: int, reach: int, stride: int) -> Array:
     return np.array([best, scores.max(axis=1), np.abs(scores[:, reach // stride])])
 
 
+def _away_from_gaps(anomalies: Array) -> Mask:
+    """Mark the steps to compare. The kinks at the ends of gaps would match at arbitrary lags."""
+    return ~ndimage.maximum_filter1d(np.isnan(anomalies), 3, axis=1)
+
+
+def _evidence_share(first: Mask, second: Mask, lag: int) -> float:
+    """Return the factor that makes a pair's z-score fair to the steps that it really shares.
+
+    A z-score assumes many shared steps, spread evenly over the lags. A few steps can match by
+    chance, and a delay is no better than none unless both were tried.
+    """
+    steps = len(first)
+    shared = [int(np.sum(first & np.roll(second, -each))) for each in (lag, 0)]
+    if min(shared) < min(FEWEST_SHARED_STEPS, steps / 3):
+        return 0.0
+    return min(float(np.sqrt(first.sum() * second.sum() / steps / shared[0])), 1.0)
+
+
 def _whiten(anomalies: Array, length: int) -> Array:
     """Return each series' Fourier coefficients, with its spectrum flattened.
 
@@ -201,8 +224,8 @@ def _whiten(anomalies: Array, length: int) -> Array:
     # Slow changes travel furthest, and fast ones are mostly each sensor's own noise.
     emphasis = (np.arange(coefficients.shape[1]) + 10.0) ** -0.3
     series = fft.irfft(coefficients * emphasis / np.sqrt(power + 1e-30), length, axis=1)[:, :steps]
-    # The kinks at the ends of gaps, and spikes, would match each other at arbitrary lags.
-    series[ndimage.maximum_filter1d(np.isnan(anomalies), 3, axis=1)] = 0
+    series[~_away_from_gaps(anomalies)] = 0
+    # Spikes would match each other at arbitrary lags.
     limit = 3 * np.abs(series).mean(axis=1, keepdims=True)
     return fft.rfft(np.clip(series, -limit, limit), length, axis=1)
 

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import math
+import re
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from pathlib import Path
@@ -33,6 +34,17 @@ LONGEST_WAIT = 366 * 86_400
 
 def _model(task: str, help: str, default: str | None = "auto") -> Any:
     return option(default, help, choices=model_names(task))
+
+
+def _as_statistics(given: Any) -> list[str]:
+    names = [each.strip().casefold().replace("-", "_") for each in as_texts(given)]
+    for name in names:
+        if not re.fullmatch(r"mean|total|max|(steps|days)_above|p\d\d?(\.\d+)?", name):
+            raise InputError(
+                f"'{name}' is not a statistic. `statistic` takes total, max, a percentile like "
+                "p98, or steps_above."
+            )
+    return names
 
 
 def _places() -> Any:
@@ -154,11 +166,25 @@ class SummarizeOptions(WithDevice, WithLimit, EstimateOptions):
         choices=("mean", "max-8h"),
         noun="daily value",
     )
+    statistic: Sequence[str] = option(
+        (),
+        "One to add, or several: total, max, a percentile like p98, or steps_above.",
+        typed_as=list[str],
+        convert=_as_statistics,
+    )
+    rounding: str = option(
+        "none",
+        "Round a value before it is compared with `above`, as that agency does.",
+        choices=("none", "eu", "us"),
+        noun="rule of rounding",
+    )
     draws: int = option(200, "The number of joint samples of the gaps.")
     model: str = _model("fill", "A form of coupling, or a kernel.")
 
     def __post_init__(self) -> None:
         super().__post_init__()
+        if self.above is None and any(each.endswith("_above") for each in self.statistic):
+            raise InputError("A count of steps or days above a limit needs `above`.")
         least = max(FEWEST_SUMMARY_DRAWS, math.ceil(2 / (1 - self.level) - 1e-9))
         if self.draws < least:
             raise InputError(f"Intervals at this level need at least {least:,} draws.")

@@ -2,6 +2,7 @@
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
+from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -46,6 +47,8 @@ class Contents:
     """The backtest to show. Its seed serves the other sections too."""
     fills: Mapping[str, Mapping[str, Array]] = field(default_factory=dict)
     """Each variable's columns as stations by steps. They are cut down to those of `shown`."""
+    described: Mapping[str, Mapping[str, Any]] = field(default_factory=dict)
+    """Each variable's entry in the summary of a fill, as the terminal shows it."""
     forecast: Estimates | None = None
     map: Estimates | None = None
     sketches: dict[str, Sketch] = field(default_factory=dict)

@@ -14,6 +14,7 @@ from fieldcast.data.record import Record
 from fieldcast.data.wording import amount, counted, duration, listed
 
 OFF_COVERAGE, FEWEST_TO_JUDGE = 0.05, 1_000
+STATISTIC_NAMES = {"max": "value", "max_8h": "mean of the days' highest 8-hour means"}
 
 
 def moment(time: pd.Timestamp, record: Record) -> str:
@@ -46,6 +47,10 @@ def of_gaps(record: Record, name: str) -> str:
         f"went missing, in {counted(len(rows), 'gap')}. The longest lasted "
         f"{lasted}, at {record.stations[rows[at]]}."
     )
+
+
+def of_expected_error(validation: Mapping[str, float], unit: str) -> str:
+    return f"Expect the fills to be off by {amount(validation['expected_mae'], unit)} on average."
 
 
 def of_backtest(summary: Mapping[str, Any], name: str) -> Iterator[str]:
@@ -142,15 +147,16 @@ def of_statistics(table: pd.DataFrame, period: str) -> Iterator[str]:
         when = row["time"].strftime({"day": "%d %b %Y", "month": "%B %Y", "year": "%Y"}[period])
         when = ("the recorded part of " if row["in_record"] < 1 else "") + when
         interval = f"{amount(row['lower'])} to {amount(row['upper'])}"
-        if statistic == "days_above":
+        if str(statistic).endswith("_above"):
+            noun = str(statistic).removesuffix("s_above")
             yield (
-                f"The most days above {row['limit']:g} were {row['value']:g} ({interval}), at "
+                f"The most {noun}s above {row['limit']:g} were {row['value']:g} ({interval}), at "
                 f"{row['station']} in {when}."
                 if row["upper"]
-                else f"No day was above {row['limit']:g}."
+                else f"No {noun} was above {row['limit']:g}."
             )
         else:
-            what = "mean" if statistic == "mean" else "mean of the days' highest 8-hour means"
+            what = STATISTIC_NAMES.get(str(statistic), statistic)
             yield (
                 f"The highest {what} was {amount(row['value'], row.get('unit', ''))} "
                 f"({interval}), at {row['station']} in {when}."

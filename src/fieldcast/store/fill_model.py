@@ -18,13 +18,15 @@ from fieldcast.store.schema import Schema, kind
 
 _NETWORK = (
     kind(
-        "fill_model", FillModel, "choice may_correct grid conventions bounds parts gathering_step"
+        "fill_model",
+        FillModel,
+        "choice may_correct grid conventions bounds parts gathering_step kinds",
     ),
     kind("choice", Choice, "name seed"),
     kind("grid", Grid, "times step stations values positions is_regular"),
     kind("step", Step, "duration months"),
     kind("fill_part", Part, "model fills"),
-    kind("fills", Fills, "rows columns centre scale group gp_spread"),
+    kind("fills", Fills, "rows columns centre scale group gp_spread floor ceiling"),
     kind(
         "gap_model",
         GapModel,

@@ -85,7 +85,7 @@ def test_a_copied_gap_hides_what_failed_with_it_and_nothing_else():
 def test_only_related_variables_become_companions():
     others = {"pm10": COARSE, "noise": RNG.normal(size=FINE.shape), "empty": FINE * np.nan}
     readings = screen(WHOLE.with_values({"pm25": SEEN, **others}))
-    assert list(choose_companions(readings, "pm25", np.ones(5, bool))) == ["pm10"]
+    assert list(choose_companions(readings, "pm25", (np.ones(5, bool), slice(None)))) == ["pm10"]
 
 
 def fill_pm25(record, model):

@@ -18,13 +18,11 @@ from fieldcast.data.gaps import interpolate, linear_in_time, runs
 from fieldcast.data.places import distances_km
 from fieldcast.data.progress import Share, ignore_progress, split_progress, without_name
 from fieldcast.data.record import Record
-from fieldcast.models.fill.holdout import choose_holdout, made_up_gaps
+from fieldcast.models.fill.holdout import FEWEST_OWN_GAPS, choose_holdout, made_up_gaps
 from fieldcast.models.fill.model import Gaps, fit_for
-from fieldcast.models.fill.simple import neighbour_regression
+from fieldcast.models.fill.simple import best_neighbour_regression
 from fieldcast.models.protocol import Choice
 from fieldcast.screening.screen import ScreenedRecord, screen
-
-FEWEST_OWN_GAPS = 3
 
 
 def choose_hidden(record: Record, rng: np.random.Generator) -> dict[str, Mask]:
@@ -98,5 +96,5 @@ def _baselines(record: Record, seen: Array, is_direction: bool) -> dict[str, Arr
 
 def _regression_or_line(values: Array) -> Array:
     """Where no neighbour has a reading, a user of regression would draw a straight line."""
-    estimates = neighbour_regression(values)
+    estimates = best_neighbour_regression(values)
     return np.where(np.isnan(estimates), interpolate(values), estimates)

@@ -97,7 +97,7 @@ def _explain(
     variable, level = record.variables[name], options.level
     timing = describe_timing(record.grid, trusted, stations, level)
     solver = choose_solver(options.model, record.grid, trusted)
-    gp = solver.builder(record.grid, rows)(trusted, options.seed)
+    gp = solver.builder(record.grid.part(np.flatnonzero(rows), slice(None)))(trusted, options.seed)
     for done in range(ROUNDS):
         progress(0.8 * done / ROUNDS)
         gp.learn()

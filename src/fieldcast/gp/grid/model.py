@@ -41,7 +41,9 @@ Coupling = Literal["coupled", "shared"] | KernelName
 class GridGP(ConditionedGrid):
     """A `KernelGP` for series on a regular step. Each needs two readings."""
 
-    def __init__(self, values: Array, seed: int, distances: Array, coupling: Coupling) -> None:
+    def __init__(
+        self, values: Array, seed: int, distances: Array, coupling: Coupling, may_delay: bool = True
+    ) -> None:
         self._refiner: FreeCouplings | KernelFit | None = None
         """What takes the shared basis further, from the second round on."""
         if coupling != "shared":
@@ -50,7 +52,9 @@ class GridGP(ConditionedGrid):
         self.levels = with_trend(values, self._station_levels, scales)
         anomalies = (values - self.levels) / scales
         self.periods = find_periods(anomalies)
-        self.delays = find_delays(anomalies) if self._refiner else np.zeros(len(values), int)
+        self.delays = np.zeros(len(values), int)
+        if self._refiner and may_delay:
+            self.delays = find_delays(anomalies)
 
         bands = make_bands(padded_length(values.shape[1], self.delays), self.periods)
         self.frequencies = bands.knots / bands.length

@@ -1,19 +1,29 @@
 """Put the entries of one or more tables on one grid."""
 
+from collections.abc import Mapping
 from functools import partial
+from typing import Literal
 
 import numpy as np
 import pandas as pd
 
 from fieldcast.data.arrays import Array, Indices, Mask
+from fieldcast.data.clock import Clock
 from fieldcast.data.errors import InputError
 from fieldcast.data.record import Grid, Record, check_size
 from fieldcast.data.timegrid import Step, find_times
-from fieldcast.data.variables import family_of
+from fieldcast.data.variables import Variable, family_of, with_kinds
 from fieldcast.data.wording import counted, listed
 from fieldcast.io.read.alignment import usual_spacing
+from fieldcast.io.read.gather import (
+    choose_part,
+    gathering_grid,
+    gathering_of,
+    settle_gathered,
+    steady_spacing,
+)
 from fieldcast.io.read.positions import read_stations, settle_positions, station_covariates
-from fieldcast.io.read.reconcile import ReconciledTables, examine_stamps, gathering_grid
+from fieldcast.io.read.reconcile import ReconciledTables, examine_stamps
 from fieldcast.io.read.table import Table
 
 MOST_CONFLICTS = 0.25
@@ -21,12 +31,22 @@ MOST_CONFLICTS = 0.25
 
 
 def assemble(
-    tables: ReconciledTables, stations_table: Table | None, step: Step | None = None
+    tables: ReconciledTables,
+    stations_table: Table | None,
+    step: Step | None = None,
+    kinds: Mapping[str, str] | None = None,
+    part: Step | Literal["choose"] | None = None,
 ) -> Record:
-    """Return the record, with stations and variables sorted so that the input's order is lost."""
+    """Return the record, with stations and variables sorted so that the input's order is lost.
+
+    Readings are gathered into any `step` or, if there is a `part`, into parts of that step.
+    """
     sheets, names, notes = tables.sheets, tables.conventions.units, list(tables.notes)
     stations = pd.Index(sorted({name for sheet in sheets for name in sheet.stations}))
-    find = partial(gathering_grid, step=step) if step else find_times
+    spacing = steady_spacing(sheets) if step else None
+    if part == "choose":
+        part = choose_part(spacing, step, sheets) if step and spacing else None
+    find = partial(gathering_grid, step=step, part=part) if step else find_times
     axis, stamps_of_rows = examine_stamps(tables, find)
     check_size(len(stations), int(axis.index.max()) + 1, len(names))
     times = axis.times()
@@ -35,18 +55,24 @@ def assemble(
     elif not step and len(sheets) > 1:
         notes += _mixed_rates(tables)
 
-    parts: dict[str, list[tuple[Indices, Array, Mask | None]]] = {name: [] for name in names}
+    entries: dict[str, list[tuple[Indices, Array, Mask | None]]] = {name: [] for name in names}
+    stamps_of: dict[str, list[Indices]] = {name: [] for name in names}
     for sheet, stamps in zip(sheets, stamps_of_rows, strict=True):
         steps = axis.index[stamps]
         starts = stations.get_indexer(pd.Index(sheet.stations)) * len(times)
         for each in sheet.entries:
             cells = starts[each.stations] + steps[each.rows]
-            parts[each.variable].append((cells, each.values, each.provisional))
+            entries[each.variable].append((cells, each.values, each.provisional))
+            stamps_of[each.variable] += [stamps[each.rows]] if step else []
 
     shape, values, provisional = (len(stations), len(times)), {}, {}
     averages = step is not None or any(sheet.table.hints.instruments for sheet in sheets)
-    for name, own in parts.items():
-        cells, numbers = (np.concatenate([part[at] for part in own]) for at in (0, 1))
+    variables = with_kinds(
+        {name: Variable(name, unit) for name, unit in names.items()}, kinds or {}
+    )
+    lengths = _lengths(times, axis.step) if spacing else None
+    for name, own in entries.items():
+        cells, numbers = (np.concatenate([each[at] for each in own]) for at in (0, 1))
         known = np.isfinite(numbers)
         cells, numbers = cells[known], numbers[known]
         flat = np.full(shape, np.nan, numbers.dtype).ravel()
@@ -57,6 +83,10 @@ def assemble(
             found = _settle(flat, crowded, name, times, tables.source if not averages else None)
             notes += [f"{name}: {note}" for note in found]
         values[name] = flat.reshape(shape)
+        if step:
+            readings = cells, np.concatenate(stamps_of[name])[known]
+            found = settle_gathered(values[name], variables[name], readings, lengths)
+            notes += [f"{name}: {note}" for note in found]
         if flagged := [
             at[flags & np.isfinite(each)] for at, each, flags in own if flags is not None
         ]:
@@ -71,14 +101,23 @@ def assemble(
     files = tuple(
         (sheet.table.source, sheet.table.hints.format, len(sheet.times)) for sheet in sheets
     )
-    return Record.of(
+    return Record(
         Grid(times, axis.step, tuple(stations), values, positions, axis.is_regular),
-        tables.conventions,
+        variables,
+        tables.conventions.stamps,
         notes=(*notes, *found),
         covariates=station_covariates(stations_table, list(stations)),
         provisional=provisional,
         files=files,
+        gathering=gathering_of(times, part, step) if step and part else None,
     )
+
+
+def _lengths(times: pd.DatetimeIndex, step: Step) -> Array:
+    """Return the length of each step, as months differ, and days do where the clocks change."""
+    edges = Clock.binning(times[0], step).times(np.arange(len(times) + 1)) if step.months else None
+    edges = times.append(times[-1:] + step.duration) if edges is None else edges
+    return np.maximum((edges[1:] - edges[:-1]) / step.duration, 0.01)
 
 
 def _settle(

@@ -11,7 +11,7 @@ import pandas as pd
 from fieldcast.data.arrays import Indices
 from fieldcast.data.clock import Clock
 from fieldcast.data.errors import InputError
-from fieldcast.data.timegrid import StampError, Step, TimeAxis, refuse_strays
+from fieldcast.data.timegrid import StampError, Step
 from fieldcast.data.units import conversion, unit_key
 from fieldcast.data.variables import Conventions, is_wanted, variable_key
 from fieldcast.data.wording import counted, listed
@@ -197,12 +197,3 @@ def examine_stamps(
     except InputError as error:
         raise InputError(f"{tables.source}: {error}") from None
     return found, np.split(codes, ends[:-1])
-
-
-def gathering_grid(stamps: pd.DatetimeIndex, step: Step) -> TimeAxis:
-    """Return a time axis whose steps each take in the times from their own to the next one's."""
-    refuse_strays(stamps)
-    clock = Clock.binning(stamps[0], step)
-    steps = clock.steps_at(stamps)[0]
-    first, last = steps.min(), steps.max()
-    return TimeAxis(step, steps - first, lambda: clock.times(np.arange(first, last + 1)))

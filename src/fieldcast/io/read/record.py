@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import replace
+from typing import Literal
 
 import pandas as pd
 
@@ -28,13 +29,19 @@ Data = Source | Sequence[Source]
 DEFAULTS = RecordOptions()
 
 
-def read(data: Data, options: RecordOptions = DEFAULTS, like: Conventions | None = None) -> Record:
-    """Read fixed stations onto a grid, converted to be `like` an earlier record if one is given."""
+def read(
+    data: Data,
+    options: RecordOptions = DEFAULTS,
+    like: Conventions | None = None,
+    part: Step | Literal["choose"] | None = None,
+) -> Record:
+    """Read fixed stations onto a grid, converted to be `like` an earlier record if one is given.
+
+    With a `part`, the grid has steps of that length, and the option `step` is its `gathering`.
+    """
     step = None if options.step is None else Step.parse(options.step)
     tables = _read_tables(data, options, step, like, may_move=False)
-    return assemble(tables, open_stations(options.stations, options), step).with_kinds(
-        options.kinds
-    )
+    return assemble(tables, open_stations(options.stations, options), step, options.kinds, part)
 
 
 def read_movable(

@@ -64,18 +64,20 @@ class Context:
         return cls(values, grid.offsets()[steps], phases, companions)
 
 
-def choose_companions(record: ScreenedRecord, name: str, rows: Mask) -> dict[str, Companion]:
+def choose_companions(
+    record: ScreenedRecord, name: str, block: tuple[Mask, slice]
+) -> dict[str, Companion]:
     """Return the few other variables whose changes go best with this one's, at some stations."""
     others = [each for each in record.variables.values() if each.name != name]
     if not others or record.variables[name].is_direction:
         return {}
-    own = Companion.of(record.trusted(name)[rows], record.variables[name])
+    own = Companion.of(record.trusted(name)[block], record.variables[name])
     least = LEAST_WIDE_CORRELATION if len(own.values) > NARROW_STATIONS else LEAST_CORRELATION
     ranked: list[tuple[float, str, Companion]] = []
     for variable in others:
         if variable.is_direction:
             continue
-        other = Companion.of(record.trusted(variable.name)[rows], variable)
+        other = Companion.of(record.trusted(variable.name)[block], variable)
         if (strength := _correlation(own, other)) > least:
             ranked = sorted([*ranked, (-strength, variable.name, other)])[:MOST_COMPANIONS]
     return {other_name: other for _, other_name, other in ranked}

@@ -118,11 +118,14 @@ class GapModel:
         raw = RawFills(self.link, self.corrector, context, moments, cells)
         calibrated = raw.calibrated(self.line_shares, self.calibration)
         rows, columns = (each.astype(np.int32) for each in np.nonzero(cells))
-        return Fills(rows, columns, calibrated.centre, calibrated.scale, raw.group, raw.gp_spread)
+        limits = np.full(len(rows), -np.inf), np.full(len(rows), np.inf)
+        return Fills(
+            rows, columns, calibrated.centre, calibrated.scale, raw.group, raw.gp_spread, *limits
+        )
 
     def distribution(self, fills: "Fills") -> "GapDistribution":
         cells = CalibratedCells(fills.centre, fills.scale, fills.group, self.calibration.shapes)
-        return GapDistribution(self, cells)
+        return GapDistribution(self, cells, fills.floor, fills.ceiling)
 
 
 @dataclass(frozen=True)
@@ -137,6 +140,9 @@ class Fills:
     group: Indices
     gp_spread: Array
     """The GP's own standard deviations, or NaN once the record around them has changed."""
+    floor: Array
+    ceiling: Array
+    """Each cell's own limits, in the variable's unit."""
 
     def __len__(self) -> int:
         return len(self.rows)
@@ -152,7 +158,7 @@ class Fills:
     @classmethod
     def none(cls) -> "Fills":
         places, numbers = np.zeros(0, np.int32), np.zeros(0)
-        return cls(places, places, numbers, numbers, np.zeros(0, np.int8), numbers)
+        return cls(places, places, numbers, numbers, np.zeros(0, np.int8), *[numbers] * 3)
 
     def joined(self, other: "Fills") -> "Fills":
         pairs = zip(vars(self).values(), vars(other).values(), strict=True)
@@ -165,11 +171,16 @@ class GapDistribution(Distribution):
 
     model: GapModel
     cells: CalibratedCells
+    floor: Array
+    ceiling: Array
+
+    def _restore(self, latent: Array) -> Array:
+        return self.model.link.restore(latent).clip(self.floor, self.ceiling)
 
     def quantiles(self, probabilities: Array) -> Array:
         link, latent = self.model.link, np.array([self.cells.quantile(p) for p in probabilities])
         if not link.is_direction:
-            return link.restore(latent)
+            return self._restore(latent)
         # Quantiles stay on either side of the median, so they may pass 0 or 360.
         median = self.cells.median()
         return link.restore(median) + np.clip(latent - median, -180, 180)
@@ -177,13 +188,19 @@ class GapDistribution(Distribution):
     def evaluate(self, probabilities: Array) -> Evaluation:
         """The errors' tails are heavy, so the mean is taken over them and not over quantiles."""
         link = self.model.link
-        median = link.restore(self.cells.median())
-        mean = median if link.is_direction else self.cells.expectation(link.restore)
+        median = self._restore(self.cells.median())
+        mean = median if link.is_direction else self.cells.expectation(self._restore)
         median = snap(median, self.model.sensor_values)
         return Evaluation(median, mean, self.quantiles(probabilities))
 
+    def expected_errors(self) -> Array:
+        """Return the mean absolute error that each cell's median should have."""
+        link, median = self.model.link, self._restore(self.cells.median())
+        return self.cells.expectation(lambda at: np.abs(link.difference(self._restore(at), median)))
+
     def rounded(self, values: Array, widths: Array | None = None) -> Array:
-        return self.model.link.bounds.clip(values.round(self.model.decimals))
+        rounded = values.round(self.model.decimals).clip(self.floor, self.ceiling)
+        return self.model.link.bounds.clip(rounded)
 
     def draw(self, scores: Array) -> Array:
         """Return the values at these normal scores, one for each cell."""

@@ -6,13 +6,16 @@ from dataclasses import dataclass
 import numpy as np
 
 from fieldcast.data.arrays import Indices, Mask
-from fieldcast.data.gaps import runs
+from fieldcast.data.gaps import gap_lengths, runs, within_span
 from fieldcast.screening.screen import FEWEST_READINGS
 
 MOST_HIDDEN = 0.12  # of the readings
 ENOUGH_CELLS = 5_000
 WINDOWS = 100
 MOST_COPIES = 3_000
+FEWEST_OWN_GAPS = 3
+SHORTEST_OPEN_END = 0.02
+"""A shorter gap at an end, as a share of the record, is copied like any other."""
 
 
 @dataclass(frozen=True)
@@ -27,22 +30,35 @@ class Holdout:
 def choose_holdout(
     observed: Mask, rng: np.random.Generator, companions: Sequence[Mask] = ()
 ) -> Holdout:
-    """Copy the gaps that start in a window, all by one shift, so joint failures stay joint.
+    """Hide readings in gaps like the record's own, so that they test the job that is to be done.
 
-    `companions` are other variables' readings. What they lacked in a gap, they lack in its copy.
+    The gaps that start in a window are copied all by one shift, so joint failures stay joint. A
+    station that opens late or closes early is cut shorter still. `companions` are other variables'
+    readings: what they lacked in a gap, they lack in its copy.
     """
-    if observed.all():  # there is no gap to copy, but the model may be kept for later gaps
-        return Holdout(made_up_gaps(observed, rng), [~each for each in companions])
-    steps = observed.shape[1]
-    counts = observed.sum(axis=1)
+    steps, counts = observed.shape[1], observed.sum(axis=1)
     budget = min(MOST_HIDDEN * int(counts.sum()), max(2 * int((~observed).sum()), ENOUGH_CELLS))
-    rows, origins, starts, lengths = _gaps_to_copy(observed, rng)
+    hidden, *withheld = np.zeros((1 + len(companions), *observed.shape), bool)
+    open_ends = _open_ends(observed)
+    if open_ends.any():
+        share = open_ends.sum() / (~observed).sum()
+        hidden = _cut_shorter(observed, open_ends, min(share, 0.5) * budget, rng)
+        for theirs, mask in zip(companions, withheld, strict=True):
+            # A station's sensors mostly open and close together.
+            lacked = (open_ends & ~theirs).sum(axis=1) > open_ends.sum(axis=1) / 2
+            mask |= hidden & lacked[:, None]
+        budget -= hidden.sum()
+
+    rows, origins, starts, lengths = _gaps_to_copy(observed | open_ends, rng)
+    if len(rows) < FEWEST_OWN_GAPS and (open_ends.any() or not len(rows)):
+        # There is next to nothing to copy, but the transform and the intervals still need a test.
+        made_up = made_up_gaps(observed & ~hidden, rng)
+        made_up[(observed & ~hidden & ~made_up).sum(axis=1) < FEWEST_READINGS] = False
+        return Holdout(hidden | made_up, withheld)
     lengths = np.minimum(lengths, np.maximum(counts[rows] // 5, 1))
     windows = starts * WINDOWS // steps
     order = rng.permutation(np.unique(windows))
-    spare = counts - np.maximum(FEWEST_READINGS, (counts + 1) // 2)
-
-    hidden, *withheld = np.zeros((1 + len(companions), *observed.shape), bool)
+    spare = counts - np.maximum(FEWEST_READINGS, (counts + 1) // 2) - hidden.sum(axis=1)
     for window in np.resize(order, MOST_COPIES if order.size else 0):
         if budget <= 0:
             break
@@ -59,6 +75,26 @@ def choose_holdout(
                     copy = mask[row, span]
                     copy |= ~theirs[row, origins[gap] : origins[gap] + len(copy)]
     return Holdout(hidden, withheld)
+
+
+def _open_ends(observed: Mask) -> Mask:
+    """Mark the long gaps before a station's first reading and after its last."""
+    outside = ~within_span(observed)
+    usual_spacing = within_span(observed).sum(axis=1) / np.maximum(observed.sum(axis=1), 1)
+    shortest = np.maximum(observed.shape[1] * SHORTEST_OPEN_END, 5 * usual_spacing + 5)
+    return gap_lengths(outside) >= shortest[:, None]
+
+
+def _cut_shorter(observed: Mask, open_ends: Mask, budget: float, rng: np.random.Generator) -> Mask:
+    """Hide the readings next to open ends, up to a fifth of a station's, at stations in turn."""
+    hidden = np.zeros(observed.shape, bool)
+    rows, starts, lengths = runs(open_ends)
+    for gap in rng.permutation(len(rows)):
+        readings = np.flatnonzero(observed[rows[gap]] & ~hidden[rows[gap]])
+        count = int(min(lengths[gap], len(readings) // 5, budget))
+        hidden[rows[gap], (readings if starts[gap] == 0 else readings[::-1])[:count]] = True
+        budget -= count
+    return hidden
 
 
 def made_up_gaps(observed: Mask, rng: np.random.Generator) -> Mask:

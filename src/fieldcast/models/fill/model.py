@@ -14,19 +14,22 @@ from fieldcast.data.errors import InputError
 from fieldcast.data.estimates import Block, Prediction
 from fieldcast.data.gaps import gap_durations, gap_lengths, within_span
 from fieldcast.data.places import Places, distances_km
-from fieldcast.data.progress import Progress, Share, in_turn
+from fieldcast.data.progress import Progress, Share, in_turn, split_progress
 from fieldcast.data.record import Grid, Record
+from fieldcast.data.regularities import ordered_pairs
 from fieldcast.data.timegrid import Step
-from fieldcast.data.variables import Bounds, Conventions
+from fieldcast.data.variables import Bounds, Conventions, never_falls
 from fieldcast.data.wording import listed
+from fieldcast.models.fill.campaigns import between_campaigns, campaigns
 from fieldcast.models.fill.companions import Companion, Context
 from fieldcast.models.fill.gap_model import Fills, GapModel
 from fieldcast.models.fill.history import Overlay, columns_in, overlay
+from fieldcast.models.fill.limits import within_limits
 from fieldcast.models.fill.solvers import choose_solver
 from fieldcast.models.fill.training import fit_gap_model
 from fieldcast.models.protocol import Choice
 from fieldcast.models.registry import model_class
-from fieldcast.screening.screen import ScreenedRecord, screen
+from fieldcast.screening.screen import FEWEST_READINGS, ScreenedRecord, screen
 
 MOST_CELLS_IN_VARIABLE = 20_000_000
 CELLS_AT_ONCE = 200_000
@@ -51,19 +54,28 @@ class Gaps:
         return list(self.record.variables) if self.only is None else self.only
 
     def too_long(self, name: str) -> Mask:
-        """Mark the cells of the gaps that are longer than `max_gap`."""
-        record, missing = self.record, np.isnan(self.record.values[name])
+        """Mark the cells of gaps that are longer than `max_gap`, or that lie between campaigns."""
+        record, steps = self.record, self.record.whole_steps
+        observed = record.steps_with(np.isfinite(record.values[name]))
         if self.max_gap is None:
-            return np.zeros(missing.shape, bool)
-        if record.is_regular or str(self.max_gap).strip().isdecimal():
-            return gap_lengths(missing) > record.step.steps_in(self.max_gap)
-        seconds = np.asarray((record.times - record.times[0]).total_seconds())
-        return gap_durations(~missing, seconds) > Step.parse("1s").steps_in(self.max_gap)
+            too_long = np.zeros(observed.shape, bool)
+        elif record.is_regular or str(self.max_gap).strip().isdecimal():
+            too_long = gap_lengths(~observed) > steps.step.steps_in(self.max_gap)
+        else:
+            seconds = np.asarray((record.times - record.times[0]).total_seconds())
+            too_long = gap_durations(observed, seconds) > Step.parse("1s").steps_in(self.max_gap)
+        return record.cells_of(too_long) | self._between_campaigns
+
+    @cached_property
+    def _between_campaigns(self) -> Mask:
+        return between_campaigns(self.record.grid)
 
     def listed(self, name: str) -> Mask:
         """Mark the cells that the result has a row for."""
-        observed = np.isfinite(self.record.values[name])
-        return within_span(observed) if self.within_span else np.ones(observed.shape, bool)
+        record, observed = self.record, np.isfinite(self.record.values[name])
+        if not self.within_span:
+            return np.ones(observed.shape, bool)
+        return record.cells_of(record.steps_with(within_span(observed)))
 
     def wanted(self, name: str) -> Mask:
         return np.isnan(self.record.values[name]) & self.listed(name) & ~self.too_long(name)
@@ -95,6 +107,8 @@ class FillModel:
     """Each variable's parts, in the order in which they were fitted."""
     gathering_step: str | None = None
     """The `step` that the readings were gathered into, which later ones must be too."""
+    kinds: dict[str, str] = field(default_factory=dict)
+    """The kinds that the user or the format gave."""
     notes: list[str] = field(default_factory=list, init=False)
     """What the last update had to fit afresh."""
     _given: ScreenedRecord | None = field(default=None, init=False)
@@ -112,7 +126,7 @@ class FillModel:
     ) -> Self:
         """Fit every variable or, to save time, just those that have gaps to fill in `only_for`."""
         model = cls(choice, may_correct, record.grid, record.conventions, record.given_bounds, {})
-        model.screened = record
+        model.screened, model.kinds = record, record.given_kinds
         model._estimate_new_gaps(record, only_for, progress)
         model.notes.clear()
         return model
@@ -130,6 +144,7 @@ class FillModel:
         }
         conventions = Conventions(units, self.conventions.stamps or record.stamps)
         model = replace(self, grid=joined.grid, conventions=conventions, parts=parts)
+        model.kinds = record.given_kinds | self.kinds
         model._estimate_new_gaps(record, only_for, progress)
         return model
 
@@ -146,7 +161,15 @@ class FillModel:
 
         variables = {name: record.variables[name] for name in target.names}
         places = Places(record.stations, record.positions, are_sensors=True)
-        return Prediction(record.times, places, variables, blocks, record.values)
+        return Prediction(
+            record.times,
+            places,
+            variables,
+            blocks,
+            record.values,
+            rising=[name for name in variables if never_falls(record.values[name])],
+            ordered=[pair for pair in model._ordered if set(pair) <= set(variables)],
+        )
 
     def draws(self, target: Gaps, name: str, count: int) -> Iterator[Array]:
         """Yield so many copies of a variable's readings, each with one joint draw in its gaps.
@@ -161,6 +184,7 @@ class FillModel:
                 sample = model._sampler(gap_model, name, fills[chosen], window)
                 samplers.append((sample, (rows[chosen], columns[chosen])))
         values = target.record.values[name]
+        is_rising = never_falls(values)
         at_once = max(DRAWN_AT_ONCE // max(int(np.isnan(values).sum()), 1), 8)
         for done in range(0, count, at_once):
             size = min(at_once, count - done)
@@ -169,12 +193,24 @@ class FillModel:
                 whole = values.copy()
                 for batch, cells in batches:
                     whole[cells] = next(batch)
-                yield whole
+                yield np.maximum(whole, np.fmax.accumulate(whole, axis=1)) if is_rising else whole
+
+    @property
+    def step(self) -> Step:
+        """The step of its results."""
+        return Step.parse(self.gathering_step) if self.gathering_step else self.grid.step
+
+    @property
+    def part(self) -> Step | None:
+        """The step of its grid, if that is only a part of the step of its results."""
+        return None if self.grid.step == self.step else self.grid.step
 
     @cached_property
     def screened(self) -> ScreenedRecord:
         """All the readings that the model holds, screened as one record."""
-        return screen(Record.of(self.grid, self.conventions).with_bounds(self.bounds))
+        return screen(
+            Record.of(self.grid, self.conventions).with_bounds(self.bounds).with_kinds(self.kinds)
+        )
 
     def _estimate_new_gaps(
         self, record: ScreenedRecord, only_for: Gaps | None, progress: Progress | None
@@ -182,7 +218,8 @@ class FillModel:
         self._given, names = record, only_for.names if only_for else list(record.variables)
         rows = self.grid.rows_of(record.stations)
         in_record = np.zeros((len(self.grid.stations), len(self.grid.times)), bool)
-        in_record[np.ix_(rows, columns_in(self.grid, record.grid))] = True
+        columns = columns_in(self.grid, record.grid)
+        in_record[np.ix_(rows, columns[~between_campaigns(record.grid)])] = True
         # The solves run side by side, and BLAS threads would only get in their way.
         with threadpool_limits(1, "blas"):
             for name, report in in_turn(names, progress):
@@ -191,6 +228,18 @@ class FillModel:
                     continue
                 cells = in_record & usable[:, None] & np.isnan(self.grid.values[name])
                 self._estimate(name, cells, only_for is None, report)
+                self.parts[name] = [self._within_limits(name, part) for part in self.parts[name]]
+
+    @cached_property
+    def _ordered(self) -> list[tuple[str, str]]:
+        record = self.screened
+        names = [name for name, each in record.variables.items() if not each.is_direction]
+        return ordered_pairs({name: record.values[name] for name in names})
+
+    def _within_limits(self, name: str, part: Part) -> Part:
+        kept, new = part.fills[part.fills.are_kept], part.fills[~part.fills.are_kept]
+        new = within_limits(self.screened, name, self._ordered, part.model, new)
+        return Part(part.model, kept.joined(new))
 
     def _estimate(self, name: str, cells: Mask, must_fit: bool, progress: Share) -> None:
         """Give each of the cells a fill, from the first model of its station that still suits."""
@@ -210,9 +259,7 @@ class FillModel:
             network = _with_neighbours(record, name, lacking)
             is_whole = np.array_equal(lacking, record.usable(name))
             may_correct = self.may_correct and is_whole
-            fit = fit_gap_model(
-                record, name, network, cells[network], self.choice, may_correct, progress
-            )
+            fitted = list(self._fit_campaigns(name, network, cells, may_correct, progress))
             stations = listed([self.grid.stations[row] for row in np.flatnonzero(lacking)])
             if not is_whole:
                 self.notes.append(f"{name}: fitted for the new stations {stations}.")
@@ -220,7 +267,22 @@ class FillModel:
                 self.notes.append(f"{name}: fitted afresh, as the readings are unlike the model's.")
             else:
                 self.notes.append(f"{name}: fitted, as the model did not have it.")
-            parts.append(Part(*fit))
+            parts += fitted
+
+    def _fit_campaigns(
+        self, name: str, network: Mask, cells: Mask, may_correct: bool, progress: Share
+    ) -> Iterator[Part]:
+        """Fit each campaign as if it were the whole record, at the stations that took part."""
+        is_read = np.isfinite(self.screened.trusted(name))
+        for steps, report in split_progress(campaigns(self.grid), progress):
+            fewest = np.minimum(is_read.sum(axis=1), FEWEST_READINGS)
+            rows = network & (is_read[:, steps].sum(axis=1) >= fewest)
+            if rows.any():
+                own, choice = cells[rows, steps], self.choice
+                model, fills = fit_gap_model(
+                    self.screened, name, (rows, steps), own, choice, may_correct, report
+                )
+                yield Part(model, replace(fills, columns=fills.columns + np.int32(steps.start)))
 
     def _new_fills(self, model: GapModel, name: str, cells: Mask) -> Fills:
         fills, columns = Fills.none(), np.flatnonzero(cells.any(axis=0))

@@ -1,39 +1,187 @@
-"""Simple fills, which the Gaussian process must beat to be used."""
+"""Simple fills, each with its own likely error, which the GP must beat to be used alone.
+
+Their errors are measured on each station's own readings, at the distance that a cell lies from
+them, so they hold even where no hidden reading looks like the cell.
+"""
+
+from dataclasses import dataclass
+from typing import NamedTuple, Self
 
 import numpy as np
 
-from fieldcast.data.arrays import Array
+from fieldcast.data.arrays import Array, Indices, Mask
 from fieldcast.data.gaps import mean_of_readings
 
 FEWEST_SHARED_STEPS = 10
 MOST_NEIGHBOURS = 5
+FEWEST_TRIPLES = 5
+GROWTH_BEYOND = 0.15
+"""Further from a reading than can be tested, an error grows with this power of the distance."""
 
 
-def neighbour_regression(values: Array) -> Array:
-    """Fill each cell by a straight-line fit to the most correlated station that has a reading.
+class SimpleFill(NamedTuple):
+    """Estimates of some cells, in row order. The error is infinite where there is no estimate."""
 
-    A cell that none of a station's best neighbours can fill stays NaN.
-    """
-    observed = np.isfinite(values).astype(float)
-    means = np.nan_to_num(mean_of_readings(values, axis=1))[:, None]
-    centred = np.nan_to_num(values - means)
-    counts = np.maximum(observed @ observed.T, 1)
-    # Entry [i, j] describes station i over the steps that it shares with station j.
-    shared_means = centred @ observed.T / counts
-    variances = centred**2 @ observed.T / counts - shared_means**2
-    covariances = centred @ centred.T / counts - shared_means * shared_means.T
-    varies = variances > 1e-12 * (centred**2).mean(axis=1, keepdims=True)
-    is_usable = (counts >= FEWEST_SHARED_STEPS) & varies & varies.T
-    np.fill_diagonal(is_usable, False)
-    strengths = np.where(is_usable, covariances**2, 0) / np.where(
-        is_usable, variances * variances.T, 1
+    centre: Array
+    error: Array
+    """The mean absolute error to expect."""
+
+
+@dataclass(frozen=True)
+class Pairs:
+    """Every pair of stations over the steps that both have. Entry [i, j] describes station i."""
+
+    means: Array
+    variances: Array
+    correlations: Array
+    """Zero for a pair that shares too little to tell."""
+
+    @classmethod
+    def of(cls, values: Array) -> Self:
+        observed = np.isfinite(values).astype(float)
+        levels = np.nan_to_num(mean_of_readings(values, axis=1))[:, None]
+        centred = np.nan_to_num(values - levels)
+        counts = np.maximum(observed @ observed.T, 1)
+        means = centred @ observed.T / counts
+        variances = centred**2 @ observed.T / counts - means**2
+        varies = variances > 1e-12 * (centred**2).mean(axis=1, keepdims=True)
+        is_known = (counts >= FEWEST_SHARED_STEPS) & varies & varies.T
+        np.fill_diagonal(is_known, False)
+        variances[~is_known] = 1
+        covariances = is_known * (centred @ centred.T / counts - means * means.T)
+        return cls(means + levels, variances, covariances / np.sqrt(variances * variances.T))
+
+    def neighbours(self, row: int) -> Indices:
+        """Return the stations that correlate best with one, the best first."""
+        strengths = np.abs(self.correlations[row])
+        best = np.argsort(-strengths, kind="stable")[:MOST_NEIGHBOURS]
+        return best[strengths[best] > 0]
+
+    def rescaled(self, values: Array, row: int, other: int) -> Array:
+        """Return another station's series, with this one's sign, mean of 0 and spread."""
+        gain = np.sqrt(self.variances[row, other] / self.variances[other, row])
+        return (
+            np.sign(self.correlations[row, other]) * gain * (values[other] - self.means[other, row])
+        )
+
+
+def best_neighbour_regression(values: Array) -> Array:
+    """Fill each cell by a straight-line fit to the most correlated station that has a reading."""
+    pairs, filled = Pairs.of(values), values.copy()
+    for row, own in enumerate(filled):
+        for other in pairs.neighbours(row):
+            change = abs(pairs.correlations[row, other]) * pairs.rescaled(values, row, other)
+            np.copyto(own, pairs.means[row, other] + change, where=np.isnan(own))
+    return filled
+
+
+def simple_fills(values: Array, times: Array, cells: Mask, is_direction: bool) -> list[SimpleFill]:
+    """Estimate the cells by straight lines, and by regression on the neighbours."""
+    if is_direction:
+        north, east = (
+            simple_fills(part(np.radians(values)), times, cells, False) for part in (np.cos, np.sin)
+        )
+        return list(map(_as_direction, north, east))
+    pairs, found = Pairs.of(values), []
+    for row in np.flatnonzero(cells.any(axis=1)):
+        wanted = np.flatnonzero(cells[row])
+        line = _bridge(values[row], times, wanted, fades=False)
+        found.append(np.array([line, _regression(values, pairs, row, times, wanted)]))
+    return [SimpleFill(*each) for each in np.concatenate([np.zeros((2, 2, 0)), *found], axis=2)]
+
+
+def _regression(values: Array, pairs: Pairs, row: int, times: Array, wanted: Indices) -> SimpleFill:
+    """Regress on a blend of the neighbours, and carry the nearby residuals into the gap."""
+    nothing = SimpleFill(np.zeros(len(wanted)), np.full(len(wanted), np.inf))
+    if not len(others := pairs.neighbours(row)):
+        return nothing
+    series = np.array(
+        [pairs.means[row, each] + pairs.rescaled(values, row, each) for each in others]
+    )
+    weights = (1.001 - np.abs(pairs.correlations[row, others])) ** -2.0
+    support = weights @ np.isfinite(series)
+    blend = weights @ np.nan_to_num(series) / np.where(support > 0, support, np.nan)
+    shared = np.isfinite(blend + values[row])
+    if shared.sum() < FEWEST_SHARED_STEPS or not np.ptp(blend[shared]):
+        return nothing
+    scores = (blend - blend[shared].mean()) / blend[shared].std()
+    fitted = values[row, shared].mean() + scores * np.mean((values[row] * scores)[shared])
+    residual, error = _bridge(values[row] - fitted, times, wanted, fades=True)
+    # It is less sure beyond the values that it was fitted on, and without its best neighbours.
+    beyond = np.sqrt(1 + BEYOND * np.maximum(np.abs(scores[wanted]) - 1.5, 0) ** 2)
+    thinness = (np.median(support[shared]) / np.maximum(support[wanted], 1e-300)) ** 0.25
+    centre = fitted[wanted] + residual
+    return SimpleFill(
+        np.nan_to_num(centre), np.where(np.isnan(centre), np.inf, error * beyond * thinness)
     )
 
-    filled = values.copy()
-    for row, own in enumerate(filled):
-        for other in np.argsort(-strengths[row], kind="stable")[:MOST_NEIGHBOURS]:
-            if is_usable[row, other]:
-                gaps, slope = np.isnan(own), covariances[row, other] / variances[other, row]
-                theirs = values[other, gaps] - means[other] - shared_means[other, row]
-                own[gaps] = means[row] + shared_means[row, other] + slope * theirs
-    return filled
+
+BEYOND = 0.5
+
+
+def _bridge(series: Array, times: Array, wanted: Indices, fades: bool) -> SimpleFill:
+    """Draw straight lines to the wanted steps, which may fade to zero with their distance.
+
+    Each reading is predicted from those 1, 2, 4... readings away, on both sides and on one. That
+    gives the error, and the best share of the line, at each distance.
+    """
+    known = np.flatnonzero(np.isfinite(series))
+    readings, at, goals = series[known], times[known], times[wanted]
+    if len(known) < FEWEST_TRIPLES + 2:
+        return SimpleFill(np.zeros(len(wanted)), np.full(len(wanted), np.inf))
+    after = np.searchsorted(at, goals)
+    since = np.where(after > 0, goals - at[after - 1], np.inf)
+    until = np.where(after < len(at), at[np.minimum(after, len(at) - 1)] - goals, np.inf)
+    is_inside = np.isfinite(since + until)
+    distances = np.where(is_inside, 2 / (1 / since + 1 / until), np.minimum(since, until))
+
+    centre, error = np.interp(goals, at, readings), np.empty(len(wanted))
+    for own, is_two_sided in ((is_inside, True), (~is_inside, False)):
+        if own.any():
+            tested, shares, errors = _tested(readings, at, is_two_sided, fades)
+            logs = np.log(distances[own])
+            beyond = np.exp(np.maximum(logs - tested[-1], 0))
+            centre[own] *= np.interp(logs, tested, shares) / (beyond if fades else 1)
+            closer = np.exp(np.minimum(logs - tested[0], 0) * _slope(tested, errors))
+            error[own] = np.interp(logs, tested, errors) * closer * beyond**GROWTH_BEYOND
+    return SimpleFill(centre, error)
+
+
+def _tested(readings: Array, at: Array, is_two_sided: bool, fades: bool) -> Array:
+    """Return three rows: the logs of distances, the best share of the line, and its error."""
+    found, apart = [], 1
+    while len(readings) - 2 * apart >= FEWEST_TRIPLES:
+        # A sample of the readings is enough.
+        middle = np.arange(apart, len(readings) - apart, len(readings) // 2_000 + 1)
+        since, until = at[middle] - at[middle - apart], at[middle + apart] - at[middle]
+        line, distances = readings[middle - apart], since
+        if is_two_sided:
+            line = (until * line + since * readings[middle + apart]) / (since + until)
+            distances = 2 / (1 / since + 1 / until)
+        share = np.clip(line @ readings[middle] / (line @ line + 1e-300), 0, 1) if fades else 1.0
+        found.append(
+            (np.log(distances).mean(), share, np.abs(readings[middle] - share * line).mean())
+        )
+        apart *= 2
+    distances, shares, errors = np.transpose(found)
+    # A cycle may look near again after a whole period, which is no reason to trust a line there.
+    return np.array(
+        [
+            np.maximum.accumulate(distances),
+            np.minimum.accumulate(shares),
+            np.maximum.accumulate(errors) + 1e-300,
+        ]
+    )
+
+
+def _slope(log_distances: Array, errors: Array) -> float:
+    """Return the power of the distance by which the error first grows."""
+    if len(errors) < 2 or log_distances[1] == log_distances[0]:
+        return 0.0
+    return float(min(np.log(errors[1] / errors[0]) / (log_distances[1] - log_distances[0]), 1))
+
+
+def _as_direction(north: SimpleFill, east: SimpleFill) -> SimpleFill:
+    length = np.maximum(np.hypot(north.centre, east.centre), 0.3)
+    error = np.degrees(np.hypot(north.error, east.error) / length) / np.sqrt(2)
+    return SimpleFill(np.degrees(np.arctan2(east.centre, north.centre)) % 360, error)

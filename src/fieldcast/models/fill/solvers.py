@@ -7,7 +7,7 @@ from typing import Literal, cast
 
 import numpy as np
 
-from fieldcast.data.arrays import Array, Mask
+from fieldcast.data.arrays import Array
 from fieldcast.data.errors import InputError
 from fieldcast.data.places import distances_km
 from fieldcast.data.record import Grid
@@ -35,13 +35,15 @@ class Solver:
     name: Literal["exact", "vecchia", "grid"]
     model: str
 
-    def builder(self, grid: Grid, stations: Mask) -> Callable[[Array, int], KernelGP]:
-        """Return the function that starts a fit to some stations, from their values and a seed."""
+    def builder(self, grid: Grid, may_delay: bool = True) -> Callable[[Array, int], KernelGP]:
+        """Return the function that starts a fit to a grid, from its values and a seed."""
         if self.name != "grid":
             times, is_exact = grid.offsets(), self.name == "exact"
             return partial(PointwiseGP, times=times, kernel=self.model, is_exact=is_exact)
-        distances = distances_km(grid.positions[stations])
-        return partial(GridGP, distances=distances, coupling=cast(Coupling, self.model))
+        distances = distances_km(grid.positions)
+        return partial(
+            GridGP, distances=distances, coupling=cast(Coupling, self.model), may_delay=may_delay
+        )
 
 
 def choose_solver(model: str, grid: Grid, values: Array, joint: bool = False) -> Solver:
@@ -55,8 +57,9 @@ def choose_solver(model: str, grid: Grid, values: Array, joint: bool = False) ->
     if is_small and exact.model in FORMS:
         return exact
     if model == "auto":
-        # Free couplings pay only with many steps for each station, and cost the stations' cube.
-        return Solver("grid", "coupled" if stations <= 64 and steps >= 30 * stations else "shared")
+        # Free couplings pay only with many readings for each station, and cost the stations' cube.
+        is_long = steps >= 30 * stations and count >= 20 * stations**2
+        return Solver("grid", "coupled" if stations <= 64 and is_long else "shared")
     most = MOST_KERNEL_STATIONS if model in FORMS else MOST_COUPLED_STATIONS
     if model != "shared" and stations > most:
         raise InputError(f"The {model} model takes up to {most} stations. Use `model='auto'`.")

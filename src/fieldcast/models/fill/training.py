@@ -1,5 +1,6 @@
 """Fit a `GapModel`: fit without some readings, calibrate on them, and then use them all."""
 
+from collections.abc import Sequence
 from dataclasses import astuple, replace
 from functools import partial
 from operator import itemgetter
@@ -8,7 +9,7 @@ import numpy as np
 
 from fieldcast.data.arrays import Array, Mask
 from fieldcast.data.estimates import significant_decimals
-from fieldcast.data.gaps import runs
+from fieldcast.data.gaps import gap_lengths, runs
 from fieldcast.data.progress import Share
 from fieldcast.data.transforms import Transform, candidate_transforms
 from fieldcast.data.variables import Bounds, Variable
@@ -28,6 +29,8 @@ from fieldcast.screening.screen import ScreenedRecord
 
 ROUNDS = 5
 """The rounds of EM before the calibration. One more follows, on all the readings."""
+MOST_ROUNDS = 20
+LONGEST_SCATTERED_GAP = 30
 PLAUSIBLE_RANGES = 2
 """How far an estimate may go beyond the readings, in multiples of their range."""
 
@@ -35,26 +38,31 @@ PLAUSIBLE_RANGES = 2
 def fit_gap_model(
     record: ScreenedRecord,
     name: str,
-    rows: Mask,
+    block: tuple[Mask, slice],
     cells: Mask,
     choice: Choice,
     may_correct: bool,
     progress: Share,
 ) -> tuple[GapModel, Fills]:
-    """Fit one variable at the stations of `rows`, and estimate the missing `cells` among them."""
-    variable, values, seed = record.variables[name], record.trusted(name)[rows], choice.seed
-    solver = choose_solver(choice.name, record.grid, values)
+    """Fit one variable in a `block` of stations and steps, and estimate some `cells` of it."""
+    (rows, steps), seed = block, choice.seed
+    variable, values = record.variables[name], record.trusted(name)[block]
+    grid = record.grid.part(np.flatnonzero(rows), steps)
+    solver = choose_solver(choice.name, grid, values)
     may_correct = may_correct and choice.name == "auto" and solver.name == "grid"
-    companions = choose_companions(record, name, rows) if may_correct else {}
-    context = Context.of(record.grid, values, slice(None), list(companions.values()))
+    companions = choose_companions(record, name, block) if may_correct else {}
+    context = Context.of(record.grid, values, steps, list(companions.values()))
 
     theirs = [np.isfinite(each.values) for each in context.companions]
     holdout = choose_holdout(np.isfinite(values), np.random.default_rng(seed), theirs)
     visible = np.where(holdout.hidden, np.nan, values)
-    build = solver.builder(record.grid, rows)
-    link, gp = _choose_link(variable, values, visible, holdout.hidden, build, seed)
-    for done in range(1, ROUNDS):
-        progress(0.1 + 0.2 * done / ROUNDS)
+    builders = [solver.builder(grid)]
+    if solver.name == "grid":
+        builders.append(solver.builder(grid, may_delay=False))
+    link, gp = _choose_link(variable, values, visible, holdout.hidden, builders, seed)
+    rounds = _rounds(visible) if solver.name == "grid" else ROUNDS
+    for done in range(1, rounds):
+        progress(0.1 + 0.2 * done / rounds)
         gp.learn()
 
     progress(0.3)
@@ -72,7 +80,6 @@ def fit_gap_model(
     gp.update(link.transform.forward(values))
     gp.learn()
     progress(0.8)
-    stations = tuple(station for station, kept in zip(record.stations, rows, strict=True) if kept)
     helped_by = list(companions) if corrector else []
     description = {
         "coupling": solver.model,
@@ -82,14 +89,14 @@ def fit_gap_model(
         "periods_steps": [round(period, 2) for period in gp.periods],
         "delays_steps": {
             station: round(delay, 2)
-            for station, delay in zip(stations, gp.delays.tolist(), strict=True)
+            for station, delay in zip(grid.stations, gp.delays.tolist(), strict=True)
             if delay
         },
         "corrected": bool(corrector),
         "helped_by": helped_by,
     }
     model = GapModel(
-        stations,
+        grid.stations,
         values.shape[1],
         link,
         gp.parameters(),
@@ -102,6 +109,17 @@ def fit_gap_model(
         {"model": description, "validation": validation},
     )
     return model, model.fills(context, gp.predict(), cells) if cells.any() else Fills.none()
+
+
+def _rounds(values: Array) -> int:
+    """Return more rounds for a sparse record, as EM moves at the pace of the share that is seen.
+
+    Long gaps do not count: over them, more rounds only feed the model its own errors.
+    """
+    lengths = gap_lengths(np.isnan(values))
+    scattered = np.sum((lengths > 0) & (lengths <= LONGEST_SCATTERED_GAP))
+    seen = np.sum(lengths == 0) / (np.sum(lengths == 0) + scattered)
+    return int(np.clip(0.6 * ROUNDS / seen, ROUNDS, MOST_ROUNDS))
 
 
 def _validate(
@@ -133,23 +151,37 @@ def _validate(
 
 
 def _choose_link(
-    variable: Variable, values: Array, visible: Array, hidden: Mask, build: Builder, seed: int
+    variable: Variable,
+    values: Array,
+    visible: Array,
+    hidden: Mask,
+    builders: Sequence[Builder],
+    seed: int,
 ) -> tuple[Link, NetworkGP]:
-    """Return the link that best restores the hidden readings, with its GP after one round."""
-    if variable.is_direction:
-        build = partial(DirectionGP, build=build)
+    """Return the link that best restores the hidden readings, with its GP after one round.
+
+    A second builder, if there is one, starts the same GP without delays.
+    """
     transforms = candidate_transforms(visible, variable.bounds)[: None if hidden.any() else 1]
     least, most = float(np.nanmin(values)), float(np.nanmax(values))
     margin = PLAUSIBLE_RANGES * (most - least)
     plausible = Bounds(least - margin, most + margin)
 
-    def tried(transform: Transform) -> tuple[float, Link, NetworkGP]:
+    def tried(transform: Transform, is_first: bool = True) -> tuple[float, Link, NetworkGP]:
         link = Link(transform, variable.bounds, plausible, variable.is_direction)
-        gp = build(transform.forward(visible), seed)
+        build = builders[0 if is_first else 1]
+        latent = transform.forward(visible)
+        gp = DirectionGP(latent, seed, build) if variable.is_direction else build(latent, seed)
         gp.learn()
-        if len(transforms) == 1:
+        has_no_rival = len(transforms) == 1 and not gp.delays.any() and is_first
+        if has_no_rival or not hidden.any():
             return 0.0, link, gp
         return link.mae(values[hidden], link.restore(gp.rough_centre(hidden))), link, gp
 
     trials = in_parallel([partial(tried, transform) for transform in transforms], visible.size)
-    return min(trials, key=itemgetter(0))[1:]
+    error, link, gp = min(trials, key=itemgetter(0))
+    if gp.delays.any() and len(builders) > 1:
+        # Delays must earn their place on the hidden readings too.
+        plain_error, _, plain = tried(link.transform, is_first=False)
+        gp = plain if plain_error <= error else gp
+    return link, gp

@@ -69,6 +69,8 @@ def _variable(contents: Contents, name: str, settings: Mapping[str, str]) -> dic
             yield from sentences.of_estimates("forecast", contents.forecast, name, record)
         if contents.map and settings["command"] == "map":
             yield from sentences.of_estimates("map", contents.map, name, record)
+        if validation := contents.described.get(name, {}).get("validation"):
+            yield sentences.of_expected_error(validation, record.variables[name].unit)
         if backtest and scored:
             yield " ".join(sentences.of_backtest(backtest.summary, name))
         if sketch:
