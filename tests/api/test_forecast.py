@@ -13,6 +13,7 @@ from fieldcast.data.estimates import Request
 from fieldcast.data.simulate import simulate_network
 from fieldcast.models.forecast import checks
 from fieldcast.models.protocol import Choice
+from fieldcast.online.field.cycles import TIDES
 
 NUMBERS = ["value", "lower", "upper", "mean"]
 
@@ -192,12 +193,12 @@ def test_a_week_of_tides_beats_least_squares_and_covers():
     origins = np.arange(900, 1130, 23)
     value, lower, upper, _ = replay(10 + levels[None], 168, origins)[:, :, 0] - 10
     truth = levels[origins + np.arange(1, 169)[:, None]]
-    angles = 2 * np.pi * hours[:, None] / [12.4206, 12]
+    angles = 2 * np.pi * hours[:, None] / [12, *TIDES.values()]
     waves = np.column_stack([hours**0, np.cos(angles), np.sin(angles)])
     fits = [
         waves[at + 1 : at + 169] @ np.linalg.lstsq(waves[:at], levels[:at])[0] for at in origins
     ]
-    assert np.abs(value - truth).mean() < 0.95 * np.abs(np.transpose(fits) - truth).mean()
+    assert np.abs(value - truth).mean() < 0.8 * np.abs(np.transpose(fits) - truth).mean()
     assert np.mean((lower < truth) & (truth < upper)) > 0.85
 
 

@@ -1,6 +1,6 @@
 """The schema of the state that `Forecaster` and `fieldcast stream` share."""
 
-from fieldcast.models.forecast.gathering import Gathering
+from fieldcast.models.forecast.aggregation import Aggregation
 from fieldcast.models.forecast.model import ForecastModel
 from fieldcast.models.forecast.monitor import Monitor
 from fieldcast.models.forecast.quiet import QuietHours
@@ -37,7 +37,7 @@ _NETWORK = (
         "variable_forecaster",
         VariableForecaster,
         "name settings bounds record age is_warm scale engine chosen_at reviewed step last trend "
-        "quiet_hours gathering monitor",
+        "quiet_hours aggregation monitor",
         record="latest",
     ),
     kind("last_readings", LastReadings, "values points"),
@@ -47,7 +47,7 @@ _NETWORK = (
         "sums block_steps steps rises falls is_followed slopes variances doubts risen",
     ),
     kind("quiet_hours", QuietHours, "highest day ceilings"),
-    kind("gathering", Gathering, "is_amount may_be_total held rises last paces"),
+    kind("aggregation", Aggregation, "is_amount may_be_total held rises last paces"),
     kind("monitor", Monitor, "values repeats usual"),
     kind("batch", Batch, "stations points values"),
     kind(

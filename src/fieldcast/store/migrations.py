@@ -85,7 +85,7 @@ def _new_in_3(name: str, fields: dict[str, Any]) -> dict[str, Any]:
         return {"doubted": fields["suspicion"]}  # any array of this shape will do
     if name == "Cycles":
         tide, steps_in_hour = fields["tide"]["fields"], fields["tide"]["fields"]["least_steps"] / 48
-        return {"recent_tide": _object("harmonics", **tide | {"memory": 300 * steps_in_hour})}
+        return {"recent_tide": _object("harmonics", **tide | {"memory": 150 * steps_in_hour})}
     if name != "VariableForecaster":
         return {}
     last = _object("last_readings", values=_no_rows(), points=_no_rows(3))
@@ -100,7 +100,7 @@ def _new_in_3(name: str, fields: dict[str, Any]) -> dict[str, Any]:
             "trend", sums=_no_rows(32, 3), block_steps=1, is_followed=False, **counts, **line
         ),
         "quiet_hours": _object("quiet_hours", highest=_no_rows(), day=0, ceilings=None),
-        "gathering": _object("gathering", last=last, paces=_no_rows(8), **averaging),
+        "aggregation": _object("aggregation", last=last, paces=_no_rows(8), **averaging),
         "monitor": _object("monitor", values=_no_rows(), repeats=_no_rows(), usual=no_range),
     }
 

@@ -20,7 +20,7 @@ from fieldcast.data.progress import Progress
 from fieldcast.data.record import Record, Rows
 from fieldcast.data.regularities import ordered_pairs
 from fieldcast.data.variables import Bounds, Conventions, Kind, Variable, is_amount, setting_for
-from fieldcast.models.forecast.gathering import Gathering
+from fieldcast.models.forecast.aggregation import Aggregation
 from fieldcast.models.forecast.layout import Leads, Sensors, lay_out
 from fieldcast.models.forecast.variable import (
     WARM_UP_READINGS,
@@ -314,10 +314,10 @@ class ForecastModel:
         if (key := name.casefold()) not in self.variables:
             facts = self._described(name)
             is_summed = facts.kind == "amount"
-            gathering = Gathering(is_summed, is_summed and not facts.has_given_kind)
+            aggregation = Aggregation(is_summed, is_summed and not facts.has_given_kind)
             bounds = setting_for(name, self.bounds)
             self.variables[key] = VariableForecaster(
-                name, self.settings, bounds, gathering=gathering
+                name, self.settings, bounds, aggregation=aggregation
             )
             self.has_reported[key] = np.zeros(len(self.names), bool)
             self.nameless[key] = np.zeros((0, 2))
@@ -332,12 +332,12 @@ class ForecastModel:
     def _gathered(self, key: str, step: int, batch: Batch) -> tuple[Batch, Indices]:
         """Gather a step's readings. A running total that was summed by its name starts afresh."""
         variable, hours = self.variables[key], self.settings.step_hours
-        if variable.gathering.proves_a_total(batch):
+        if variable.aggregation.proves_a_total(batch):
             self.variables[key] = VariableForecaster(variable.name, self.settings, variable.bounds)
         if self.clock.is_local:
             start, end = self.clock.times(np.array([step, step + 1]))
             hours = (end - start).total_seconds() / 3600 or hours
-        return variable.gathering.gathered(batch, hours)
+        return variable.aggregation.gathered(batch, hours)
 
     def _review_order(self) -> None:
         steps = (self.step or 0) - np.arange(WARM_UP_STEPS)

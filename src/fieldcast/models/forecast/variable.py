@@ -10,8 +10,8 @@ from fieldcast.data.arrays import Array, Indices, Mask
 from fieldcast.data.estimates import Block, Distribution
 from fieldcast.data.transforms import Power
 from fieldcast.data.variables import Bounds, family_of
+from fieldcast.models.forecast.aggregation import Aggregation
 from fieldcast.models.forecast.distribution import Forecast, Limited
-from fieldcast.models.forecast.gathering import Gathering
 from fieldcast.models.forecast.monitor import Failure, Monitor
 from fieldcast.models.forecast.quiet import QuietHours
 from fieldcast.models.forecast.scale import Scale, choose_scale
@@ -70,7 +70,7 @@ class VariableForecaster:
     last: LastReadings = field(default_factory=LastReadings)
     trend: Trend = field(default_factory=Trend)
     quiet_hours: QuietHours = field(default_factory=QuietHours)
-    gathering: Gathering = field(default_factory=Gathering)
+    aggregation: Aggregation = field(default_factory=Aggregation)
     monitor: Monitor = field(default_factory=Monitor)
 
     def observe(self, step: int, batch: Batch, judge: bool = False) -> tuple[Mask, Mask]:
@@ -159,8 +159,8 @@ class VariableForecaster:
 
     def rewound(self) -> Self:
         """Return a forecaster for the first step again, with the scale and the maps it learned."""
-        gathering = Gathering(self.gathering.is_amount)
-        fresh = type(self)(self.name, self.settings, self.bounds, gathering=gathering)
+        aggregation = Aggregation(self.aggregation.is_amount)
+        fresh = type(self)(self.name, self.settings, self.bounds, aggregation=aggregation)
         if self.scale and not self.trend.is_followed:
             fresh.scale, fresh.reviewed = self.scale, self.reviewed
             fresh.is_warm, fresh.engine = True, fresh._started(self.scale, self._as_of_choice())

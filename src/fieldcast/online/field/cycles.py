@@ -20,7 +20,8 @@ TIDES = {
 GROUPS = 3
 """The groups of cycles are the day (or the tide), the week and the year."""
 LONGEST_TIDAL_STEP = 3.0
-RECENT_TIDE_HOURS = 300.0
+RECENT_TIDE_HOURS = 150.0
+TIDE_STIFFNESS, RECENT_TIDE_STIFFNESS = 5.0, 30.0
 
 
 @dataclass
@@ -58,24 +59,32 @@ class Harmonics:
         self.energy = kept * self.energy + np.sum(values**2, axis=0)
         self.steps += len(times)
 
-    def solve(self, waves: int | None = None, prior: Array | None = None) -> tuple[Array, float]:
+    def solve(self, waves: int | None = None) -> tuple[Array, float]:
         """Return complex amplitudes (waves by sites), and the share of variance unexplained.
 
-        If `waves` is given, only so many of the first waves are fitted. What the sums leave
-        open stays at the `prior` amplitudes, which are otherwise zero.
+        If `waves` is given, only so many of the first waves are fitted.
         """
         size = len(self.gram) if waves is None else 1 + 2 * waves
         if self.steps < self.least_steps:
             return np.zeros((size // 2, self.moments.shape[1]), complex), 1.0
         # The ridge shares a cycle among periods that the record is too short to tell apart.
         ridge = np.diag(np.r_[1e-9, np.full(size - 1, 0.2 + 1e-4 * self.gram[0, 0])])
-        start = np.zeros(self.moments[:size].shape)
-        if prior is not None:
-            start[1::2], start[2::2] = prior.real, -prior.imag
-        fit = np.linalg.solve(self.gram[:size, :size] + ridge, self.moments[:size] + ridge @ start)
+        fit = np.linalg.solve(self.gram[:size, :size] + ridge, self.moments[:size])
         unexplained = self.energy.sum() - np.sum(fit * self.moments[:size])
         variance = self.energy.sum() - np.sum(self.moments[0] ** 2) / self.gram[0, 0]
         return fit[1::2] - 1j * fit[2::2], float(min(abs(unexplained) / (abs(variance) + 1e-30), 1))
+
+    def shrunk(self, towards: Array, ridges: Array) -> Array:
+        """Return amplitudes that leave those of `towards` only as far as each wave's ridge lets."""
+        start, ridge = np.zeros(self.moments.shape), np.r_[1e-9, ridges.repeat(2)]
+        start[1::2], start[2::2] = towards.real, -towards.imag
+        fit = np.linalg.solve(self.gram + np.diag(ridge), self.moments + ridge[:, None] * start)
+        return fit[1::2] - 1j * fit[2::2]
+
+    def variance(self) -> float:
+        """Return the series' variance, as a mean over the sites."""
+        weight = self.gram[0, 0]
+        return float(np.mean(self.energy / weight - (self.moments[0] / weight) ** 2))
 
     def ripeness(self) -> float:
         """Return a number that grows from 0 to 1, and is a half after `least_steps`."""
@@ -137,7 +146,7 @@ class Cycles:
         share = 0.5 if self.tide.ripeness() > 0.8 else 0.1
         is_tidal = fits[0][1] < share * self.tide.solve(daily)[1]
         if is_tidal:
-            fits[0] = self.recent_tide.solve(prior=fits[0][0])[0], fits[0][1]
+            fits[0] = self._present_tide(*fits[0]), fits[0][1]
         else:
             amplitudes, unexplained = self.day.solve()
             fits[0] = np.r_[amplitudes, 0 * fits[0][0][daily:]], unexplained
@@ -176,6 +185,21 @@ class Cycles:
         short = 0.5 * self.day.ripeness() ** 2
         own, network = np.array([[short, 0.1, 0.8], [short, 0.1, 0.0]]) * (1 - self.strengths)
         return np.concatenate([own + self.strengths, network])
+
+    def _present_tide(self, amplitudes: Array, unexplained: float) -> Array:
+        """Refit a tide so that its small waves take up no weather, then follow its recent changes.
+
+        Each wave may change in proportion to its size, as under a wrong clock or the moon's nodes.
+        """
+        noise = max(unexplained, 1e-6) * self.tide.variance()
+
+        def ridges(stiffness: float) -> Array:
+            powers = np.mean(np.abs(amplitudes) ** 2, axis=1)
+            return stiffness * noise / (powers + 1e-9 * powers.max()) + 1e-6
+
+        for _ in range(2):
+            amplitudes = self.tide.shrunk(0 * amplitudes, ridges(TIDE_STIFFNESS))
+        return self.recent_tide.shrunk(amplitudes, ridges(RECENT_TIDE_STIFFNESS))
 
     def _angles(self) -> Array:
         return np.concatenate([self.tide.angles, self.week.angles, self.year.angles])

@@ -71,8 +71,7 @@ class Intake:
         aside = jumps = far
         if far.any():
             lone = far & ~_corroborated(sites, innovations, heard, tolerance)
-            is_news = (readings != memory.doubted) | (memory.silence >= SHORTEST_FREEZE)
-            is_news |= heard.sum() < 3
+            is_news = ~_is_stuck(memory, readings)
             jumps = lone & is_news & (innovations * memory.suspicion > 0)
             aside, again = lone & ~jumps, far & is_news & ~first & (memory.suspicion != 0)
             memory.doubted = np.where(aside, readings, memory.doubted)
@@ -152,6 +151,17 @@ class Intake:
         self.gram = (1 - 1 / MEMORY_STEPS) * self.gram + known @ known.T
         self.moments = (1 - 1 / MEMORY_STEPS) * self.moments + known @ innovations
         return self.shares @ guesses
+
+
+def _is_stuck(memory: Memory, readings: Array) -> Mask:
+    """Mark the repeats of a reading that was set aside, if other sites all read something else.
+
+    Once a freeze could be told, a repeat that still arrives has passed that test.
+    """
+    is_stuck = (readings == memory.doubted) & (memory.suspicion != 0)
+    is_stuck &= memory.silence < SHORTEST_FREEZE
+    others = readings[~np.isnan(readings) & ~is_stuck]
+    return is_stuck & ~np.isin(readings, others) & (len(others) > 1)
 
 
 def _corroborated(sites: Sites, innovations: Array, heard: Mask, tolerance: Array) -> Mask:

@@ -13,12 +13,12 @@ from fieldcast.online.field.sites import SAME_PLACE
 REMEMBERED_STEPS = 8
 STEADY_SHARE = 0.7
 """A logger keeps to a pace if its typical step has this share of a full step's readings."""
-LEAST_SHARE = 0.5
+VALID_SHARE = 0.75
 """A step with less of its readings says too little of its mean or sum, and is a gap."""
 
 
 @dataclass
-class Gathering:
+class Aggregation:
     """How one variable's readings are gathered, on a clock whose steps take in several times."""
 
     is_amount: bool = False
@@ -65,7 +65,8 @@ class Gathering:
             differing = np.bincount(groups, batch.values != batch.values[firsts][groups])
             shares[(differing == 0) & (sums > 0)] = 1
             values = sums / shares
-        kept = shares >= LEAST_SHARE
+        # One reading more or less may be only a matter of where a step's edge falls.
+        kept = counts + 1 > VALID_SHARE * counts / shares
         return Batch(batch.stations[firsts], points[firsts], values).only(kept), firsts[kept]
 
     def _shares_read(self, stations: Indices, paces: Array) -> Array:

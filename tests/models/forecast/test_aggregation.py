@@ -45,7 +45,7 @@ def test_amounts_are_summed_and_levels_averaged(name, kinds, statistic):
     assert list(forecaster.update(table[~early]).predict()["value"]) == list(found)
 
 
-@pytest.mark.parametrize("hours", [4, 16])
+@pytest.mark.parametrize("hours", [4, 20])
 def test_a_partly_read_step_is_no_small_amount(hours):
     counts = np.random.default_rng(0).poisson(100.0, (2, 24 * 9 + hours)) + 0.0
     found = fieldcast.forecast(long(counts, "count"), step="1d")
