@@ -10,6 +10,7 @@ from fieldcast.gp.pointwise import PointwiseParameters
 from fieldcast.kernels.bands import Bands
 from fieldcast.models.fill.corrector import Corrector, Featuriser
 from fieldcast.models.fill.gap_model import Fills, GapModel, Link
+from fieldcast.models.fill.mixture import Mixture
 from fieldcast.models.fill.model import FillModel, Part
 from fieldcast.models.fill.perceptron import Perceptron
 from fieldcast.models.protocol import Choice
@@ -30,9 +31,10 @@ _NETWORK = (
     kind(
         "gap_model",
         GapModel,
-        "stations steps link gp corrector companions line_shares calibration sensor_values "
-        "decimals summary",
+        "stations steps link gp corrector companions mixture line_shares calibration "
+        "sensor_values decimals summary",
     ),
+    kind("mixture", Mixture, "factors furthest"),
     kind("link", Link, "transform bounds plausible is_direction"),
 )
 _GAUSSIAN_PROCESS = (

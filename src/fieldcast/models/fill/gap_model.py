@@ -9,7 +9,7 @@ from scipy import special
 
 from fieldcast.data.arrays import Array, Indices, Mask
 from fieldcast.data.estimates import Distribution, Evaluation
-from fieldcast.data.gaps import linear_in_time
+from fieldcast.data.gaps import linear_in_time, steps_to_reading
 from fieldcast.data.transforms import Transform, wrap_degrees
 from fieldcast.data.variables import Bounds, Variable
 from fieldcast.gp.network import ConditionedGP, FittedParameters, Moments
@@ -18,6 +18,8 @@ from fieldcast.models.fill.blend import classify_gaps, snap
 from fieldcast.models.fill.companions import Context
 from fieldcast.models.fill.corrector import Corrector, companions_present
 from fieldcast.models.fill.features import error_features
+from fieldcast.models.fill.mixture import Mixture, Rivals
+from fieldcast.models.fill.simple import simple_fills
 
 
 @dataclass(frozen=True)
@@ -43,7 +45,7 @@ class Link:
 
 
 class RawFills:
-    """The GP's corrected estimates of some missing cells, before they are calibrated."""
+    """The GP's corrected estimates of some missing cells, to be mixed and then calibrated."""
 
     def __init__(
         self,
@@ -63,14 +65,28 @@ class RawFills:
             self.centre += corrector(context, moments, cells, withheld)
             self.spread = self.spread * np.take(corrector.narrowing, present[:1].any(axis=0))
         self.line = linear_in_time(context.values, link.is_direction, context.times)[cells]
-        towards_line = link.difference(link.transform.forward(self.line), self.centre)
-        self.towards_line = np.nan_to_num(towards_line)
-        gaps = classify_gaps(context.values)
+        self._link, gaps = link, classify_gaps(context.values)
+        latent = link.transform.forward(context.values)
+        simple = simple_fills(latent, context.times, cells, link.is_direction)
+        self.rivals = Rivals(
+            link.difference(
+                np.array([self.centre, *(each.centre for each in simple)]), self.centre
+            ),
+            np.array([self.spread, *(each.error for each in simple)]),
+            gaps.kind[cells] == 0,
+            steps_to_reading(np.isfinite(latent))[cells],
+        )
         self.kinds, self.lengths = gaps.kind[cells], gaps.length[cells]
         self.group = gaps.level_ends[cells].astype(np.int8)
         self.features = np.column_stack(
             [error_features(moments, gaps.level_ends, cells), present.T]
         )
+
+    def mix(self, mixture: Mixture) -> None:
+        change, self.spread = mixture.mix(self.rivals)
+        self.centre = self.centre + change
+        line = self._link.transform.forward(self.line)
+        self.towards_line = np.nan_to_num(self._link.difference(line, self.centre))
 
     def blended(self, line_shares: Array) -> Array:
         return self.centre + line_shares[self.kinds] * self.towards_line
@@ -91,6 +107,7 @@ class GapModel:
     corrector: Corrector | None
     companions: list[str]
     """The variables that the corrector reads."""
+    mixture: Mixture
     line_shares: Array
     """How far a fill leans towards the straight line, in each kind of gap."""
     calibration: Calibration
@@ -116,6 +133,7 @@ class GapModel:
 
     def fills(self, context: Context, moments: Moments, cells: Mask) -> "Fills":
         raw = RawFills(self.link, self.corrector, context, moments, cells)
+        raw.mix(self.mixture)
         calibrated = raw.calibrated(self.line_shares, self.calibration)
         rows, columns = (each.astype(np.int32) for each in np.nonzero(cells))
         limits = np.full(len(rows), -np.inf), np.full(len(rows), np.inf)

@@ -1,4 +1,4 @@
-"""Simple fills, each with its own likely error, which the GP must beat to be used alone.
+"""Simple fills, each with its own likely error, for the GP to be mixed with.
 
 Their errors are measured on each station's own readings, at the distance that a cell lies from
 them, so they hold even where no hidden reading looks like the cell.
@@ -15,6 +15,7 @@ from fieldcast.data.gaps import mean_of_readings
 FEWEST_SHARED_STEPS = 10
 MOST_NEIGHBOURS = 5
 FEWEST_TRIPLES = 5
+EXTRAPOLATION = 0.5
 GROWTH_BEYOND = 0.15
 """Further from a reading than can be tested, an error grows with this power of the distance."""
 
@@ -108,15 +109,12 @@ def _regression(values: Array, pairs: Pairs, row: int, times: Array, wanted: Ind
     fitted = values[row, shared].mean() + scores * np.mean((values[row] * scores)[shared])
     residual, error = _bridge(values[row] - fitted, times, wanted, fades=True)
     # It is less sure beyond the values that it was fitted on, and without its best neighbours.
-    beyond = np.sqrt(1 + BEYOND * np.maximum(np.abs(scores[wanted]) - 1.5, 0) ** 2)
+    beyond = np.sqrt(1 + EXTRAPOLATION * np.maximum(np.abs(scores[wanted]) - 1.5, 0) ** 2)
     thinness = (np.median(support[shared]) / np.maximum(support[wanted], 1e-300)) ** 0.25
     centre = fitted[wanted] + residual
     return SimpleFill(
         np.nan_to_num(centre), np.where(np.isnan(centre), np.inf, error * beyond * thinness)
     )
-
-
-BEYOND = 0.5
 
 
 def _bridge(series: Array, times: Array, wanted: Indices, fades: bool) -> SimpleFill:

@@ -23,6 +23,7 @@ from fieldcast.models.fill.companions import Context, choose_companions
 from fieldcast.models.fill.corrector import is_worth_trying, learn_corrector
 from fieldcast.models.fill.gap_model import Fills, GapModel, Link, RawFills
 from fieldcast.models.fill.holdout import choose_holdout
+from fieldcast.models.fill.mixture import Mixture
 from fieldcast.models.fill.solvers import choose_solver
 from fieldcast.models.protocol import Choice
 from fieldcast.screening.screen import ScreenedRecord
@@ -73,6 +74,8 @@ def fit_gap_model(
         corrector = learn_corrector(gp, moments, context, holdout, link.transform, seed)
     seen = replace(context, values=visible)
     trial = RawFills(link, corrector, seen, moments, holdout.hidden, holdout.withheld)
+    mixture = _fit_mixture(link, trial, values, holdout.hidden)
+    trial.mix(mixture)
     line_shares, calibration, snaps, validation = _validate(link, trial, values, holdout.hidden)
     del moments, trial
 
@@ -102,6 +105,7 @@ def fit_gap_model(
         gp.parameters(),
         corrector,
         helped_by,
+        mixture,
         line_shares,
         calibration,
         np.unique(values[np.isfinite(values)]) if snaps else np.zeros(0),
@@ -120,6 +124,12 @@ def _rounds(values: Array) -> int:
     scattered = np.sum((lengths > 0) & (lengths <= LONGEST_SCATTERED_GAP))
     seen = np.sum(lengths == 0) / (np.sum(lengths == 0) + scattered)
     return int(np.clip(0.6 * ROUNDS / seen, ROUNDS, MOST_ROUNDS))
+
+
+def _fit_mixture(link: Link, trial: RawFills, values: Array, hidden: Mask) -> Mixture:
+    centres = trial.centre + trial.rivals.departures
+    misses = link.difference(link.transform.forward(values[hidden]), centres)
+    return Mixture.fit(trial.rivals, misses, float(np.sum(1 / trial.lengths)))
 
 
 def _validate(

@@ -1,0 +1,65 @@
+"""Mix the GP with the simple fills, cell by cell, by the error that each is likely to have.
+
+The GP's own standard deviations cannot know that it has drifted off, far from a station's
+readings. A simple fill that disagrees with it there both moves the fill and widens its interval.
+"""
+
+from dataclasses import dataclass
+from typing import NamedTuple, Self
+
+import numpy as np
+
+from fieldcast.data.arrays import Array, Indices, Mask
+
+SHARPNESS = 5
+"""A method's weight falls with this power of its likely error."""
+USUAL_FACTORS = np.array([0.8, 1.0, 1.0])
+PRIOR_GAPS = 2
+OPEN_HANDICAPS = np.array([[1.4], [1.0], [1.0]])
+CLOSED_HANDICAPS = np.array([[1.0], [1.1], [1.0]])
+"""The errors count so many times, outside a station's span and between two of its readings."""
+WIDENING = 0.1
+"""Further from a reading than was tested, an interval widens with this power of the distance."""
+
+
+class Rivals(NamedTuple):
+    """The GP, the straight line and the regression, at some cells."""
+
+    departures: Array
+    """Methods by cells: how far each lies above the GP."""
+    errors: Array
+    """Methods by cells: the GP's standard deviation, and the others' own likely errors."""
+    is_open: Mask
+    distances: Indices
+    """The steps from each cell to its station's nearest reading."""
+
+
+@dataclass(frozen=True)
+class Mixture:
+    factors: Array
+    """For each method, its true error on the hidden readings over the one that it claimed."""
+    furthest: float
+    """The greatest distance that was tested."""
+
+    @classmethod
+    def fit(cls, rivals: Rivals, misses: Array, gaps: float) -> Self:
+        """`misses` are the methods' errors at the hidden readings, which lie in so many `gaps`."""
+        if not gaps:
+            return cls(USUAL_FACTORS, np.inf)
+        ratios = np.minimum(np.abs(misses) / rivals.errors, 20)
+        counts = np.isfinite(rivals.errors).sum(axis=1)
+        found = np.where(counts, ratios.sum(axis=1) / np.maximum(counts, 1), 1) + 1e-3
+        logs = (gaps * np.log(found) + PRIOR_GAPS * np.log(USUAL_FACTORS)) / (gaps + PRIOR_GAPS)
+        return cls(np.exp(logs), float(rivals.distances.max()))
+
+    def mix(self, rivals: Rivals) -> tuple[Array, Array]:
+        """Return what to add to the GP's centre, and the spread, in the GP's own measure."""
+        errors = rivals.errors * self.factors[:, None]
+        counted = errors * np.where(rivals.is_open, OPEN_HANDICAPS, CLOSED_HANDICAPS) + 1e-300
+        weights = (counted.min(axis=0) / counted) ** SHARPNESS
+        weights /= weights.sum(axis=0)
+        change = (weights * rivals.departures).sum(axis=0)
+        squares = np.where(weights > 0, errors, 0) ** 2 + (rivals.departures - change) ** 2
+        spread = np.sqrt((weights * squares).sum(axis=0)) / self.factors[0]
+        widening = np.maximum(rivals.distances / self.furthest, 1) ** WIDENING
+        return change, np.maximum(spread, 0.01 * rivals.errors[0]) * widening
