@@ -189,6 +189,7 @@ def family_of(name: str) -> str | None:
     return found[0] if (found := recognise(name)) else None
 
 
+@lru_cache(maxsize=1_000)
 def is_amount(name: str, unit: str = "") -> bool:
     """Say whether a name or a unit is that of something which adds up, as rain and counts do."""
     words, unit = _words(name), (unit or split_unit(name)[1]).casefold()

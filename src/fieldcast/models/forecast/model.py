@@ -206,7 +206,7 @@ class ForecastModel:
         flags = []
         for name, column in rows.values.items():
             key, variable = name.casefold(), self._variable(name)
-            chosen = np.flatnonzero(column == column)
+            chosen: Indices = np.flatnonzero(column == column)
             if not len(chosen):
                 continue
             if not self.clock.is_binned:

@@ -20,6 +20,8 @@ TESTED_REPEATS = np.unique(
     np.r_[FEWEST_STUCK_READINGS, SHORTEST_FREEZE * 1.25 ** np.arange(18)].astype(int)
 )
 RANGE_MARGIN = 0.05
+FEWEST_STEPS_FOR_CODES = 24
+"""In fewer steps, a real value that some stations share may lie far from all the others."""
 WITNESSES = 8
 """So many other stations are tested along with the doubted ones, to compare them with."""
 
@@ -84,6 +86,8 @@ class Monitor:
         rows = np.r_[doubted, others[:: len(others) // WITNESSES + 1]]
         failures = []
         for kind, failed in find_failures(grid[rows], variable).items():
+            if kind == "code" and len(steps) < FEWEST_STEPS_FOR_CODES:
+                continue
             for at in np.flatnonzero(failed[: len(doubted), -1]):
                 station = int(doubted[at])
                 steps_ago = np.flatnonzero(failed[at, ::-1])

@@ -22,7 +22,7 @@ METRES_IN_FOOT = 0.3048
 
 def with_matched_covariates(places: Places, record: Record) -> tuple[Places, list[str]]:
     """Return the places with their covariates under the stations' names, and notes on the rest."""
-    matched, unmatched = {}, []
+    matched, unmatched = dict[str, Array](), []
     for name, column in places.covariates.items():
         free = record.covariates.keys() - places.covariates.keys() - matched.keys()
         if name in record.covariates:

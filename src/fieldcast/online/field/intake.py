@@ -69,9 +69,9 @@ class Intake:
         innovations = np.where(heard, readings - expected, 0)
         far = self._far_outside(readings, innovations, tolerance, first)
         aside = jumps = far
-        if far.any():
-            lone = far & ~_corroborated(sites, innovations, heard, tolerance)
+        if far.any() or memory.suspicion.any():
             is_news = ~_is_stuck(memory, readings)
+            lone = (far & ~_corroborated(sites, innovations, heard, tolerance)) | ~is_news
             jumps = lone & is_news & (innovations * memory.suspicion > 0)
             aside, again = lone & ~jumps, far & is_news & ~first & (memory.suspicion != 0)
             memory.doubted = np.where(aside, readings, memory.doubted)

@@ -167,7 +167,7 @@ class FieldModel:
 
     def disown(self, station: int, readings: int) -> None:
         """Take back a station's latest readings, so that it follows its neighbours again."""
-        for site in np.flatnonzero(self.sites.owners == station):
+        for site in np.flatnonzero(self.sites.owners == station).tolist():
             is_witness = (self.memory.silence == 0) & (np.arange(len(self.sites)) != site)
             weights = (np.arange(len(self.sites)) == site) @ self.sites.witnesses(is_witness)
             weights = weights if weights.any() else 1.0 * is_witness
