@@ -342,9 +342,10 @@ class ForecastModel:
     def _review_order(self) -> None:
         steps = (self.step or 0) - np.arange(WARM_UP_STEPS)
         stations = min(len(self.names), WARM_UP_READINGS // WARM_UP_STEPS)
-        self.ordered = ordered_pairs(
-            {key: each.readings_at(steps, stations) for key, each in self.variables.items()}
-        )
+        latest = {key: each.readings_at(steps, stations) for key, each in self.variables.items()}
+        # A pair need not come near again and again. It holds until a reading breaks it.
+        unbroken = [(a, b) for a, b in self.ordered if not np.any(latest[a] > latest[b])]
+        self.ordered = sorted({*unbroken, *ordered_pairs(latest)})
 
     def _known_limits(self, key: str, stations: Indices, steps: Indices) -> Array | None:
         """Return what the stations read at these steps of the variables that this keeps under."""

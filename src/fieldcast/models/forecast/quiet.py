@@ -15,6 +15,8 @@ MOST_SLOTS = 48
 FEWEST_SLOTS = 4
 DAWN_HOURS_A_DAY = 0.05
 """Dawn and dusk move by up to this much, so a night's edges are not trusted for long."""
+DAWN_LEEWAY_DAYS = 4
+"""The last clear dawn may have been so many days before the forecast."""
 
 
 @dataclass
@@ -47,7 +49,11 @@ class QuietHours:
             return None
         slots = self.ceilings.shape[1]
         days, slot = np.divmod(_slot_of(steps, step_hours), slots)
-        shifts = ((days - self.day) * DAWN_HOURS_A_DAY * slots / 24).round().clip(0, slots)
+        shifts = (
+            ((days - self.day + DAWN_LEEWAY_DAYS) * DAWN_HOURS_A_DAY * slots / 24)
+            .round()
+            .clip(0, slots)
+        )
         result = np.empty((len(self.ceilings), len(steps)))
         for shift in np.unique(shifts):
             widest = ndimage.maximum_filter1d(self.ceilings, 2 * int(shift) + 1, mode="wrap")
