@@ -70,5 +70,7 @@ def ordered_pairs(values: Mapping[str, Array]) -> list[tuple[str, str]]:
         lower, upper = values[under][shared], values[over][shared]
         if closest < TOUCHING_SHARE * lower.std() and upper.std() > 0:
             # Two series that are not related may keep apart by chance, for a while.
-            pairs += [(under, over)] if np.corrcoef(lower, upper)[0, 1] > 0.3 else []
+            # A dew point in summer hardly follows the temperature, but it meets it exactly.
+            meets = np.any((lower == upper) & (lower > lower.min()))
+            pairs += [(under, over)] if meets or np.corrcoef(lower, upper)[0, 1] > 0.3 else []
     return pairs
