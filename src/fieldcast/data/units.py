@@ -3,6 +3,7 @@
 import re
 import unicodedata
 from dataclasses import dataclass
+from functools import lru_cache
 
 from fieldcast.data.errors import InputError
 
@@ -36,10 +37,12 @@ _SPELLINGS = {
     Unit("ng m-3", "mass", 1e-3): "ng/m3",
     Unit("ppb", "fraction"): "ppbv partsperbillion",
     Unit("ppm", "fraction", 1e3): "ppmv partspermillion",
-    Unit("degC", "temperature"): "c degreecelsius degreescelsius celsius degreescentigrade degreec",
+    Unit(
+        "degC", "temperature"
+    ): "c oc degreecelsius degreescelsius celsius degreescentigrade degreec",
     Unit("degF", "temperature", 5 / 9, -160 / 9): "f degreesfahrenheit fahrenheit",
     Unit("K", "temperature", 1, -273.15): "kelvin",
-    Unit("m s-1", "speed"): "m/s meters/second meterpersekund",
+    Unit("m s-1", "speed"): "m/s m/sec meters/second meterpersekund",
     Unit("km h-1", "speed", 1 / 3.6): "km/h kph",
     Unit("mile h-1", "speed", 0.44704): "mph miles/hour",
     Unit("knot", "speed", 1852 / 3600): "knots kt kts kn",
@@ -47,9 +50,13 @@ _SPELLINGS = {
     Unit("Pa", "pressure", 0.01): "",
     Unit("kPa", "pressure", 10): "",
     Unit("inHg", "pressure", 33.86389): "",
+    Unit("mmHg", "pressure", 1.333224): "",
+    Unit("psi", "pressure", 68.94757): "",
+    Unit("dbar", "pressure", 100): "",
+    Unit("km", "length", 1000): "",
     Unit("m", "length"): "meter meters metre metres",
     Unit("cm", "length", 0.01): "",
-    Unit("mm", "length", 0.001): "millimeter",
+    Unit("mm", "length", 0.001): "millimeter millimeters millimetre millimetres",
     Unit("inch", "length", 0.0254): "in inches",
     Unit("ft", "length", 0.3048): "feet",
     Unit("nautical_mile", "length", 1852): "nmi",
@@ -59,7 +66,16 @@ _SPELLINGS = {
     Unit("percent", "share"): "% procent percentrelativehumidity",
     Unit("degree", "angle"): "deg degt degrees grader degreescompass",
     Unit("s", "time"): "sec",
+    Unit("h", "time", 3600): "hour hours",
     Unit("V", "voltage"): "volts",
+    Unit("mV", "voltage", 0.001): "",
+    Unit("W m-2", "irradiance"): "w/m2",
+    Unit("mg L-1", "solute"): "mg/l",
+    Unit("ug L-1", "solute", 0.001): "ug/l",
+    Unit("uS cm-1", "conductivity"): "us/cm",
+    Unit("mS cm-1", "conductivity", 1000): "ms/cm",
+    Unit("NTU", "turbidity"): "",
+    Unit("lux", "illuminance"): "lx",
 }
 
 
@@ -78,6 +94,11 @@ _UNITS = {
 }
 
 
+_SCALES = {r"0[.,]1|1/10|tenths? of(?: an?)?": 10, r"0[.,]01|1/100": 100, r"10'?s|tens of": 0.1}
+"""The words that scale a unit, and how many of the scaled unit make one."""
+
+
+@lru_cache(maxsize=1_000)
 def find_unit(spelling: str) -> Unit | None:
     """Return the unit with this spelling, or None if it is not known."""
     return _UNITS.get(_plain_spelling(spelling))
@@ -88,13 +109,28 @@ def unit_key(spelling: str) -> str:
     return unit.symbol if (unit := find_unit(spelling)) else spelling.casefold()
 
 
+@lru_cache(maxsize=10_000)
 def split_unit(name: str) -> tuple[str, str]:
     """Split a name such as `NO2 (ppb)` from its unit.
 
     Without a known unit, the name comes back whole, with an empty unit.
     """
     parts = re.fullmatch(r"(.+?)\s*[(\[]([^()\[\]]+)[)\]]", name)
-    return (parts[1], parts[2].strip()) if parts and find_unit(parts[2]) else (name, "")
+    is_known = parts and find_unit(_split_scale(parts[2])[0])
+    return (parts[1], parts[2].strip()) if parts and is_known else (name, "")
+
+
+def without_scale(name: str, unit: str) -> tuple[str, str, float]:
+    """Return a name and a unit with no scale such as `0.1 mm`, and what to divide the values by."""
+    plain, divisor = _split_scale(unit)
+    return name.replace(unit, plain), plain, divisor
+
+
+def _split_scale(unit: str) -> tuple[str, float]:
+    for words, divisor in _SCALES.items():
+        if scaled := re.fullmatch(rf"(?:in )?(?:{words}) ?(\D.*)", unit.strip(), re.I):
+            return scaled[1], divisor
+    return unit, 1
 
 
 def conversion(variable: str, species: str, source: str, target: str) -> tuple[float, float]:
@@ -113,7 +149,9 @@ def conversion(variable: str, species: str, source: str, target: str) -> tuple[f
         and {old.dimension, new.dimension} == {"mass", "fraction"}
         and species in GRAMS_A_MOLE
     ):
-        density = GRAMS_A_MOLE[species] / LITRES_A_MOLE
+        stated = re.search(r"\((\d+) ?°?C\)", source + target)
+        celsius = int(stated[1]) if stated else 20
+        density = GRAMS_A_MOLE[species] / LITRES_A_MOLE * 293.15 / (273.15 + celsius)
         return old.size / new.size * (density if new.dimension == "mass" else 1 / density), 0.0
     raise InputError(
         f"'{variable}' comes in {source} and in {target}, and no rule converts between them. "

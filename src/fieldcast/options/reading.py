@@ -14,7 +14,7 @@ from fieldcast.options.declare import Options, option
 
 PathOrFrame = Any
 """A path, or a frame of pandas or Polars. Their types are not imported, to start quickly."""
-DateOrder = Literal["day-first", "month-first"]
+DateOrder = Literal["day-first", "month-first", "year-first"]
 
 ROLES = ("time", "station", "variable", "value", "unit", "lat", "lon")
 KINDS = ("level", "amount", "direction")
@@ -73,13 +73,19 @@ def _check_kinds(kinds: Mapping[str, str] | None) -> dict[str, str]:
 class ReadOptions(Options):
     """What a user may say about a file that the file cannot say itself."""
 
+    layout: Literal["stations", "variables"] | None = option(
+        None,
+        "What the columns of readings are, in a table that has no station column.",
+        choices=("stations", "variables"),
+        panel="Reading",
+    )
     timezone: str | None = option(
         None, "The zone of the times, like Europe/Paris.", panel="Reading"
     )
     date_order: DateOrder | None = option(
         None,
         "How to read 01/02/2024.",
-        choices=("day-first", "month-first"),
+        choices=("day-first", "month-first", "year-first"),
         noun="date order",
         panel="Reading",
     )
@@ -91,6 +97,13 @@ class ReadOptions(Options):
         "Whether a time starts or ends its period.",
         choices=("start", "end"),
         noun="time convention",
+        panel="Reading",
+    )
+    decimal: Literal["point", "comma"] | None = option(
+        None,
+        "The decimal mark, where numbers like 1.200 or 1,200 leave it open.",
+        choices=("point", "comma"),
+        noun="decimal mark",
         panel="Reading",
     )
     encoding: str = option(
@@ -114,6 +127,16 @@ class ReadOptions(Options):
         convert=_check_columns,
         panel="Reading",
     )
+    query: str | None = option(
+        None,
+        "The SQL that selects the readings, where the data is a database's URL.",
+        panel="Reading",
+        is_reported=False,
+    )
+
+    @property
+    def decimal_mark(self) -> str | None:
+        return {"point": ".", "comma": ",", None: None}[self.decimal]
 
     @property
     def is_utf8(self) -> bool:

@@ -11,9 +11,10 @@ from dataclasses import dataclass
 from enum import Enum
 
 from fieldcast.data.errors import InputError
-from fieldcast.io.read.columns import CLOCK, DATE, FULL_TIME
+from fieldcast.io.read.columns import TIME_NAMES
 from fieldcast.io.read.delimited import SEPARATORS
-from fieldcast.io.read.raw_table import HEAD_ROWS, STARTS_WITH_DATE
+from fieldcast.io.read.header import STARTS_WITH_DATE
+from fieldcast.io.read.raw_table import HEAD_ROWS
 from fieldcast.io.read.sources import STANDARD_INPUT, check_bytes, signed_kind
 from fieldcast.io.read.table import clean_text, plain_name
 from fieldcast.options.reading import ReadOptions
@@ -21,8 +22,6 @@ from fieldcast.options.reading import ReadOptions
 LONGEST_LINE = 1 << 20
 CHUNK = 1 << 16
 IDLE_SECONDS = 0.05
-
-TIME_NAMES = frozenset((*FULL_TIME, *DATE, *CLOCK, "year"))
 
 
 class Pause(Enum):

@@ -12,10 +12,12 @@ import numpy as np
 import pandas as pd
 
 from fieldcast.data.errors import InputError
-from fieldcast.data.units import conversion, split_unit
+from fieldcast.data.units import conversion, split_unit, without_scale
 from fieldcast.data.variables import is_wanted, variable_key
 from fieldcast.io.live.lines import BadLine
-from fieldcast.io.read.columns import UNNAMED_STATION, UNNAMED_VARIABLE, find_roles
+from fieldcast.io.read.columns import UNNAMED_STATION, UNNAMED_VARIABLE, VALUE, find_roles
+from fieldcast.io.read.flags import FALSE, flags_by_column, verdict_of
+from fieldcast.io.read.layout import Known, choose_layout
 from fieldcast.io.read.numbers import LARGEST, MISSING_CODES, code_numbers, is_apart, read_number
 from fieldcast.io.read.positions import DEGREE_RANGES, listed_stations, loose_name
 from fieldcast.io.read.stamps import find_zone, read_times
@@ -63,6 +65,7 @@ class ReadingsReader:
         loose = {loose_name(name): where for name, where in listed.items() if loose_name(name)}
         self._listed = loose | listed
         self._wanted = variables
+        self._known = Known(listed, [*variables, *units])
         self._times = _TimeReader(options)
         self._options = options
         self._earlier = list(units)
@@ -71,7 +74,8 @@ class ReadingsReader:
         self._missing_codes = code_numbers(options.missing)
         self._report = report
         self._layouts: dict[tuple[str, ...], Roles] = {}
-        self._decimal_mark: str | None = None
+        self._flags: dict[tuple[str, ...], dict[str, list[str]]] = {}
+        self._decimal_mark = options.decimal_mark
         self._ranges: dict[str, tuple[float, float]] = {}
         """The least and the most of each variable that has had a number."""
         self._conversions: dict[tuple[str, str], tuple[str, float, float]] = {}
@@ -79,7 +83,10 @@ class ReadingsReader:
 
     def read(self, cells: dict[str, str], line: int) -> tuple[pd.Timestamp, list[Reading]]:
         """Return a line's time and its readings of the wanted variables, or raise `BadLine`."""
+        if "value" in cells and cells.get("observed", "").casefold() in FALSE:
+            cells = cells | {"value": cells.get("reading", "")}  # `fill` wrote an estimate here
         roles = self._layout(cells)
+        flags = {} if "observed" in cells else self._flags[tuple(cells)]
         if roles.station:
             station = cells[roles.station]
         else:
@@ -99,6 +106,8 @@ class ReadingsReader:
             name = variable or (UNNAMED_VARIABLE if roles.is_wide else column)
             if not is_wanted(name, self._wanted):
                 continue
+            if any(verdict_of(flag, cells[flag]) == "invalid" for flag in flags.get(column, ())):
+                continue
             value = self._value(cells[column], column, name.casefold(), line)
             if value == value:  # not NaN
                 who = column if roles.is_wide else station
@@ -113,12 +122,19 @@ class ReadingsReader:
         if (columns := tuple(cells)) not in self._layouts:
             if len(self._layouts) >= MOST_LAYOUTS:
                 self._layouts.clear()
+                self._flags.clear()
             try:
                 # Twice the row, so that an `id` is not taken for a row counter.
                 table = Table("the input", pd.DataFrame([cells] * 2))
-                roles = find_roles(table, self._options, may_move=True)
+                roles = find_roles(table, self._options)
             except InputError as error:
                 raise BadLine(str(error).removeprefix("the input: ").partition(". ")[0]) from None
+            is_keyed = roles.station or roles.position or "value" in self._options.columns
+            numbers = dict.fromkeys(roles.values, np.zeros(0))
+            if not is_keyed and roles.values != table.named(VALUE):
+                is_wide, _ = choose_layout(table, roles, numbers, self._options, self._known)
+                roles = replace(roles, is_wide=is_wide)
+            self._flags[columns] = flags_by_column(columns, roles.values)
             if roles.variable and not roles.is_wide and len(roles.values) > 1:
                 raise BadLine(f"with a '{roles.variable}' column, the readings' must be 'value'")
             self._layouts[columns] = roles
@@ -126,9 +142,10 @@ class ReadingsReader:
 
     def _in_kept_unit(self, name: str, unit: str, value: float) -> tuple[str, float]:
         """Return the name that a variable first had, and the value in its first unit."""
-        if (name, unit) not in self._conversions:
+        if (written := (name, unit)) not in self._conversions:
             if len(self._conversions) >= 10 * MOST_VARIABLES:
                 self._conversions.clear()
+            name, unit, divisor = without_scale(name, unit)
             own = [known for known in self.units if known.casefold() == name.casefold()]
             # Two columns of this input, like `T (C)` and `T (F)`, are meant to stay apart.
             alike = [known for known in self._earlier if variable_key(known) == variable_key(name)]
@@ -142,11 +159,11 @@ class ReadingsReader:
                 kept = alike[0]
             target = self.units[kept] = self.units.get(kept) or unit
             try:
-                change = conversion(kept, variable_key(kept), unit or target, target)
+                factor, offset = conversion(kept, variable_key(kept), unit or target, target)
             except InputError as error:
                 raise BadLine(str(error).partition(". ")[0]) from None
-            self._conversions[name, unit] = kept, *change
-        kept, factor, offset = self._conversions[name, unit]
+            self._conversions[written] = kept, factor / divisor, offset
+        kept, factor, offset = self._conversions[written]
         return kept, value * factor + offset
 
     def _position(self, cells: dict[str, str], columns: tuple[str, str]) -> tuple[float, float]:

@@ -1,108 +1,134 @@
 """Work out what each column of a table is for: time, station, position or readings."""
 
 import re
-from collections.abc import Sequence
 from dataclasses import replace
 
 import pandas as pd
 
-from fieldcast.data.variables import recognise
-from fieldcast.data.wording import listed
-from fieldcast.io.read.table import NotReadings, Roles, Table, plain_name
+from fieldcast.io.read.layout import quantity_of
+from fieldcast.io.read.table import Roles, Table, plain_name, words_of
+from fieldcast.io.read.time_columns import CLOCK, DATE, FULL_TIME, find_time_columns
 from fieldcast.options.reading import ReadOptions
 
 UNNAMED_VARIABLE = "value"
 UNNAMED_STATION = "station"
+MOST_KEYS = 30
+"""Only this many of the first columns are tried as keys by their contents."""
 
-FULL_TIME = ("datetime", "timestamp", "datetimeutc", "timeutc", "timestamputc")
-DATE = ("date", "datelocal", "dateutc")
-CLOCK = ("time", "hour")
-DATE_PARTS = ("year", "month", "day", "hour", "minute", "second")
-STATION = tuple(
-    thing + suffix
-    for thing in ("station", "site", "sensor", "location", "monitor", "gauge", "device")
-    for suffix in ("", "id", "code", "no", "number", "name")
+_SUFFIXES = ("id", "code", "no", "number", "name")
+_HOSTS = ("well", "buoy", "logger", "node", "tower", "borehole", "piezometer")
+"""These name a station, unless they name what is measured there, as `well` may."""
+STATION = (
+    *(
+        thing + suffix
+        for thing in ("station", "site", "sensor", "location", "monitor", "gauge", "device")
+        for suffix in ("", *_SUFFIXES)
+    ),
+    *(thing + suffix for thing in _HOSTS for suffix in _SUFFIXES),
+    *("stn", "stationsid", "samplingpoint", "locatie", "meetpuntidentificatie", "estacion"),
 )
 LATITUDE = ("lat", "latitude", "sitelatitude")
 LONGITUDE = ("lon", "longitude", "long", "lng", "sitelongitude")
-VARIABLE = ("variable", "parameter", "pollutant")
-UNIT = ("unit", "units")
-FLAGS = ("flag", "qc", "qcflag", "quality", "status", "validity", "verification")
-COUNTERS = ("", "unnamed0", "index", "row", "record")
-NOT_MEASURED = ("elevation", "elev", "altitude", *COUNTERS, *FLAGS, *UNIT)
-KEY_NAMES = frozenset(FULL_TIME + DATE + CLOCK + DATE_PARTS[:2] + STATION + LATITUDE)
+VARIABLE = ("variable", "parameter", "pollutant", "param", "parametername", "grootheidomschrijving")
+VALUE = ("value", "wert", "valeur", "valor", "waarde", "numeriekewaarde")
+UNIT = ("unit", "units", "unitofmeasure", "einheit", "eenheidcode")
+COUNTERS = ("", "unnamed0", "index", "row", "record", "recno", "scan")
+NOT_MEASURED = ("elevation", "elev", "altitude", "provisional", *COUNTERS, *UNIT)
+TIME_NAMES = frozenset((*FULL_TIME, *DATE, *CLOCK, "year", "yyyy"))
+KEY_NAMES = TIME_NAMES | {"month", *STATION, *LATITUDE}
 
-_DATE_PATTERN = (
-    r"(?!\d\d\.\d\d\.\d\d$)"  # a time of day
-    r"(?:\d{4}-\d\d(?![.\d])|\d{1,4}([-/. ])\w{1,9}\1\d{2,4}|[^\W\d]{3,9}\.? \d\d?,? \d{4})"
+_CALENDAR = ("month", "day", "minute", "second", "doy", "dayofyear", "weekday", "week", "timezone")
+_FLAG = re.compile(
+    r"\b(flags?|q[acfn]|qaqc|qualifiers?|status|valid(ity)?|verification|state of|kwaliteit\w*)\b"
+    r"|(?<!air )(?<!water )\bquality\b"
 )
-_PAST_MIDNIGHT_PATTERN = r".*(?<![\d:+-])(?!00:00)\d\d?:\d\d"
-_CLOCK_PATTERN = r"\d\d?:\d\d(?::\d\d)?(?: ?[AaPp][Mm])?$"
+_LABEL = re.compile(
+    r"\b(id|code|nr|serial|poc|(record|serial|sample|row|line) (no|number))$|nummer$"
+    r"|^(period|timestamp|date|unix|epoch|utc offset)\b"
+)
+_WORD = r".*[^\W\d]"
 
 
-def find_roles(table: Table, options: ReadOptions, may_move: bool) -> Roles:
+def find_roles(table: Table, options: ReadOptions) -> Roles:
     """Return the role of each column, by one rule for files and for a stream's lines.
 
-    If sensors `may_move`, a position tells rows apart as a station's name does.
+    Whether columns of readings are stations is left to `choose_layout`.
     """
     given = {role: list(map(table.column, names)) for role, names in options.columns.items()}
     taken = list(dict.fromkeys(name for names in given.values() for name in names))
     # A column that the user has given a role takes no other.
     rest = table.renamed({name: f"_{at}" for at, name in enumerate(taken)}) if taken else table
-    time = given.get("time") or _time_columns(rest)
-    counters = [name for name in rest.named(("id", "no")) if _counts_rows(table, name)]
-    stations = given.get("station", []) + rest.named(STATION)
+    time = given.get("time") or find_time_columns(rest)
+    counters = [name for name in rest.named(("id", "no", "n")) if _counts_rows(table, name)]
+    stations = given.get("station", []) + _station_columns(rest)
     stations = stations or [name for name in rest.named(("id", "name")) if name not in counters]
     variable = next(iter(given.get("variable") or rest.named(VARIABLE)), None)
     unit = next(iter(given.get("unit") or rest.named(UNIT)), None)
     position = (given["lat"][0], given["lon"][0]) if "lat" in given else position_columns(rest)
     keys = {*time, *stations[:1], variable, unit, *(position or ()), *rest.named(("provisional",))}
-    others = [str(name) for name in table.frame.columns if name not in keys]
+    others = [name for name in table.frame.columns.tolist() if name not in keys]
 
-    unused = {
-        *stations,
-        *counters,
-        *table.named(NOT_MEASURED + FULL_TIME + DATE + CLOCK + DATE_PARTS),
-    }
-    values = given.get("value") or [name for name in others if name not in unused]
-    if variable and "value" not in given:
-        values = table.named(("value",))[:1] or values
-    unused_in_order = [name for name in others if name not in values]
-    roles = Roles(
-        time, next(iter(stations), None), variable, position, values, unused_in_order, unit
-    )
-    roles = _with_unnamed_station(table, roles)
-    is_keyed = roles.station or (may_move and position) or "value" in given
-    is_lone_value = [plain_name(name) for name in values] == ["value"]
-    is_long = is_keyed or is_lone_value or (not variable and _are_named_as_quantities(values))
-    return replace(roles, is_wide=not is_long)
+    unused = {*stations, *counters, *table.named((*NOT_MEASURED, *TIME_NAMES, *_CALENDAR))}
+    values = given.get("value") or [
+        name for name in others if name not in unused and not _holds_codes(table, name)
+    ]
+    roles = Roles(time, next(iter(stations), None), variable, position, values, [], unit)
+    roles = _with_unnamed_keys(table, roles)
+    if roles.variable and "value" not in given:
+        roles = replace(roles, values=table.named(VALUE)[:1] or roles.values)
+    used = {*roles.values, roles.station, roles.variable}
+    return replace(roles, unused=[name for name in others if name not in used])
 
 
-def _with_unnamed_station(table: Table, roles: Roles) -> Roles:
-    """Where times repeat, take a column of words that tells the rows apart as the station's."""
-    keys = [*roles.time, *filter(None, [roles.variable])]
-    if roles.station or (frame := table.frame.head(1_000_000)).duplicated(keys).mean() < 0.25:
-        return roles
-    for name in roles.values:
-        is_text = frame[name].dtype.kind == "O"
-        words = is_text and table.distinct_text(name)[1].str.contains(r"[^\W\d]").mean() > 0.9
-        if words and frame.astype({name: str}).duplicated([*keys, name]).mean() < 0.25:
-            return replace(
-                roles, station=name, values=[each for each in roles.values if each != name]
-            )
-    return roles
+def is_flag(name: str) -> bool:
+    """Say whether a column is named as one that gives the quality of readings."""
+    return bool(_FLAG.search(" ".join(words_of(name))))
 
 
-def _are_named_as_quantities(columns: Sequence[str]) -> bool:
-    """Return whether the columns are one station's variables, as `pm25, temp` are.
+def _holds_codes(table: Table, name: str) -> bool:
+    """Say whether a column is named as a flag or an identifier, and holds no fractions."""
+    is_named = is_flag(name) or _LABEL.search(" ".join(words_of(name)))
+    return bool(is_named) and not table.looks_like(name, r"-?\d+[.,]\d*[1-9]\d*$", share=0)
 
-    This decides the layout of a table that has no station column.
+
+def _station_columns(table: Table) -> list[str]:
+    """Return the columns that are named for the station, the plainest name first."""
+    ending = re.compile(rf".+(station|site|location)({'|'.join(_SUFFIXES)})")
+    return [
+        *table.named(STATION),
+        *(name for name in table.frame.columns.tolist() if ending.fullmatch(plain_name(name))),
+        *(name for name in table.named(_HOSTS) if table.looks_like(name, _WORD, share=0.9)),
+    ]
+
+
+def _with_unnamed_keys(table: Table, roles: Roles) -> Roles:
+    """Where times repeat, take columns of words that tell the rows apart as keys.
+
+    Words that name quantities are the variables, and any others are the stations.
     """
-    words = [found[1] for name in columns if (found := recognise(name))]
-    # One quantity throughout, as in `temp_north, temp_south`, is a network.
-    return len(words) == len(columns) == 1 or (
-        len(set(words)) > 1 and 3 * len(words) > len(columns)
-    )
+    if roles.station and (roles.variable or not table.named(VALUE)):
+        return roles
+    frame = table.frame.head(1_000_000)
+
+    def repeats(keys: Roles) -> bool:
+        columns = [*keys.time, *filter(None, [keys.station, keys.variable])]
+        return bool(frame[columns].duplicated().mean() >= 0.25)
+
+    if not repeats(roles):
+        return roles
+    texts = [name for name in roles.values[:MOST_KEYS] if frame[name].dtype.kind == "O"]
+    words = [name for name in texts if table.looks_like(name, _WORD, share=0.9)]
+    ids = [name for name in frame.columns[:MOST_KEYS] if words_of(name)[-1:] in (["id"], ["code"])]
+    frame = frame.astype(dict.fromkeys(words + ids, str))
+    for name in words if table.named(VALUE) else ():
+        sample = table.sample(name)
+        if not roles.variable and 2 * sum(map(bool, map(quantity_of, sample))) > len(sample):
+            roles = replace(roles, variable=name)
+    for name in words + ids:
+        if not roles.station and repeats(roles) and not repeats(replace(roles, station=name)):
+            roles = replace(roles, station=name)
+    keys = roles.station, roles.variable
+    return replace(roles, values=[name for name in roles.values if name not in keys])
 
 
 def position_columns(table: Table) -> tuple[str, str] | None:
@@ -111,43 +137,6 @@ def position_columns(table: Table) -> tuple[str, str] | None:
     if bool(latitudes) != bool(longitudes):
         raise table.error("a position needs both a 'lat' and a 'lon' column.")
     return (latitudes[0], longitudes[0]) if latitudes else None
-
-
-def _time_columns(table: Table) -> list[str]:
-    """Return the columns that give the time: one, a date and a time of day, or a date's parts."""
-    if full := table.named(FULL_TIME):
-        return full[:1]
-    times = table.named(("time",))
-    if times and _looks_like(table, times[0], _DATE_PATTERN):
-        return times[:1]
-    parts = {plain_name(name): name for name in table.named(DATE_PARTS)}
-    dates = table.named(DATE)
-    if not dates and "year" in parts and not times:
-        return list(parts.values())
-    columns = list(table.frame.columns)
-    dates = dates or [name for name in columns if _looks_like(table, name, _DATE_PATTERN)]
-    if dates and _looks_like(table, dates[0], _PAST_MIDNIGHT_PATTERN, share=0):
-        return dates[:1]
-    if dates:
-        clocks = table.named(CLOCK) or [
-            name for name in columns if _looks_like(table, name, _CLOCK_PATTERN)
-        ]
-        return dates[:1] + [name for name in clocks if name != dates[0]][:1]
-    if times:
-        return times[:1]
-    shown = listed([repr(name) for name in columns])
-    raise NotReadings(
-        table.error(
-            f"there is no time column among {shown}. Name one with `columns={{'time': 'NAME'}}`."
-        )
-    )
-
-
-def _looks_like(table: Table, column: str, pattern: str, share: float = 0.5) -> bool:
-    """Return whether more than `share` of a sample from all over the column match the pattern."""
-    cells = table.frame[column]
-    sample = [str(cell).strip() for cell in cells.iloc[:: len(cells) // 97 + 1].dropna()]
-    return sum(bool(re.match(pattern, cell)) for cell in sample) > share * len(sample)
 
 
 def _counts_rows(table: Table, column: str) -> bool:

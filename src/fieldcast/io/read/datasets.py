@@ -2,7 +2,6 @@
 
 import re
 from collections.abc import Hashable, Iterator
-from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -11,13 +10,15 @@ import xarray as xr
 
 from fieldcast.data.arrays import Array
 from fieldcast.data.errors import InputError
-from fieldcast.io.read.columns import LATITUDE, LONGITUDE, NOT_MEASURED, STATION
+from fieldcast.data.variables import Stamps
+from fieldcast.io.read.columns import LATITUDE, LONGITUDE, NOT_MEASURED, STATION, is_flag
 from fieldcast.io.read.sources import File, check_rows
-from fieldcast.io.read.table import Column, Hints, Roles, Table, plain_name
-from fieldcast.io.write.netcdf import NO_ZONE
+from fieldcast.io.read.table import Column, Hints, Roles, Table, plain_name, words_of
+from fieldcast.io.write.netcdf import FLAGS, LOCAL_ZONE, NO_ZONE
 
 DEFAULT_FILL = 9.9692e36
-"""NetCDF puts this in a cell that was never written."""
+"""NetCDF puts this in a cell that was never written, or one of the next in a cell of integers."""
+INTEGER_FILLS = {"i2": -32767, "u2": 65535, "i4": -2147483647, "u4": 4294967295}
 
 
 def read_netcdf(file: File) -> Table:
@@ -29,7 +30,7 @@ def read_netcdf(file: File) -> Table:
             content, engine="netcdf4", decode_timedelta=False, create_default_indexes=False
         ) as dataset:
             table = table_from_dataset(dataset, file.source)
-            comment = _time_variable(dataset, file.source).attrs.get("comment")
+            about = _time_variable(dataset, file.source).attrs
     except InputError:
         raise
     except (OSError, ValueError, RuntimeError, OverflowError) as error:
@@ -38,9 +39,10 @@ def read_netcdf(file: File) -> Table:
         ) from None
     times = table.frame["time"]
     # CF times are in UTC. Whole days stay dates, as they do in any other table.
-    is_utc = comment != NO_ZONE and (times != times.dt.normalize()).any()
-    return replace(
-        table, hints=replace(table.hints, format="CF NetCDF", zone="UTC" if is_utc else None)
+    is_utc = about.get("comment") != NO_ZONE and (times != times.dt.normalize()).any()
+    local = about.get(LOCAL_ZONE)
+    return table.hinted(
+        format="CF NetCDF", zone="UTC" if is_utc or local else None, local_zone=local
     )
 
 
@@ -50,6 +52,7 @@ def table_from_dataset(data: xr.Dataset | xr.DataArray, source: str) -> Table:
     check_rows(source, max((each.size for each in dataset.variables.values()), default=0))
     dataset = _unragged(dataset)
     keys = {"time": _time_variable(dataset, source)}
+    keys["time"], stamps = _stamps_by_bounds(dataset, keys["time"])
     if zone := getattr(keys["time"].dtype, "tz", None):
         in_utc = pd.DatetimeIndex(keys["time"].to_index()).tz_convert(None)
         keys["time"] = xr.DataArray(in_utc.to_numpy(), dims=keys["time"].dims)
@@ -65,6 +68,8 @@ def table_from_dataset(data: xr.Dataset | xr.DataArray, source: str) -> Table:
         if set(keys["time"].dims) <= set(each.dims)
     }
     readings = _reading_variables(dataset, along_time, [key.name for key in keys.values()])
+    own_names = {name: str(each.attrs.get("variable", name)) for name, each in readings.items()}
+    readings = {own_names[name]: _as_read(dataset, each) for name, each in readings.items()}
     if not readings:
         raise InputError(f"{source}: no variable has numbers along the time.")
     sizes = {dim: size for each in readings.values() for dim, size in each.sizes.items()}
@@ -99,6 +104,7 @@ def table_from_dataset(data: xr.Dataset | xr.DataArray, source: str) -> Table:
             str(each.attrs.get("units", "")),
             invalid=flagged(each, "bad|fail|invalid|missing"),
             provisional=flagged(each, "provisional|preliminary|suspect"),
+            kind="amount" if "time: sum" in str(each.attrs.get("cell_methods")) else None,
         )
         for name, each in readings.items()
     }
@@ -109,10 +115,32 @@ def table_from_dataset(data: xr.Dataset | xr.DataArray, source: str) -> Table:
         None,
         position,
         list(readings),
-        [name for name in along_time if name not in frame],
+        [name for name in along_time if name not in (*frame, *own_names)],
     )
     frame.index += 1
-    return Table(source, frame[is_row], Hints("xarray", roles, columns))
+    return Table(source, frame[is_row], Hints("xarray", roles, columns, stamps=stamps))
+
+
+def _stamps_by_bounds(
+    dataset: xr.Dataset, time: xr.DataArray
+) -> tuple[xr.DataArray, Stamps | None]:
+    """Return the times, and which end of its bounds each is. One between them goes to the start."""
+    bounds = dataset.get(time.attrs.get("bounds", ""))
+    if bounds is None or bounds.dtype.kind != "M" or bounds.ndim != time.ndim + 1:
+        return time, None
+    starts, ends = (bounds.to_numpy()[..., side] for side in (0, -1))
+    if np.array_equal(starts, ends):
+        return time, "instant"
+    return (time, "end") if np.array_equal(time, ends) else (time.copy(data=starts), "start")
+
+
+def _as_read(dataset: xr.Dataset, variable: xr.DataArray) -> xr.DataArray:
+    """Return a variable, or only the readings behind one that `fill` has written."""
+    observed = dataset.get(f"{variable.name}_observed")
+    if observed is None or observed.attrs.get("flag_meanings") != FLAGS["observed"]:
+        return variable
+    rejected = dataset.get(f"{variable.name}_reading", np.nan)
+    return variable.copy(data=variable.where(observed == 1, rejected).to_numpy())
 
 
 def _reading_variables(
@@ -132,6 +160,7 @@ def _reading_variables(
         and name not in (*described, *keys)
         and not {"flag_meanings", "cf_role"} & each.attrs.keys()
         and plain_name(name) not in (*NOT_MEASURED, *STATION)
+        and not (is_flag(name) and len(words_of(name)) == 1)
     }
 
 
@@ -214,6 +243,11 @@ def _mask_invalid(variable: xr.DataArray, values: Array) -> Array:
     lowest, highest = np.sort(np.asarray(ends, float) * scale + packing.get("add_offset", 0))
     slack = abs(scale) / 2 if "scale_factor" in packing else 0
     is_valid = (values >= lowest - slack) & (values <= highest + slack) & (values < DEFAULT_FILL)
+    if "_FillValue" not in packing and (stored := packing.get("dtype")):
+        unwritten = INTEGER_FILLS.get(np.dtype(stored).str[1:], np.nan)
+        is_valid &= ~(
+            abs(values - unwritten * scale - packing.get("add_offset", 0)) < abs(scale) / 2
+        )
     return np.where(is_valid, values, np.nan)
 
 
@@ -222,6 +256,14 @@ def _flag_masks(dataset: xr.Dataset, variable: xr.DataArray, words: str) -> Iter
     for name in set(str(variable.attrs.get("ancillary_variables", "")).split()) & set(dataset):
         flag = dataset[name]
         meanings = str(flag.attrs.get("flag_meanings", "")).casefold().split()
-        pairs = zip(np.ravel(flag.attrs.get("flag_values", [])), meanings, strict=False)
-        if codes := [code for code, text in pairs if re.search(f"(?<!not_)({words})", text)]:
-            yield flag.isin(codes)
+        masks, codes = (flag.attrs.get(key) for key in ("flag_masks", "flag_values"))
+        for at, meaning in enumerate(meanings):
+            if not re.search(words, meaning) or re.search(r"(^|_)(no|not|none|never)_", meaning):
+                continue
+            # With both, the masked bits must equal the value.
+            mask, code = (
+                np.ravel(() if each is None else each)[at : at + 1] for each in (masks, codes)
+            )
+            bits = flag.fillna(0).astype(np.int64) & int(mask[0]) if mask.size else flag
+            if mask.size or code.size:
+                yield bits == code[0] if code.size else bits != 0

@@ -6,7 +6,7 @@ import re
 from collections import Counter
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from functools import cached_property
 from itertools import islice
 from typing import IO, Self
@@ -17,6 +17,7 @@ import pyarrow.csv as arrow_csv
 
 from fieldcast.data.errors import InputError
 from fieldcast.io.read.columns import KEY_NAMES, VARIABLE
+from fieldcast.io.read.numbers import GROUPED_BY_POINTS
 from fieldcast.io.read.raw_table import HEAD_ROWS
 from fieldcast.io.read.sources import File, check_line_count
 from fieldcast.io.read.table import plain_name
@@ -26,6 +27,8 @@ SEPARATORS = "\t;|,"
 """On a tie the earlier wins: a file with semicolons may also hold decimal commas."""
 LARGE_BYTES = 2_000_000
 LONGEST_LINE = 1 << 22
+MOST_STRAY_COLUMNS = 30
+_SET_BY_SPACES = r" *\S*\d\S*( +[^\s,;|]+)+\s*"
 EMPTY_WORDS = ("", "NA", "N/A", "NaN", "nan", "null", "NULL", "None")
 
 
@@ -33,7 +36,7 @@ EMPTY_WORDS = ("", "NA", "N/A", "NaN", "nan", "null", "NULL", "None")
 def decoded(file: File, options: ReadOptions) -> Iterator[IO[str]]:
     """Open a file as text, and turn errors of decoding and parsing into messages."""
     try:
-        with file.open() as binary, io.TextIOWrapper(binary, options.encoding, newline="") as text:
+        with file.open() as binary, io.TextIOWrapper(binary, options.encoding) as text:
             yield text
     except UnicodeError:
         name = "UTF-8" if options.is_utf8 else options.encoding
@@ -59,10 +62,21 @@ class DelimitedText:
 
     @classmethod
     def open(cls, file: File, options: ReadOptions) -> Self:
-        """Read the first lines, and choose the separator that splits the most of them alike."""
+        """Read the first lines, and choose the separator that splits the most of them alike.
+
+        Spaces set the columns only where most lines have no other separator.
+        """
         with decoded(file, options) as text:
             lines = list(islice(iter(lambda: text.readline(LONGEST_LINE), ""), HEAD_ROWS))
-            separator = max(SEPARATORS, key=lambda mark: _count_agreeing_rows(_split(lines, mark)))
+            rows = [line for line in lines if line.strip() and line[0] != "#"]
+            separator = max(
+                SEPARATORS, key=lambda mark: _count_agreeing_rows(_split(rows or lines, mark))
+            )
+        last = rows[-HEAD_ROWS // 2 :]
+        in_spaces = sum(bool(re.fullmatch(_SET_BY_SPACES, line)) for line in last)
+        parted = sum(separator in line for line in last)
+        if in_spaces > parted or (last and not parted):
+            separator = " "
         check_line_count(file)
         return cls(file, options, lines, separator)
 
@@ -78,9 +92,6 @@ class DelimitedText:
     def head(self) -> list[list[str]]:
         return _split(self.lines, self.separator)
 
-    def split_at_spaces(self) -> Self:
-        return replace(self, separator=" ")
-
     def body(self, start: int, ragged: bool = False) -> pd.DataFrame:
         width = max(map(len, self.head[max(start - 1, 0) :]))
         cells = (
@@ -88,9 +99,9 @@ class DelimitedText:
         )
         if cells is None:
             with decoded(self.file, self.options) as text:
-                if ragged:
-                    width = max(line.count(self.separator) for line in text) + 1
-                    text.seek(0)
+                widest = max((line.count(self.separator) for line in text), default=0) + 1
+                width = widest if ragged else max(width, min(widest, width + MOST_STRAY_COLUMNS))
+                text.seek(0)
                 cells = pd.read_csv(
                     text,
                     sep=self.separator,
@@ -137,7 +148,7 @@ class DelimitedText:
 
     def _decimal_columns(self, start: int) -> list[int]:
         """Return the columns that start with plain decimals, and that no header calls a key."""
-        rows = self.head[start:]
+        rows = self.head[start:][: 20 + 20_000 // max(map(len, self.head))]
         names = KEY_NAMES - {"lat", "latitude"} | {*VARIABLE, "id", "name"}
         for role, columns in self.options.columns.items():
             if role != "value":
@@ -147,6 +158,8 @@ class DelimitedText:
             keys.update(at for at, cell in enumerate(row) if plain_name(cell) in names)
         if any(re.fullmatch(r"[\d.+-]*,\d+", cell) for row in rows for cell in row):
             return []
+        if self.options.decimal == "comma":
+            return []
         return [
             at
             for at, cells in enumerate(zip(*filter(None, rows), strict=False))
@@ -155,8 +168,8 @@ class DelimitedText:
 
 
 def _are_plain_decimals(cells: tuple[str, ...]) -> bool:
-    """Return whether each cell is empty or a plain number, and some have a decimal point."""
-    return any("." in cell for cell in cells) and all(
+    """Return whether each cell is empty or a plain number, and some point is surely decimal."""
+    return any("." in cell and not re.fullmatch(GROUPED_BY_POINTS, cell) for cell in cells) and all(
         cell in EMPTY_WORDS or re.fullmatch(r"-?\d+(\.\d+)?([eE][+-]?\d+)?", cell) for cell in cells
     )
 

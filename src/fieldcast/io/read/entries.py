@@ -1,17 +1,23 @@
 """Parse a long or wide table into entries, each a row, a station, a variable and a number."""
 
+import re
 from collections.abc import Iterator, Mapping, Sequence
+from contextlib import suppress
 from dataclasses import dataclass, replace
+from itertools import takewhile
 
 import numpy as np
 import pandas as pd
 
 from fieldcast.data.arrays import Array, Indices, Mask
+from fieldcast.data.errors import InputError
 from fieldcast.data.record import check_size
-from fieldcast.data.units import split_unit
-from fieldcast.data.variables import Stamps, is_wanted
+from fieldcast.data.units import find_unit, split_unit
+from fieldcast.data.variables import Kind, Stamps, is_wanted
 from fieldcast.data.wording import listed
-from fieldcast.io.read.columns import UNNAMED_STATION, UNNAMED_VARIABLE, find_roles
+from fieldcast.io.read.columns import UNNAMED_STATION, UNNAMED_VARIABLE, VALUE, find_roles, is_flag
+from fieldcast.io.read.flags import flagged_rows, flags_by_column
+from fieldcast.io.read.layout import Known, choose_layout, quantity_of
 from fieldcast.io.read.numbers import read_numbers
 from fieldcast.io.read.positions import read_positions
 from fieldcast.io.read.stamps import read_times, stamps_of
@@ -32,6 +38,8 @@ class Entries:
     """Each number's station, as an index into the sheet's list of stations."""
     values: Array
     provisional: Mask | None
+    kind: Kind | None = None
+    """What the variable is, if the format says so."""
 
 
 @dataclass(frozen=True)
@@ -48,30 +56,53 @@ class Sheet:
     """All the variables that the table offers, wanted or not."""
     positions: pd.DataFrame | None
     notes: list[str]
+    layout: str = ""
+    """The note on what the columns were taken to be, if the table left that open."""
 
 
-def read_sheet(table: Table, wanted: Sequence[str], options: ReadOptions, may_move: bool) -> Sheet:
+def read_sheet(
+    table: Table, wanted: Sequence[str], options: ReadOptions, may_move: bool, known: Known
+) -> Sheet:
     """Parse a table's times, stations and `wanted` variables (all, if none is named).
 
     If sensors `may_move`, a position tells rows apart as a station's name does.
     """
-    roles = table.hints.roles or find_roles(table, options, may_move)
+    roles = table.hints.roles or find_roles(table, options)
     check_size(len(roles.values), 1, 1)
     keys = [name for name in (roles.station, roles.variable) if name]
     times = read_times(table, roles.time, keys, options)
-    columns_are_variables = not (roles.variable or roles.is_wide)
+    if not table.hints.roles:
+        table = _with_flags(table, roles)
+    is_keyed = roles.station or (may_move and roles.position) or "value" in options.columns
     columns = roles.values
-    if columns_are_variables and wanted:
-        columns = [name for name in columns if is_wanted(name, wanted)]
-    numbers = read_numbers(table, columns, options.missing)
+    if wanted and not roles.variable:
+        chosen = [name for name in columns if is_wanted(name, wanted)]
+        columns = chosen if is_keyed or (chosen and options.layout != "stations") else columns
+    numbers = read_numbers(table, columns, options)
     if not numbers.columns and columns == roles.values:
         raise NotReadings(table.error("no column holds readings. They must be numbers."))
-    if list(numbers.columns) == table.named(("value",)):  # the other columns held words
-        roles = replace(roles, is_wide=False)
+    layout, is_lone_value = "", list(numbers.columns) == table.named(VALUE)
+    if not (is_keyed or is_lone_value):
+        is_wide, layout = choose_layout(table, roles, numbers.columns, options, known)
+        roles = replace(roles, is_wide=is_wide)
+    columns_are_variables = not (roles.variable or roles.is_wide)
+    if columns_are_variables and not (wanted or table.hints.roles):
+        # An empty column is one of remarks or events, unless it is named as a quantity.
+        kept = {
+            name: values
+            for name, values in numbers.columns.items()
+            if quantity_of(name) or split_unit(name)[1] or not np.isnan(values).all()
+        }
+        numbers = replace(numbers, columns=kept or numbers.columns)
     if roles.variable and not roles.is_wide and len(numbers.columns) > 1:
         raise table.error(f"with a '{roles.variable}' column, name the column of readings 'value'.")
 
-    stations = [UNNAMED_STATION]
+    labels = [name for name in columns if name not in numbers.columns]
+    if not (roles.station or roles.is_wide or "station" in table.hints.facts):
+        words = labels + [name for name in roles.unused if roles.variable and not is_flag(name)]
+        roles = replace(roles, station=_constant_label(table, words, list(numbers.columns)))
+    facts = {} if roles.station or roles.is_wide else table.hints.facts
+    stations = [facts.get("station", UNNAMED_STATION)]
     station_of_row = np.broadcast_to(0, len(times))
     if roles.station:
         station_of_row, stations = _required_names(table, roles.station)
@@ -81,43 +112,82 @@ def read_sheet(table: Table, wanted: Sequence[str], options: ReadOptions, may_mo
         check_size(len(stations), 1, 1)
 
     entries = []
-    described = _describe_columns(table, roles, list(numbers.columns))
+    described = _describe_columns(table, roles, list(numbers.columns), facts)
     for number, (name, values) in enumerate(numbers.columns.items()):
         column = described[name]
         station_codes = np.broadcast_to(number, len(times)) if roles.is_wide else station_of_row
         flags = None if column.provisional is None else column.provisional.to_numpy(bool)
         for variable, unit, rows in _rows_by_variable(table, roles, name, column):
             provisional = None if flags is None else flags[rows]
+            variable = facts.get("variable", variable) if is_lone_value else variable
             entries.append(
-                Entries(variable, unit, rows, station_codes[rows], values[rows], provisional)
+                Entries(
+                    variable,
+                    unit,
+                    rows,
+                    station_codes[rows],
+                    values[rows],
+                    provisional,
+                    column.kind,
+                )
             )
     offered = roles.values if columns_are_variables else [each.variable for each in entries]
     entries = [each for each in entries if is_wanted(each.variable, wanted)]
 
     notes = [*table.hints.notes, *numbers.notes]
-    if unused := roles.unused + [name for name in columns if name not in numbers.columns]:
+    if unused := [name for name in roles.unused + labels if name != roles.station]:
         notes.insert(0, f"not readings, so left out: {listed([repr(name) for name in unused])}.")
     positions = None
     if roles.station and roles.position:
         positions = read_positions(table, roles.station, roles.position)
+    elif roles.position and not (roles.is_wide or may_move):
+        named = replace(table, frame=table.frame.assign(**{" station": stations[0]}))
+        positions = read_positions(named, " station", roles.position)
+    elif not roles.position and {"lat", "lon"} <= facts.keys():
+        place = pd.DataFrame([{**facts, "station": stations[0]}])
+        with suppress(InputError):  # it may be in metres
+            positions = read_positions(Table(table.source, place), "station", ("lat", "lon"))
     stamps = table.hints.stamps or options.stamps or stamps_of(table, roles.time)
     notes = [f"{table.source}: {note}" for note in notes]
-    return Sheet(table, roles, times, stamps, stations, entries, offered, positions, notes)
+    return Sheet(table, roles, times, stamps, stations, entries, offered, positions, notes, layout)
 
 
-def _describe_columns(table: Table, roles: Roles, names: Sequence[str]) -> Mapping[str, Column]:
-    """Return each column's description, with the unit and provisional flag of a plain table."""
+def _with_flags(table: Table, roles: Roles) -> Table:
+    """Return a plain table with the verdicts of its flags among its hints."""
+    columns = dict(table.hints.columns)
+    for name, flags in flags_by_column(table.frame.columns.tolist(), roles.values).items():
+        if flags:
+            columns[name] = replace(
+                columns.get(name, Column()),
+                invalid=flagged_rows(table, flags, "invalid"),
+                provisional=flagged_rows(table, flags, "provisional"),
+            )
+    return table.hinted(columns=columns)
+
+
+def _constant_label(table: Table, labels: list[str], readings: list[str]) -> str | None:
+    """Return a column that stands before the readings and has one name in every row, if any."""
+    for name in takewhile(lambda name: name not in readings, table.frame.columns):
+        first, *others = table.distinct_text(name)[1] if name in labels else [""]
+        if not others and re.search(r"[^\W\d]", first) and not find_unit(first):
+            return str(name)
+    return None
+
+
+def _describe_columns(
+    table: Table, roles: Roles, names: Sequence[str], facts: Mapping[str, str]
+) -> Mapping[str, Column]:
+    """Return each column's description, with the unit that a plain table gives it."""
     columns = {name: table.hints.columns.get(name, Column()) for name in names}
     if table.hints.roles:
         return columns
-    flags = table.named(("provisional",))
-    provisional = table.text(flags[0]).str.casefold().isin(["true", "1"]) if flags else None
-    on_rows = table.text(roles.unit) if roles.unit and roles.has_one_variable_a_row else None
+    is_alone = roles.has_one_variable_a_row or len(names) == 1
+    on_rows = table.text(roles.unit) if roles.unit and is_alone else None
+    above = facts.get("unit", "") if is_alone else ""
     return {
         name: replace(
             column,
-            unit=(column.unit or split_unit(name)[1]) if on_rows is None else on_rows,
-            provisional=provisional,
+            unit=(column.unit or split_unit(name)[1] or above) if on_rows is None else on_rows,
         )
         for name, column in columns.items()
     }
@@ -131,9 +201,13 @@ def _rows_by_variable(
     names = [UNNAMED_VARIABLE if roles.is_wide else name]
     if roles.variable:
         variables, names = _required_names(table, roles.variable)
-    units, spellings = distinct_text(
-        pd.Series([column.unit]) if isinstance(column.unit, str) else column.unit
+    units, spellings = (
+        np.zeros(1, int),
+        [column.unit.strip()] if isinstance(column.unit, str) else [],
     )
+    if not isinstance(column.unit, str):
+        units, distinct = distinct_text(column.unit)
+        spellings = distinct.tolist()
     codes = variables * len(spellings) + units
     if len(names) * len(spellings) == 1:
         groups: dict[int, RowSelection] = {0: slice(None)}

@@ -1,18 +1,25 @@
 """Read the sheets of a workbook as `RawTable`s."""
 
+import io
 import re
 import zipfile
 from collections.abc import Iterator
 from dataclasses import dataclass
 from datetime import datetime, time, timedelta
-from typing import Self
+from typing import IO
 
+import numpy as np
 import pandas as pd
 import python_calamine
 
 from fieldcast.data.errors import InputError
 from fieldcast.io.read.raw_table import HEAD_ROWS
 from fieldcast.io.read.sources import File, check_document_bytes
+
+MOST_EMPTY_ROWS = 10_000
+MOST_STRAY_ROWS = 10
+_FAR_RIGHT_CELL = rb'<c r="[I-X][A-Z]{2}\d+"[^>]*?(?:/>|>.*?</c>)'
+"""A cell past the 6,000th column, which no table within the limit on stations reaches."""
 
 
 @dataclass(frozen=True)
@@ -22,6 +29,7 @@ class Worksheet:
     source: str
     name: str
     rows: list[list[str]]
+    separator = ""
 
     @property
     def head(self) -> list[list[str]]:
@@ -31,16 +39,16 @@ class Worksheet:
         numbers = range(start + 1, len(self.rows) + 1)
         return pd.DataFrame(self.rows[start:], numbers, range(len(self.rows[0])), str)
 
-    def split_at_spaces(self) -> Self:
-        return self
 
-
-def read_workbook(file: File) -> Iterator[Worksheet]:
+def read_workbook(file: File, notes: list[str]) -> Iterator[Worksheet]:
     """Yield each sheet of a workbook that has any rows."""
     with file.open() as binary:
         if zipfile.is_zipfile(binary):
             size = sum(member.file_size for member in zipfile.ZipFile(binary).infolist())
             check_document_bytes(file.source, size)
+            if trimmed := _without_far_cells(zipfile.ZipFile(binary)):
+                notes.append(f"{file.source}: stray cells far from the table left out.")
+                binary = trimmed
         binary.seek(0)
         try:
             workbook = python_calamine.load_workbook(binary)
@@ -52,6 +60,29 @@ def read_workbook(file: File) -> Iterator[Worksheet]:
                     yield Worksheet(source, file.name.stem, rows)
         except python_calamine.CalamineError as error:
             raise InputError(f"{file.source}: this is not a readable workbook ({error}).") from None
+
+
+def _without_far_cells(book: zipfile.ZipFile) -> IO[bytes] | None:
+    """Return the workbook without a few cells far below or beside its tables, if it has any.
+
+    A sheet is loaded as a full rectangle, so one such cell would take gigabytes.
+    """
+    trimmed = {}
+    for name in filter(re.compile(r"xl/worksheets/[^/]+\.xml").fullmatch, book.namelist()):
+        whole = book.read(name)
+        sheet = re.sub(_FAR_RIGHT_CELL, b"", whole)
+        rows = list(re.finditer(rb'<row r="(\d+)"', sheet))[-MOST_STRAY_ROWS - 1 :]
+        if (is_far := np.diff([int(row[1]) for row in rows]) > MOST_EMPTY_ROWS).any():
+            start, end = rows[is_far.argmax() + 1].start(), sheet.rfind(b"</sheetData>")
+            sheet = sheet[:start] + sheet[end:]
+        if len(sheet) < len(whole):
+            trimmed[name] = sheet
+    if not trimmed:
+        return None
+    with zipfile.ZipFile(content := io.BytesIO(), "w") as copy:
+        for name in book.namelist():
+            copy.writestr(name, trimmed.get(name) or book.read(name))
+    return content
 
 
 def _as_text(cell: object) -> str:

@@ -9,10 +9,12 @@ import numpy as np
 import pandas as pd
 import pyarrow as pa
 
-from fieldcast.data.arrays import Array, Mask
+from fieldcast.data.arrays import Array, Indices, Mask
 from fieldcast.data.errors import InputError
-from fieldcast.data.wording import counted
-from fieldcast.io.read.table import Column, Table, first_row
+from fieldcast.data.variables import family_of, is_amount
+from fieldcast.data.wording import counted, listed
+from fieldcast.io.read.table import Column, Table, shared_text
+from fieldcast.options.reading import ReadOptions
 
 MISSING_WORDS = frozenset(
     ["", "na", "n/a", "n.a.", "#n/a", "<na>", "nan", "null", "none", "missing", "no data", "nodata"]
@@ -22,9 +24,15 @@ MISSING_WORDS = frozenset(
 )
 MISSING_CODES = (
     -99999, -9999.9, -9999, -999.99, -999.9, -999, -200, -99.99, -99.9, -99, 9999, 9999.9, 99999,
+    -999999999, 999999999, -2147483648,
 )  # fmt: skip
 LARGEST = 1e30
 """A number beyond this is refused, as it cannot be a reading."""
+RARE_SHARE = 0.02
+"""Odd cells are slips while they are at most this share of a column's, or only one."""
+TRACE_WORDS = ("t", "tr", "trace")
+GROUPED_BY_POINTS = r"[+-]?[1-9]\d{0,2}(?:\.\d{3})+"
+DEFAULTS = ReadOptions()
 
 _PLAIN = re.compile(r"-?[0-9]+(\.[0-9]+)?")
 _CODE = re.compile(r"[+-]?[0-9]+([.,][0-9]*)?([eE][+-]?[0-9]+)?")
@@ -44,13 +52,18 @@ class Numbers:
     notes: list[str]
 
 
-def read_numbers(table: Table, names: Sequence[str], missing: Sequence[str] = ()) -> Numbers:
+def read_numbers(
+    table: Table,
+    names: Sequence[str],
+    options: ReadOptions = DEFAULTS,
+    are_words_refused: bool = False,
+) -> Numbers:
     """Parse the named columns, with NaN where there is no reading.
 
-    A detection limit such as `<0.5` is read as half the limit. Any other word is an error, unless
-    it is `missing`, or the table's format says that it or its cell is.
+    A detection limit such as `<0.5` is read as half the limit. Any other word is named, unless
+    the options or the table's format say that it or its cell is missing.
     """
-    columns, texts, notes = {}, {}, []
+    columns, written, notes, missing = {}, {}, [], options.missing
     described = {name: table.hints.columns.get(name, Column()) for name in names}
     invalid = {
         name: each.invalid.to_numpy(bool)
@@ -64,28 +77,35 @@ def read_numbers(table: Table, names: Sequence[str], missing: Sequence[str] = ()
                 np.float32 if cells.dtype == "float32" else float, na_value=np.nan
             )
         elif cells.dtype.kind == "O":
-            codes, text = table.distinct_text(name)
-            texts[name] = codes, _with_plain_digits(text)
+            written[name] = cells
 
-    decimal_mark = _find_decimal_mark(table, texts)
+    indices, text = shared_text(written.values())
+    text, texts = _with_plain_digits(text), dict(zip(written, indices, strict=True))
+    bare = text.str.lstrip("< ")
+    if table.hints.marks:
+        bare = bare.str.rstrip(table.hints.marks)
+    decimal_mark = options.decimal_mark or _find_decimal_mark(table, texts, bare)
+    numbers = _parse(bare, decimal_mark).to_numpy(float)
+    is_limit = text.str.startswith("<").to_numpy(bool) & ~np.isnan(numbers)
+    numbers = np.where(is_limit, numbers / 2, numbers)
+    words = text[np.isnan(numbers)].str.casefold()
+    words = words[~words.isin(MISSING_WORDS | {each.casefold() for each in missing})]
+    is_word = np.zeros(len(text), bool)
+    is_word[words.index] = True
     below_limit = 0
-    for name, (codes, text) in texts.items():
-        is_limit = text.str.startswith("<")
-        numbers = _parse(text.str.lstrip("< "), decimal_mark)
-        words = MISSING_WORDS | {each.casefold() for each in (*missing, *described[name].missing)}
-        is_word = numbers.isna() & ~text.where(numbers.isna()).str.casefold().isin(words)
-        is_excused = invalid.get(name, np.False_)
-        if is_word.any() and (wrong := is_word.to_numpy()[codes] & ~is_excused).any():
-            # A column with nothing like a number in it is a label, and no fault.
-            if numbers.isna().all() and not text.str.match(r"\W*\d[\d.,]*\s*\D*$").any():
+    for name, codes in texts.items():
+        values = numbers[codes]
+        if len(rows := np.flatnonzero(is_word[codes] & ~invalid.get(name, np.False_))):
+            odd = text[codes[rows]].set_axis(rows)
+            odd = odd[~odd.str.casefold().isin([*map(str.casefold, described[name].missing)])]
+            if is_amount(name):
+                is_trace = odd.str.casefold().isin(TRACE_WORDS)
+                values[odd.index[is_trace]], odd = 0, odd[~is_trace]
+            if len(odd) and _is_label(odd, values):
                 continue
-            row = int(wrong.argmax())
-            problem = (
-                f"'{text[codes[row]]}' is not a number. Correct it, or name it with `missing`."
-            )
-            raise table.error(problem, row, name)
-        columns[name] = numbers.where(~is_limit, numbers / 2).to_numpy(float)[codes]
-        below_limit += int((is_limit & numbers.notna()).to_numpy()[codes].sum())
+            notes += _describe_words(table, name, odd, values[:0] if are_words_refused else values)
+        columns[name] = values
+        below_limit += int(is_limit[codes].sum())
     if below_limit:
         notes.append(f"{counted(below_limit, 'reading')} like '<0.5' read as half the limit.")
 
@@ -108,6 +128,37 @@ def read_numbers(table: Table, names: Sequence[str], missing: Sequence[str] = ()
     if flagged:
         notes.append(f"{counted(flagged, 'cell')} flagged as invalid left out.")
     return Numbers({name: columns[name] for name in names if name in columns}, notes)
+
+
+def _is_label(words: "pd.Series[str]", values: Array) -> bool:
+    """Say whether a column holds names or remarks, and not readings that are spelled oddly."""
+    distinct = words.drop_duplicates()
+    is_decorated = distinct.str.fullmatch(r"\W*\d[\d.,]*\s*\D*").mean() > 0.5
+    if is_decorated and (len(distinct) > 1 or len(words) == 1):
+        return False
+    count = np.isfinite(values).sum()
+    return not count or 5 * count < len(distinct)
+
+
+def _describe_words(table: Table, name: str, words: "pd.Series[str]", values: Array) -> list[str]:
+    """Name the words among a column's numbers, by row. They are missing if rare or recurring.
+
+    Many that differ, or that are numbers in another spelling, mean that the column is misread.
+    """
+    if words.empty:
+        return []
+    count = np.isfinite(values).sum()
+    # What follows a number is a flag, unless most numbers have it.
+    flags = words.str.replace(r"^[-\d.,]*\d ?(?=\D+$)", "", regex=True)
+    signs = flags if len(words) < count else words
+    slips = words[~signs.duplicated(keep=False) | signs.str.contains(r"^\W*\d")]
+    if len(slips) > max(1, RARE_SHARE * count) or not count:
+        slip = (slips if len(slips) else words).head(1)
+        problem = f"'{slip.item()}' is not a number. Correct it, or name it with `missing`."
+        raise table.error(problem, int(slip.index[0]), name)
+    firsts = words[~signs.duplicated()].items()
+    named = listed([f"'{word}' in row {table.frame.index[row]}" for row, word in firsts])  # type: ignore[call-overload]
+    return [f"column '{name}': {counted(len(words), 'cell')} with no number left out: {named}."]
 
 
 def code_numbers(codes: Sequence[str]) -> list[float]:
@@ -143,17 +194,22 @@ def read_number(text: str, decimal_mark: str | None) -> tuple[float, str | None]
     return number / 2 if text.startswith("<") else number, decimal_mark
 
 
-def missing_codes(parts: Sequence[Array]) -> list[Mask]:
+def missing_codes(parts: Sequence[Array], variable: str) -> list[Mask]:
     """Mark loggers' codes for "no reading" in each part of one variable's values.
 
     A code is left unmarked if the variable's real readings come near it.
     """
-    marks = [np.isin(values, np.array(MISSING_CODES, values.dtype)) for values in parts]
-    if not any(mark.any() for mark in marks):
-        return marks
-    readings = np.concatenate([values[~mark] for values, mark in zip(parts, marks, strict=True)])
-    least, most = np.nanmin(readings, initial=0), np.nanmax(readings, initial=0)
-    return [mark & is_apart(values, least, most) for values, mark in zip(parts, marks, strict=True)]
+    whole = np.concatenate(parts)
+    marks = np.isin(whole, np.array(MISSING_CODES, whole.dtype))
+    if marks.any():
+        readings = whole[~marks]
+        marks &= is_apart(whole, np.nanmin(readings, initial=0), np.nanmax(readings, initial=0))
+    if (is_minus_one := whole == -1).any() and family_of(variable) != "signed":
+        least = np.nanmin(whole[~marks & ~is_minus_one], initial=np.inf)
+        is_never_negative = is_amount(variable) or "cloud" in variable.casefold()
+        if (is_never_negative and least >= 0) or (is_minus_one.sum() > 2 and 2 <= least < np.inf):
+            marks |= is_minus_one
+    return np.split(marks, np.cumsum([len(each) for each in parts[:-1]], dtype=int))
 
 
 def is_apart(codes: Any, least: float, most: float) -> Any:
@@ -168,23 +224,32 @@ def _with_plain_digits(text: "pd.Series[str]") -> "pd.Series[str]":
     return text.str.replace(_ACCOUNTANTS_MINUS, r"-\1\2", regex=True) if is_odd.any() else text
 
 
-def _find_decimal_mark(table: Table, texts: dict[str, tuple[Array, "pd.Series[str]"]]) -> str:
+def _find_decimal_mark(table: Table, texts: dict[str, Indices], cells: "pd.Series[str]") -> str:
     """Return one decimal mark for the whole table, from the cells that read only one way."""
-    if not any(text.str.contains(",", regex=False).any() for _, text in texts.values()):
+    either = cells.str.fullmatch(_GROUPED.format(marks=".,")).to_numpy(bool)
+    has_comma = cells.str.contains(",", regex=False).to_numpy(bool)
+    if not (has_comma.any() or either.any()):
         return "."
-    cells = pd.concat([text for _, text in texts.values()]).str.lstrip("< ")
-    with_point, with_comma = (_parse(cells, mark).notna() for mark in ".,")
-    if (with_point ^ with_comma).any():
-        return "," if with_comma.sum() > with_point.sum() else "."
-    for name, (codes, text) in texts.items():
-        if (either := text.str.fullmatch(_GROUPED.format(marks=","))).any():
-            row = first_row(codes, either)
-            raise table.error(
-                f"the comma in '{text[codes[row]]}' may mark decimals or thousands. Save the "
-                "numbers with a decimal point and no thousands separator.",
-                row,
-                name,
-            )
+    with_point, with_comma = (_parse(cells, mark).to_numpy() for mark in ".,")
+    if (is_telling := np.isnan(with_point) != np.isnan(with_comma)).any():
+        return "," if np.isnan(with_point[is_telling]).mean() > 0.5 else "."
+    if any(table.frame[name].dtype.kind == "f" for name in table.frame) and not has_comma.any():
+        return "."
+    for name, codes in texts.items():
+        if not (is_open := either[codes]).any():
+            continue
+        # Beside whole numbers like 945, the only sense of 1.864 is as the next thousand.
+        values = with_point[codes]
+        whole = values[~is_open & (values > 0)]
+        if (
+            whole.size
+            and 10 * np.median(abs(values[is_open])) < np.median(whole) <= whole.max() < 1e3
+        ):
+            return ","
+        if has_comma[codes[row := int(is_open.argmax())]] or table.hints.may_group_by_points:
+            problem = f"the mark in '{cells[codes[row]]}' may set off decimals or thousands."
+            remedy = "Say which is the decimal mark, with `decimal='point'` or `decimal='comma'`."
+            raise table.error(f"{problem} {remedy}", row, name)
     return "."
 
 

@@ -1,26 +1,23 @@
 """Open any source as tables, with the reader that suits its kind."""
 
-import json
 import os
 from collections.abc import Iterator
 from pathlib import Path
 from typing import Any, Protocol
 
 import pandas as pd
-import pyarrow as pa
-import pyarrow.parquet as pq
 
 from fieldcast.data.errors import InputError
-from fieldcast.io.read.delimited import DelimitedText, decoded
+from fieldcast.io.read.delimited import DelimitedText
 from fieldcast.io.read.dialects import read_export
+from fieldcast.io.read.frames import open_folder, read_json, read_parquet, read_rows, recognised
 from fieldcast.io.read.raw_table import RawTable, has_times, plain_table
 from fieldcast.io.read.sources import (
     File,
     as_input_errors,
-    check_bytes,
-    check_document_bytes,
     check_rows,
     expand,
+    is_url,
     open_path,
     unpack,
 )
@@ -61,7 +58,14 @@ def open_tables(
 
         yield table_from_dataset(source, frame_name), False
     elif library_of(source):
-        yield table_from_frame(_as_pandas(source), frame_name), False
+        yield from _tables_in_frame(_as_pandas(source), frame_name, options)
+    elif is_url(source):
+        from fieldcast.io.read.database import read_query
+
+        yield from _tables_in_frame(*read_query(str(source), options.query), options)
+    elif isinstance(source, str | os.PathLike) and Path(source).is_dir():
+        frame = read_rows(str(source), open_folder(Path(source)))
+        yield from _tables_in_frame(frame, str(source), options)
     elif isinstance(source, File | str | os.PathLike):
         files = [source] if isinstance(source, File) else map(open_path, expand([Path(source)]))
         for packed in files:
@@ -72,6 +76,13 @@ def open_tables(
         raise InputError(
             f"Expected a path, or data of pandas, Polars or xarray, not a {type(source).__name__}."
         )
+
+
+def _tables_in_frame(
+    frame: pd.DataFrame, source: str, options: ReadOptions, is_optional: bool = False
+) -> Iterator[tuple[Table, bool]]:
+    table = table_from_frame(frame, source)
+    yield from ((each, is_optional) for each in ([table] if options.columns else recognised(table)))
 
 
 def _as_pandas(frame: Any) -> pd.DataFrame:
@@ -94,12 +105,12 @@ def _tables_in_file(
 
         yield read_netcdf(file), False
     elif kind in ("parquet", "json"):
-        frame = _read_parquet(file) if kind == "parquet" else _read_json(file, options)
-        yield table_from_frame(frame, file.source), file.is_member
+        frame = read_parquet(file) if kind == "parquet" else read_json(file, options)
+        yield from _tables_in_frame(frame, file.source, options, file.is_member)
     elif kind == "excel":
         from fieldcast.io.read.excel import read_workbook
 
-        for sheet in read_workbook(file):
+        for sheet in read_workbook(file, notes):
             is_one_of_several = file.is_member or sheet.source != file.source
             yield from _tables_in_cells(sheet, options, is_one_of_several, notes)
     else:
@@ -115,40 +126,12 @@ def _tables_in_cells(
     named = [name for role in ("time", "station") for name in options.columns.get(role, ())]
     # Naming a column says that the format's own rules are not wanted.
     if not options.columns and (tables := read_export(raw)) is not None:
-        if not tables:
+        if not tables and is_optional:
+            notes.append(f"{raw.source}: not a table of readings, so left out.")
+        elif not tables:
             raise InputError(f"{raw.source}: there are no rows of data.")
         yield from ((table, False) for table in tables)
     elif is_optional and not has_times(raw, named):
         notes.append(f"{raw.source}: not a table of readings, so left out.")
     else:
         yield plain_table(raw, named), is_optional
-
-
-def _read_parquet(file: File) -> pd.DataFrame:
-    try:
-        with file.open() as binary:
-            parquet = pq.ParquetFile(binary)
-            check_rows(file.source, parquet.metadata.num_rows)
-            groups = map(parquet.metadata.row_group, range(parquet.num_row_groups))
-            check_bytes(file.source, sum(group.total_byte_size for group in groups))
-            return parquet.read().to_pandas()
-    except pa.ArrowException as error:
-        raise InputError(f"{file.source}: this is not a readable Parquet file ({error})") from None
-
-
-def _read_json(file: File, options: ReadOptions) -> pd.DataFrame:
-    """Read JSON that has an object on each line, or one array of objects."""
-    check_document_bytes(file.source, file.size)
-    with decoded(file, options) as text:
-        content = text.read()
-    is_array = content.lstrip().startswith("[")
-    objects: list[Any] = []
-    for number, line in enumerate([content] if is_array else content.split("\n"), start=1):
-        try:
-            found = json.loads(line) if line.strip() else {}
-        except (ValueError, RecursionError):
-            found = None
-        objects += found if is_array and found else [found]
-        if not all(isinstance(each, dict) for each in objects[number - 1 :]):
-            raise InputError(f"{file.source}, row {number}: this is not a JSON object. Correct it.")
-    return pd.DataFrame(objects)

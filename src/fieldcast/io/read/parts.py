@@ -1,6 +1,7 @@
 """Split input that is too large for one model into independent networks or regional tiles."""
 
 import hashlib
+import os
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field, replace
 from pathlib import Path
@@ -15,9 +16,10 @@ import pyarrow.dataset as ds
 from fieldcast.data.errors import InputError
 from fieldcast.data.places import cut_tiles
 from fieldcast.io.read.columns import find_roles
+from fieldcast.io.read.frames import open_folder, read_rows, recognised, unreadable
 from fieldcast.io.read.opening import open_tables
 from fieldcast.io.read.positions import listed_stations, read_stations, row_names, settle_positions
-from fieldcast.io.read.sources import SUFFIXES, check_rows, expand
+from fieldcast.io.read.sources import SUFFIXES, expand, is_url
 from fieldcast.io.read.table import Roles, Table, clean_text, plain_name, table_from_frame
 from fieldcast.options.reading import ReadOptions
 
@@ -44,13 +46,16 @@ class Archive(Protocol):
         """Return a text that changes when the rows may have."""
 
 
-def open_archive(paths: Sequence[Path], options: ReadOptions) -> Archive:
+def open_archive(sources: Sequence[str | os.PathLike[str]], options: ReadOptions) -> Archive:
     """Open Parquet to be read part by part, or load any other input whole."""
-    found = list(expand(paths))
-    if all(each.is_dir() or each.suffix.lower() in SUFFIXES["parquet"] for each in found):
+    urls = list(filter(is_url, sources))
+    found = list(expand(Path(each) for each in sources if each not in urls))
+    if not urls and all(
+        each.is_dir() or each.suffix.lower() in SUFFIXES["parquet"] for each in found
+    ):
         return ParquetArchive.open(found)
     return LoadedArchive(
-        [table for each in found for table, _ in open_tables(each, "", options, [])]
+        [table for each in (*urls, *found) for table, _ in open_tables(each, "", options, [])]
     )
 
 
@@ -106,11 +111,12 @@ class ParquetArchive:
 
     @classmethod
     def open(cls, paths: Sequence[Path]) -> Self:
-        return cls([(str(path), _open_dataset(path), None) for path in paths], {})
+        return cls([(str(path), open_folder(path), None) for path in paths], {})
 
     def heads(self) -> list[Table]:
         return [
-            _table_from_arrow(dataset.head(1_000), source) for source, dataset, _ in self.datasets
+            table_from_frame(dataset.head(1_000).to_pandas(), source)
+            for source, dataset, _ in self.datasets
         ]
 
     def distinct(self, column: str) -> list[str]:
@@ -131,14 +137,8 @@ class ParquetArchive:
         return type(self)(datasets, {})
 
     def tables(self) -> list[Table]:
-        tables = []
-        for source, dataset, rows in self.datasets:
-            try:
-                check_rows(source, dataset.count_rows(filter=rows))
-                tables.append(_table_from_arrow(dataset.to_table(filter=rows), source))
-            except (pa.ArrowException, OSError) as error:
-                raise _unreadable(source, error) from None
-        return tables
+        frames = ((read_rows(*each), each[0]) for each in self.datasets)
+        return [table for each in frames for table in recognised(table_from_frame(*each))]
 
     def fingerprint(self) -> str:
         files = [Path(file) for _, dataset, _ in self.datasets for file in dataset.files]
@@ -156,42 +156,12 @@ class ParquetArchive:
                 batches = dataset.to_batches(columns=[key.name])
                 cells = {cell for batch in batches for cell in pc.unique(batch[0]).to_pylist()}
             except (pa.ArrowException, OSError) as error:
-                raise _unreadable(source, error) from None
+                raise unreadable(source, error) from None
             values: dict[str, list[Any]] = {}
             for cell in cells:
                 values.setdefault(clean_text(cell), []).append(cell)
             self._cache[number, column] = key, values
         return self._cache[number, column]
-
-
-def _open_dataset(path: Path) -> ds.Dataset:
-    """Open a file or a folder. Partition keys are text, so that `007` keeps its zeros."""
-    try:
-        whole = str(path.resolve())
-        if not (found := ds.dataset(whole, partitioning="hive" if path.is_dir() else None)).files:
-            raise InputError(f"{path}: there is no Parquet file here.")
-        own = next(found.get_fragments()).physical_schema
-        keys = [pa.field(name, pa.string()) for name in found.schema.names if name not in own.names]
-        partitioning = ds.partitioning(pa.schema(keys), flavor="hive") if keys else None
-        dataset = ds.dataset(whole, partitioning=partitioning)
-        # The first file's columns need not be all that there are.
-        schemas = [dataset.schema, *(each.physical_schema for each in dataset.get_fragments())]
-        return ds.dataset(
-            whole,
-            pa.unify_schemas(schemas, promote_options="permissive"),
-            partitioning=partitioning,
-        )
-    except (pa.ArrowException, OSError) as error:
-        raise _unreadable(str(path), error) from None
-
-
-def _table_from_arrow(rows: pa.Table, source: str) -> Table:
-    return table_from_frame(rows.to_pandas(), source)
-
-
-def _unreadable(source: str, error: Exception) -> InputError:
-    reason = "it does not exist" if isinstance(error, FileNotFoundError) else error
-    return InputError(f"{source}: this is not readable Parquet ({reason})")
 
 
 @dataclass(frozen=True)
@@ -212,7 +182,8 @@ class Part:
         """Read the part's rows, without the column that tells the parts apart."""
         tables = []
         for table in self.rows.tables():
-            dropped = [table.column(self.dropped)] if self.dropped else []
+            # A known format has already kept only the columns that it needs.
+            dropped = [table.column(self.dropped)] if self.dropped and not table.hints.roles else []
             tables.append(replace(table, frame=table.frame.drop(columns=dropped)))
         return tables
 
@@ -271,7 +242,7 @@ def _station_names(archive: Archive, options: ReadOptions) -> tuple[str, list[st
 
 
 def _roles(table: Table, options: ReadOptions) -> Roles:
-    return table.hints.roles or find_roles(table, options, may_move=True)
+    return table.hints.roles or find_roles(table, options)
 
 
 def _is_key_column(table: Table, column: str, options: ReadOptions) -> bool:

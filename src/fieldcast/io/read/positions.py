@@ -1,5 +1,6 @@
 """Read where the stations are, from a stations table or from the rows of the readings."""
 
+from collections import Counter
 from collections.abc import Sequence
 from contextlib import suppress
 
@@ -24,7 +25,7 @@ DEGREE_RANGES = ((-90, 90), (-180, 360))
 
 def row_positions(table: Table, columns: tuple[str, str]) -> Array:
     """Return each row's latitude and longitude (from -180), or NaN where either is missing."""
-    numbers = read_numbers(table, columns).columns
+    numbers = read_numbers(table, columns, are_words_refused=True).columns
     for name, (least, most) in zip(columns, DEGREE_RANGES, strict=True):
         if name not in numbers:
             raise table.error("positions must be numbers, in decimal degrees.", 0, name)
@@ -116,9 +117,8 @@ def read_stations(table: Table, stations: Sequence[str]) -> pd.DataFrame:
 def _respelled(names: Sequence[str], stations: Sequence[str]) -> list[str]:
     """Return the names, each spelled as the one station that it loosely matches, if any."""
     loose = [loose_name(name) for name in stations]
-    by_loose = {
-        key: name for key, name in zip(loose, stations, strict=True) if loose.count(key) == 1
-    }
+    counts = Counter(loose)
+    by_loose = {key: name for key, name in zip(loose, stations, strict=True) if counts[key] == 1}
     exact = set(stations)
     return [name if name in exact else by_loose.get(loose_name(name), name) for name in names]
 

@@ -1,29 +1,41 @@
-"""Find the header and the rows of data among the raw cells of a text file or a worksheet."""
+"""Take a table from the raw cells of a text file, a worksheet or a frame."""
 
 import re
 from collections.abc import Iterator, Sequence
-from typing import Protocol
+from typing import Any, Protocol
 
 import numpy as np
 import pandas as pd
 
 from fieldcast.data.arrays import Mask
 from fieldcast.data.errors import InputError
-from fieldcast.data.units import find_unit
 from fieldcast.data.wording import counted
-from fieldcast.io.read.columns import KEY_NAMES
+from fieldcast.io.read.columns import KEY_NAMES, is_flag
+from fieldcast.io.read.header import (
+    LOOKED_AT,
+    STARTS_WITH_DATE,
+    explained_marks,
+    has_number,
+    header_position,
+    is_dated,
+    is_unit_row,
+    preamble_facts,
+)
 from fieldcast.io.read.table import (
     Column,
     Hints,
     NotReadings,
     Table,
     clean_text,
-    distinct_text,
     plain_name,
+    shared_text,
+    shown_row,
 )
 
 HEAD_ROWS = 200
-STARTS_WITH_DATE = re.compile(r"\s*\d{1,4}([-/.])\w{1,3}\1\d{2,4}")
+STRAY_SHARE = 0.05
+"""Numbers with no column's name are strays while they are in at most this share of the rows."""
+_STAMP_IN_DIGITS = re.compile(r"(1[0-9]|20)\d\d(\d{4,}.*|\.0|-\d\d)?\s*$")
 SUMMARY_WORDS = r"(grand |sub)?(totals?|sum|mean|average|avg|count|min(imum)?|max(imum)?|median)\b"
 
 
@@ -39,6 +51,10 @@ class RawTable(Protocol):
         """The file's own name, without its folder and suffix. It is empty for standard input."""
 
     @property
+    def separator(self) -> str:
+        """What parts the cells of a line. It is empty where there are no lines."""
+
+    @property
     def head(self) -> list[list[str]]:
         """The first `HEAD_ROWS` rows."""
 
@@ -49,14 +65,13 @@ class RawTable(Protocol):
         any in it.
         """
 
-    def split_at_spaces(self) -> "RawTable":
-        """Return the same lines with spaces as their separator. A worksheet is unchanged."""
-
 
 def find_header(raw: RawTable, *names: str) -> int | None:
     """Return the first row that has all these columns, however they are spelled, or None."""
     wanted = set(map(plain_name, names))
-    undated = ((at, row) for at, row in enumerate(raw.head) if not _is_dated(row))
+    undated = (
+        (at, row) for at, row in enumerate(raw.head) if not has_number(row) and not is_dated(row)
+    )
     return next((at for at, row in undated if wanted <= set(map(plain_name, row))), None)
 
 
@@ -65,17 +80,21 @@ def table_at(raw: RawTable, header: int, skip: int = 0) -> Table:
     return _known_table(raw.source, raw.head[header], raw.body(header + 1 + skip))
 
 
-def stacked_tables(raw: RawTable, first_cell: str, date_column: int) -> Iterator[Table]:
+def stacked_tables(
+    raw: RawTable, name: str, date_column: int | None, column: int = 0
+) -> Iterator[Table]:
     """Yield tables that stand one under another.
 
-    Each header starts with `first_cell`, and each row of data has a date in `date_column`.
+    Each header has `name` in `column`, and each row of data has a date in `date_column`, or
+    in any column if that is None.
     """
     cells = raw.body(0, ragged=True)
-    is_header = cells[0].astype(str).str.strip() == first_cell
-    is_dated = cells[date_column].astype(str).str.match(STARTS_WITH_DATE.pattern)
+    is_header = cells[column].astype(str).str.strip() == name
+    dated = cells.iloc[:, :9] if date_column is None else cells[[date_column]]
+    is_data = dated.astype(str).apply(lambda each: each.str.match(STARTS_WITH_DATE.pattern))
     numbers = is_header.cumsum()
     for number, (_, header) in enumerate(cells[is_header].iterrows(), start=1):
-        if (rows := (numbers == number) & is_dated).any():
+        if (rows := (numbers == number) & is_data.any(axis=1)).any():
             yield _known_table(raw.source, header.tolist(), cells[rows])
 
 
@@ -83,8 +102,9 @@ def has_times(raw: RawTable, key_names: Sequence[str]) -> bool:
     """Return whether the cells could be a table at all, and not prose."""
     names = KEY_NAMES | set(map(plain_name, key_names))
     rows = [row for row in raw.head if sum(map(bool, row)) > 1]
-    is_dated = sum(map(_is_dated, rows)) > len(rows) / 2
-    return is_dated or any(plain_name(cell) in names for row in rows for cell in row)
+    return sum(map(_has_time, rows)) > len(rows) / 2 or any(
+        plain_name(cell) in names for row in rows for cell in row
+    )
 
 
 def plain_table(raw: RawTable, key_names: Sequence[str] = ()) -> Table:
@@ -94,33 +114,84 @@ def plain_table(raw: RawTable, key_names: Sequence[str] = ()) -> Table:
     """
     if not any(cell.strip() for row in raw.head for cell in row):
         raise NotReadings(f"{raw.source}: the file is empty.")
-    above = _header_position(raw.head, KEY_NAMES | set(map(plain_name, key_names)))
+    above = header_position(raw.head, KEY_NAMES | set(map(plain_name, key_names)))
     header = [clean_text(cell) for cell in raw.head[above]]
-    if _is_dated(header):
+    if is_dated(header):
         raise InputError(
             f"{raw.source}, row {above + 1}: the header holds dates. The first row must name "
-            "the columns, and times must run down a column."
+            f"the columns, and times must run down a column.{shown_row(header)}"
         )
-    units = _unit_row(raw.head[above + 1 : above + 3])
-    cells = raw.body(above + 2 if units else above + 1)
-    header += [""] * (cells.shape[1] - len(header))
+    if is_spaced := raw.separator == " ":
+        header = [name for name in header if name not in ("", "#")]
+    start, units = _under_header(raw, above, len(header))
+    cells, width = raw.body(start), len(header)
+    header += [""] * (cells.shape[1] - width)
     rows, filled, notes = _data_rows(header, cells)
-    for at, name in enumerate(header):
-        if at and not name and (stray := filled[at] & rows).any() and any(header[:at]):
-            row = cells.index[int(stray.argmax())]
-            raise InputError(
-                f"{raw.source}, row {row}: cell {at + 1} has no name in "
-                "the header. Name that column, or check the row's separators."
-            )
-    kept = [at for at, name in enumerate(header) if name or (filled[at] & rows).any()]
+    if is_spaced and (is_short := rows & ~filled[width - 1]).any():
+        problem = "a cell is lacking, and spaces do not tell which. Write NA in its place."
+        raise _row_error(raw, cells, is_short, problem)
+    named = [at for at, name in enumerate(header) if name]
+    unnamed = [at for at, name in enumerate(header) if not name and (filled[at] & rows).any()]
+    strays = [at for at in unnamed if named and at > named[0]]
+    for at in strays:
+        _check_stray(raw, cells, at, rows & filled[at], is_spill=at == width and filled[at - 1])
+        first = cells.index[(rows & filled[at]).argmax()]
+        notes += (f"cell {at + 1} has no name in the header, so it was left out (row {first}).",)
+    kept = sorted({*named, *unnamed} - {*strays})
+    # Each column of readings may be followed by a flag, all under one name.
+    names = [
+        f"{header[at]} {at}" if is_flag(header[at]) and header[at] in header[:at] else header[at]
+        for at in kept
+    ]
+    facts = preamble_facts(raw.head[:above], raw.separator)
+    first_cells = [cell for row in raw.head[start : start + 1] for cell in row]
+    hints = Hints(
+        columns={name: Column(unit) for name, unit in zip(header, units, strict=False) if unit},
+        facts=facts,
+        marks=explained_marks(raw.head[:above]),
+        may_group_by_points=raw.separator == ";"
+        and any(re.match(r"\d\d?\.\d\d?\.\d\d", cell) for cell in first_cells),
+        notes=notes,
+    )
     data = cells if rows.all() else cells[rows]
-    frame = data[kept].set_axis([header[at] for at in kept], axis=1)
-    columns = {name: Column(unit) for name, unit in zip(header, units, strict=False) if unit}
-    return Table(raw.source, frame, Hints(columns=columns, notes=notes))
+    return Table(raw.source, data[kept].set_axis(names, axis=1), hints)
 
 
-def _is_dated(row: list[str]) -> bool:
-    return any(map(STARTS_WITH_DATE.match, row))
+def _under_header(raw: RawTable, header: int, width: int) -> tuple[int, list[str]]:
+    """Return the row at which the data starts, and any units in the rows of words before it."""
+    rows = raw.head[header + 1 : header + 5]
+    skipped = next((at for at, row in enumerate(rows) if has_number(row) or is_dated(row)), 0)
+    if not (rows and _has_time(rows[skipped])):
+        return header + 1, []
+    found = next(filter(is_unit_row, rows[:skipped]), [])
+    units = [re.sub(r"^[(\[](.*)[)\]]$|^-+$", r"\1", cell.strip()) for cell in found]
+    if raw.separator == " ":  # the time's columns, which come first, may have none
+        units = ([""] * width + units[: len(list(filter(None, found)))])[-width:]
+    return header + 1 + skipped, units
+
+
+def _check_stray(raw: RawTable, cells: pd.DataFrame, at: int, rows: Mask, is_spill: Any) -> None:
+    """Refuse a column with no name, unless its cells are remarks or a few stray numbers.
+
+    Just past the header's end, a cell may have been pushed there by a separator too many.
+    """
+    is_number = cells[at].astype(str).str.match(r"\s*[+-]?\d").to_numpy(bool) & rows
+    follows_words = cells[at - 1].astype(str).str.match(r"\s*[^\W\d]").mean() > 0.5
+    wrong = (rows if follows_words else is_number) & is_spill
+    if is_number.sum() > max(1, STRAY_SHARE * len(cells)):
+        wrong = is_number
+    if wrong.any():
+        problem = "has no name in the header. Name that column, or check the row's separators."
+        raise _row_error(raw, cells, wrong, f"cell {at + 1} {problem}")
+
+
+def _row_error(raw: RawTable, cells: pd.DataFrame, wrong: Mask, problem: str) -> InputError:
+    row = cells.iloc[int(wrong.argmax())]
+    return InputError(f"{raw.source}, row {row.name}: {problem}{shown_row(row)}")
+
+
+def _has_time(row: list[str]) -> bool:
+    return is_dated(row) or any(map(_STAMP_IN_DIGITS.match, row[:3]))
 
 
 def _known_table(source: str, header: list[str], cells: pd.DataFrame) -> Table:
@@ -143,23 +214,32 @@ def _data_rows(header: list[str], cells: pd.DataFrame) -> tuple[Mask, list[Mask]
     """
     if cells.empty:
         return np.zeros(len(cells), bool), [np.zeros(len(cells), bool)] * len(header), ()
-    filled: list[Mask] = []
-    is_header = np.ones(len(cells), bool)
-    is_comment = np.zeros(len(cells), bool)
-    for name, (_, column) in zip(header, cells.items(), strict=True):
-        if column.dtype.kind == "f":
-            filled.append(column.notna().to_numpy())
-            is_header[:] = False
-            continue
-        codes, text = distinct_text(column)
-        if not filled:
-            is_comment = text.str.match(r"#(\s|$)").to_numpy(bool)[codes]
-        filled.append((text != "").to_numpy()[codes])
-        is_header &= (text == name).to_numpy()[codes]
-    has_more = np.any(filled[1:], axis=0)
-    is_empty = ~(filled[0] | has_more)
-    rows = ~(is_empty | is_header | (is_comment & ~has_more))
-    last = np.flatnonzero(rows)[-12:]
+    columns = [column for _, column in cells.items()]
+    written = [at for at, column in enumerate(columns) if column.dtype.kind == "O"]
+    indices, text = shared_text(columns[at] for at in written)
+    codes, is_filled = dict(zip(written, indices, strict=True)), (text != "").to_numpy()
+    filled = [
+        is_filled[codes[at]] if at in codes else column.notna().to_numpy()
+        for at, column in enumerate(columns)
+    ]
+    counts = np.zeros(len(cells), np.int16 if len(columns) < 30_000 else int)
+    for each in filled:
+        counts += each
+    is_empty, is_header = counts == 0, np.full(len(cells), len(written) == len(columns))
+    for at in written:
+        if is_header.any():
+            is_header &= (text == header[at]).to_numpy()[codes[at]]
+    is_remark = counts == 1
+    if is_remark.any():
+        # A cell alone in its row is a remark or a stray, unless it is a time with no reading.
+        is_timed = any(_has_time([*map(clean_text, row)]) for row in cells.head(3).to_numpy())
+        is_stamp = text.str.match(r"\d.*\d|.{3,12} \d{4}(?:$| \d)").to_numpy(bool)
+        is_kept = is_stamp if is_timed else ~text.str.match(r"#(\s|$)").to_numpy(bool)
+        for at, each in enumerate(filled):
+            if header[at] or not at:
+                is_remark &= ~(each & (is_kept[codes[at]] if at in codes else True))
+    rows = ~(is_empty | is_header | is_remark)
+    last = np.flatnonzero(rows)[-40:]
     rows[last[len(last) - _footer_length(cells.iloc[last]) :]] = False
     others = int(np.sum(~rows & ~is_empty))
     note = f"{counted(others, 'row')} of comments, repeated headers, totals or footnotes left out."
@@ -168,39 +248,11 @@ def _data_rows(header: list[str], cells: pd.DataFrame) -> tuple[Mask, list[Mask]
 
 def _footer_length(last_rows: pd.DataFrame) -> int:
     """Count the closing rows of totals and footnotes, if rows with dates stand above them."""
-    columns = [[column.iloc[at] for at in range(len(column))] for _, column in last_rows.items()]
-    for count, cells in enumerate(reversed(list(zip(*columns, strict=True)))):
-        row = [text for text in map(clean_text, cells) if text]
-        if _is_dated(row):
+    for count, cells in enumerate(last_rows.iloc[::-1, :LOOKED_AT].astype(object).to_numpy()):
+        row = [text for text in map(clean_text, cells) if text] or [""]
+        if _has_time(row) and not re.match(SUMMARY_WORDS, row[0].casefold()):
             return count
-        is_note = len(row) == 1 and re.search(r"[^\W\d]{3}|^\D+$", row[0])
+        is_note = re.search(r"[^\W\d]{3}|^\D+$", row[0]) and not has_number(row[1:])
         if not (is_note or re.match(SUMMARY_WORDS, row[0].casefold())):
             break
     return 0
-
-
-def _unit_row(rows: list[list[str]]) -> list[str]:
-    """Return the cells of a row of units under the header, if the first of two `rows` is one."""
-    if len(rows) < 2 or not _is_dated(rows[1]):
-        return []
-    cells = [cell.strip().strip("[]()") for cell in rows[0]]
-    has_number = any(re.match(r"[<+-]?[\d.]", cell) for cell in cells)
-    is_plain = (
-        any(map(find_unit, cells)) or not cells[0] or plain_name(cells[0]) in ("unit", "units")
-    )
-    return cells if any(cells) and is_plain and not has_number else []
-
-
-def _header_position(rows: list[list[str]], key_names: frozenset[str]) -> int:
-    """Return the header's row.
-
-    It is the fullest that names a key column, or else the last above the dates, or else the first.
-    """
-    filled = [sum(bool(cell.strip()) for cell in row) for row in rows]
-    dated = list(map(_is_dated, rows))
-    candidates = [at for at, count in enumerate(filled) if count and not dated[at]]
-    named = [at for at in candidates if any(plain_name(cell) in key_names for cell in rows[at])]
-    if named:
-        return max(named, key=filled.__getitem__)
-    above_dates = [at for at in candidates if dated[at + 1 : at + 2] == [True]]
-    return above_dates[0] if above_dates else next(at for at, count in enumerate(filled) if count)

@@ -1,8 +1,10 @@
 """Bring several tables to one name and unit for each variable, and one meaning of a time."""
 
+import re
 from collections import Counter, defaultdict
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
+from pathlib import Path
 from typing import TypeVar
 
 import numpy as np
@@ -12,12 +14,14 @@ from fieldcast.data.arrays import Indices
 from fieldcast.data.clock import Clock
 from fieldcast.data.errors import InputError
 from fieldcast.data.timegrid import StampError, Step, TimeAxis, refuse_strays
-from fieldcast.data.units import conversion, unit_key
+from fieldcast.data.units import conversion, unit_key, without_scale
 from fieldcast.data.variables import Conventions, is_wanted, variable_key
 from fieldcast.data.wording import counted, listed
 from fieldcast.io.read.alignment import one_convention, without_jitter
+from fieldcast.io.read.columns import UNNAMED_STATION
 from fieldcast.io.read.entries import Entries, Sheet
 from fieldcast.io.read.numbers import missing_codes
+from fieldcast.io.read.strays import without_idle_rows, without_reset_clock
 
 Found = TypeVar("Found")
 
@@ -30,6 +34,11 @@ class ReconciledTables:
     conventions: Conventions
     """What the tables agree on. Its units name every variable, sorted."""
     notes: list[str]
+
+    @property
+    def kinds(self) -> dict[str, str]:
+        """What the formats say that their variables are."""
+        return {each.variable: each.kind for each in _all_entries(self.sheets) if each.kind}
 
     @property
     def source(self) -> str:
@@ -50,10 +59,14 @@ def reconcile(
     """
     notes = [note for sheet in sheets for note in sheet.notes]
     _check_wanted(sheets, wanted)
-    sheets, units = _one_unit_each(_without_missing_codes(sheets, notes), like.units, notes)
+    sheets = [without_reset_clock(sheet, notes) for sheet in _without_missing_codes(sheets, notes)]
+    sheets = [replace(sheet, entries=list(map(_unscaled, sheet.entries))) for sheet in sheets]
+    sheets, units = _one_unit_each(sheets, like.units, notes)
+    sheets = _named_by_source(sheets, notes)
     if isinstance(step, Step) or (step and step.is_binned):
+        sheets = [without_idle_rows(sheet, notes) for sheet in sheets]
         return gathered(ReconciledTables(sheets, Conventions(units), notes))
-    sheets = without_jitter(sheets, notes)
+    sheets = [without_idle_rows(sheet, notes) for sheet in without_jitter(sheets, notes)]
     sheets, stamps = one_convention(sheets, like.stamps, step.step if step else None, notes)
     return ReconciledTables(sheets, Conventions(units, stamps), notes)
 
@@ -88,7 +101,7 @@ def _without_missing_codes(sheets: list[Sheet], notes: list[str]) -> list[Sheet]
         groups[each.variable.casefold(), unit_key(each.unit)].append(each)
     cleaned = {}
     for group in groups.values():
-        marks = missing_codes([each.values for each in group])
+        marks = missing_codes([each.values for each in group], group[0].variable)
         codes = np.concatenate([each.values[mark] for each, mark in zip(group, marks, strict=True)])
         if codes.size:
             held = listed([f"{code:g}" for code in np.unique(codes)])
@@ -97,6 +110,44 @@ def _without_missing_codes(sheets: list[Sheet], notes: list[str]) -> list[Sheet]
             for each, mark in zip(group, marks, strict=True):
                 cleaned[id(each)] = replace(each, values=np.where(mark, np.nan, each.values))
     return [replace(s, entries=[cleaned.get(id(each), each) for each in s.entries]) for s in sheets]
+
+
+def _unscaled(each: Entries) -> Entries:
+    """Return entries that are in tenths or tens of a unit in the unit itself."""
+    name, unit, divisor = without_scale(each.variable, each.unit)
+    if divisor == 1:
+        return each
+    return replace(each, variable=name, unit=unit, values=each.values * 100 / (100 * divisor))
+
+
+def _named_by_source(sheets: list[Sheet], notes: list[str]) -> list[Sheet]:
+    """Make each table of an unnamed station a station of its own, if they differ at one time."""
+    unnamed = [each for each in sheets if each.stations == [UNNAMED_STATION] and each.entries]
+    names = {id(sheet): _name_in(sheet.table.source) for sheet in unnamed}
+    if len(set(names.values())) < 2 or len({sheet.times.tz is None for sheet in unnamed}) > 1:
+        return sheets
+    readings = pd.concat(
+        pd.Series(each.values, sheet.times[each.rows].values).dropna().groupby(level=0).first()
+        for sheet in unnamed
+        for each in sheet.entries
+        if each.variable == unnamed[0].entries[0].variable
+    )
+    # Downloads of one logger may overlap, but then they agree.
+    if not (readings.groupby(level=0).nunique() > 1).mean() > 0.25:
+        return sheets
+    notes.append("The tables name no station and differ at the same times, so each is a station.")
+    return [_renamed(each, names[id(each)]) if id(each) in names else each for each in sheets]
+
+
+def _renamed(sheet: Sheet, station: str) -> Sheet:
+    positions = None if sheet.positions is None else sheet.positions.assign(station=station)
+    return replace(sheet, stations=[station], positions=positions)
+
+
+def _name_in(source: str) -> str:
+    """Return the name of a source's worksheet or file, less any year or date."""
+    name = sheet[1] if (sheet := re.search(r", sheet '(.*)'$", source)) else Path(source).stem
+    return re.sub(r"[-_ ]*(?<!\d)(19|20)\d\d([-_]?[0-3]\d){0,2}(?!\d)", "", name) or name
 
 
 def _one_unit_each(

@@ -15,10 +15,14 @@ from fieldcast.io.read.alignment import round_step, usual_spacing
 from fieldcast.io.read.assemble import assemble
 from fieldcast.io.read.columns import LATITUDE
 from fieldcast.io.read.entries import Sheet, read_sheet
+from fieldcast.io.read.flags import without_estimates
+from fieldcast.io.read.folding import folded
+from fieldcast.io.read.layout import Known
 from fieldcast.io.read.opening import Source, open_tables
-from fieldcast.io.read.positions import read_covariates, read_places
+from fieldcast.io.read.positions import NAME_COLUMNS, read_covariates, read_places
 from fieldcast.io.read.reconcile import ReconciledTables, examine_stamps, gathered, reconcile
 from fieldcast.io.read.rows import assemble_rows, has_moving_sensors
+from fieldcast.io.read.sources import is_url
 from fieldcast.io.read.table import NotReadings, Table
 from fieldcast.options.reading import ReadOptions, RecordOptions
 
@@ -31,10 +35,9 @@ DEFAULTS = RecordOptions()
 def read(data: Data, options: RecordOptions = DEFAULTS, like: Conventions | None = None) -> Record:
     """Read fixed stations onto a grid, converted to be `like` an earlier record if one is given."""
     step = None if options.step is None else Step.parse(options.step)
-    tables = _read_tables(data, options, step, like, may_move=False)
-    return assemble(tables, open_stations(options.stations, options), step).with_kinds(
-        options.kinds
-    )
+    stations = open_stations(options.stations, options)
+    tables = _read_tables(data, options, stations, step, like, may_move=False)
+    return assemble(tables, stations, step).with_kinds(tables.kinds).with_kinds(options.kinds)
 
 
 def read_movable(
@@ -45,21 +48,22 @@ def read_movable(
 ) -> Record:
     """Read sensors that may move, onto a regular step: by default their own, or else a `clock`."""
     step = clock or (None if options.step is None else Step.parse(options.step))
-    tables = _read_tables(data, options, step, like, may_move=True)
     stations = open_stations(options.stations, options)
+    tables = _read_tables(data, options, stations, step, like, may_move=True)
     if step is None and not any(has_moving_sensors(sheet, stations) for sheet in tables.sheets):
         if examine_stamps(tables, find_times)[0].is_regular:
-            return assemble(tables, stations).with_kinds(options.kinds)
+            return assemble(tables, stations).with_kinds(tables.kinds).with_kinds(options.kinds)
         spacings = filter(None, (usual_spacing(sheet, 0.5) for sheet in tables.sheets))
         step = Step(round_step(max(spacings, default=pd.Timedelta(hours=1))))
         note = f"The times keep to no step, so they were averaged over steps of {step}; see `step`."
         tables = gathered(replace(tables, notes=[*tables.notes, note]))
-    return assemble_rows(tables, stations, step).with_kinds(options.kinds)
+    return assemble_rows(tables, stations, step).with_kinds(tables.kinds).with_kinds(options.kinds)
 
 
 def _read_tables(
     data: Data,
     options: RecordOptions,
+    stations: Table | None,
     step: Step | Clock | None,
     like: Conventions | None,
     may_move: bool,
@@ -68,10 +72,22 @@ def _read_tables(
     sources = list(data) if isinstance(data, list | tuple) else [data]
     wanted = list(options.variables)
     notes, sheets, refusals = list[str](), list[Sheet](), list[NotReadings]()
+    if options.query and not any(map(is_url, sources)):
+        raise InputError("`query` needs a database's URL as the data, like sqlite:///readings.db.")
+    named = stations.named(NAME_COLUMNS) if stations else []
+    known_stations = set(stations.text(named[0])) if stations and named else set()
+    known_variables = {*wanted, *(like.units if like else ())}
+    known = Known(known_stations, known_variables)
     for source in sources:
         for table, is_optional in open_tables(source, "the frame", options, notes):
             try:
-                sheets.append(read_sheet(table, wanted, options, may_move))
+                for own in without_estimates(folded(table, options)):
+                    sheets.append(sheet := read_sheet(own, wanted, options, may_move, known))
+                    # Later tables with the same columns must be read the same way.
+                    if sheet.roles.is_wide:
+                        known_stations.update(sheet.stations)
+                    elif sheet.layout:
+                        known_variables.update(sheet.variables)
             except NotReadings as error:
                 if not is_optional:
                     raise
@@ -84,7 +100,8 @@ def _read_tables(
             else InputError(" ".join(["There is no table to read.", *notes]))
         )
     tables = reconcile(sheets, wanted, step, like or Conventions())
-    return replace(tables, notes=[*notes, *tables.notes])
+    layouts = {sheet.roles.is_wide: sheet.layout for sheet in reversed(sheets) if sheet.layout}
+    return replace(tables, notes=[*notes, *tables.notes, *layouts.values()])
 
 
 def open_stations(stations: Source | None, options: ReadOptions = DEFAULTS) -> Table | None:
@@ -99,6 +116,10 @@ def open_places(places: Source, options: ReadOptions = DEFAULTS) -> Places:
 
 def _table_of_places(source: Source, frame_name: str, options: ReadOptions) -> Table:
     """Open the table. Of several, as in a workbook, take the shortest with a latitude."""
+    if is_url(source):
+        raise InputError(
+            "Only the readings can come from a database. Select lat and lon with them."
+        )
     tables = [
         table
         for table, _ in open_tables(source, frame_name, ReadOptions(encoding=options.encoding), [])

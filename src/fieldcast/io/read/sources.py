@@ -6,6 +6,8 @@ The limits on the size of input are here too. Each is checked before the memory 
 import glob
 import gzip
 import io
+import os
+import re
 import sys
 import zipfile
 import zlib
@@ -80,6 +82,21 @@ class File:
 def signed_kind(start: bytes) -> Kind | None:
     """Return the binary format whose signature the bytes start with, or None."""
     return next((kind for kind, marks in SIGNATURES.items() if start.startswith(marks)), None)
+
+
+def is_url(source: object) -> bool:
+    """Say whether a source is a database's URL, also after `Path` has dropped a slash from it."""
+    is_text = isinstance(source, str | os.PathLike)
+    return is_text and bool(re.match(r"\s*[A-Za-z][\w+]+:[/\\]", str(source)))
+
+
+def without_secrets(url: object) -> str:
+    """Return a URL without its user, password and parameters, as messages and reports name it."""
+    scheme, _, rest = str(url).strip().partition(":")
+    address, _, parameters = rest.partition("?")
+    if "@" in parameters:  # either sign may be part of a password
+        return f"{scheme} database"
+    return f"{scheme}:" + re.sub(r"(?s)^([/\\]*).*@", r"\1", address).partition(";")[0]
 
 
 def expand(paths: Iterable[Path]) -> Iterator[Path]:

@@ -2,7 +2,6 @@
 
 import re
 import zoneinfo
-from collections.abc import Callable
 from contextlib import suppress
 from dataclasses import replace
 from datetime import datetime, timedelta, timezone, tzinfo
@@ -13,19 +12,16 @@ import pandas as pd
 from fieldcast.data.arrays import Indices
 from fieldcast.data.errors import InputError
 from fieldcast.data.variables import Stamps
-from fieldcast.io.read.columns import DATE_PARTS
+from fieldcast.io.read.dates import Refuse, compact_as_iso, full_years, in_best_order
 from fieldcast.io.read.table import Table, first_row, plain_name
+from fieldcast.io.read.time_columns import ZONE_IN_NAME, joined_text, part_of
 from fieldcast.options.reading import DateOrder, ReadOptions
 
 _PLAIN_ISO = r"\d{4}-\d\d-\d\d(?:[ T]\d\d:\d\d(?::\d\d(?:\.\d+)?)?Z?)?"
-_NUMERIC_DATE = r"^(\d{1,2})[-/.](\d{1,2})[-/.](\d{4}|\d\d)(?![\d.:])(.*)"
 _OFFSET = (
     r"^(.*\d:?\d\d(?:[.,]\d+)?(?: ?[AaPp][Mm])?) ?(?:UTC|GMT)?"
     r"(Z|UTC|GMT|(?<=:\d\d)[+-]\d\d|[+-]\d\d:?\d\d)$"
 )
-
-Refuse = Callable[["pd.Series[bool]", str], None]
-"""Given a mask of stamps and their problem, raises an error at the first row that has one."""
 
 
 def read_times(
@@ -40,14 +36,24 @@ def read_times(
         if times.hasnans:
             raise table.error("the time is missing.", int(times.isna().argmax()), columns[0])
     else:
-        codes, text = _joined_text(table, columns, as_written=bool(options.date_format))
+        codes, text = joined_text(table, columns, as_written=bool(options.date_format))
         times = _parse(table, columns[0], codes, text, options)[codes]
-    if table.hints.zone and not times.tz:
-        times = times.tz_localize(table.hints.zone)
+    if not times.tz and (stated := table.hints.zone or _stated_zone(table, columns, times)):
+        times = times.tz_localize(stated)
     if options.timezone is None:
-        return times
+        local = table.hints.local_zone
+        return times.tz_convert(find_zone(local)) if local and times.tz else times
     zone = find_zone(options.timezone)
     return times.tz_convert(zone) if times.tz else _localize(table, times, keys, zone)
+
+
+def _stated_zone(table: Table, columns: list[str], times: pd.DatetimeIndex) -> tzinfo | None:
+    """Return the zone in a name like `Time (UTC+1)`, or in the preamble. Whole days stay dates."""
+    found = ZONE_IN_NAME.search(" ".join(columns))
+    offset = (found[1] or "") if found else table.hints.facts.get("zone")
+    if offset is None or (len(times) > 1 and times.is_normalized):
+        return None
+    return timezone(_parse_offset(re.sub(r"(?<=[+-])(?=\d(?!\d)|\d{3}$)", "0", offset)))
 
 
 def stamps_of(table: Table, columns: list[str]) -> Stamps | None:
@@ -59,7 +65,9 @@ def stamps_of(table: Table, columns: list[str]) -> Stamps | None:
         return "end"
     if table.frame[columns[-1]].dtype.kind == "M":
         return None
-    is_hour = len(columns) > 1 and (len(columns) == 2 or plain_name(columns[-1]) == "hour")
+    is_hour = len(columns) > 1 and part_of(columns[-1]) in ("hour", None)
+    if len(columns) == 3 and part_of(columns[-1]) is None:  # the third of unnamed parts is a day
+        return None
     pattern = r"(?:^|[ T])24[:.]00(?:[:.]00)?(?:$|[ Z+-])"
     if is_hour:
         pattern += "|^24(?:00)?$"
@@ -77,43 +85,9 @@ def read_time(text: object, options: ReadOptions, source: str) -> pd.Timestamp:
         table = Table(source, pd.DataFrame({"time": [str(text)]}))
         return read_times(table, ["time"], [], replace(options, date_format=None))[0]
     except InputError as error:
-        raise InputError(str(error).replace(", row 0, column 'time'", "")) from None
-
-
-def _joined_text(
-    table: Table, columns: list[str], as_written: bool
-) -> tuple[Indices, "pd.Series[str]"]:
-    """Join the columns that hold a time's parts into one stamp for each row.
-
-    Returns each row's index into the distinct stamps, and those stamps. The parts are respelled
-    towards ISO 8601, unless they are wanted `as_written`.
-    """
-    if len(columns) == 1:
-        return table.distinct_text(columns[0])
-    names = list(map(plain_name, columns))
-    if not set(names) <= set(DATE_PARTS) or "year" not in names:
-        names = list(DATE_PARTS[: len(columns)] if len(columns) > 2 else ("date", "clock"))
-    parts = dict(zip(names, map(table.distinct_text, columns), strict=False))
-    rows = pd.DataFrame({name: codes for name, (codes, _) in parts.items()})
-    codes = rows.groupby(list(parts), sort=False).ngroup().to_numpy()
-    distinct = rows.drop_duplicates()
-    text = {
-        name: cells[distinct[name]].reset_index(drop=True) for name, (_, cells) in parts.items()
-    }
-    if as_written:
-        return codes, pd.concat(text, axis=1).agg(" ".join, axis=1)
-    if "year" in text:
-        padded = {name: text[name].str.zfill(2) for name in DATE_PARTS[1:] if name in text}
-        month, day = (padded.get(name, "01") for name in ("month", "day"))
-        hour, minute, second = (padded.get(name, "00") for name in ("hour", "minute", "second"))
-        date = text["year"] + "-" + month + "-" + day
-        return codes, date + " " + hour + ":" + minute + ":" + second
-    date, clock = text.values()
-    if clock.str.fullmatch(r"\d{3,4}").any():  # as 0930, perhaps without its zeros
-        clock = clock.str.zfill(4).str.replace(r"^(\d\d)(\d\d)$", r"\1:\2", regex=True)
-    clock = clock.str.replace(r"^(\d\d?)$", r"\1:00", regex=True)
-    clock = clock.str.replace(r"^(\d\d?)\.(\d\d)\.(\d\d)$", r"\1:\2:\3", regex=True)
-    return codes, date.str.replace(r"[ T]00:00(:00)?$", "", regex=True) + " " + clock
+        raise InputError(
+            re.sub(r", row 0, column 'time'| The row reads.*", "", str(error))
+        ) from None
 
 
 def _parse(
@@ -124,13 +98,15 @@ def _parse(
     def refuse(chosen: "pd.Series[bool]", problem: str) -> None:
         if chosen.any():
             row = first_row(codes, chosen)
-            raise table.error(f"'{text[codes[row]]}' {problem}", row, column)
+            raise table.error(f"'{written[codes[row]]}' {problem}", row, column)
 
+    written = text
     if options.date_format:
         return _parse_by_format(text, options.date_format, refuse)
     if text.str.fullmatch(_PLAIN_ISO).all():  # the commonest spelling, at a hundred times the speed
         with suppress(ValueError):
             return pd.DatetimeIndex(pd.to_datetime(text, format="ISO8601"))
+    text = compact_as_iso(written)
     if (times := _parse_counts(text, column)) is not None:
         return times
     return _parse_dates(text, options, table.hints.date_order, refuse)
@@ -149,6 +125,9 @@ def _parse_by_format(text: "pd.Series[str]", date_format: str, refuse: Refuse) -
     except (ValueError, re.error) as error:
         raise InputError(f"`date_format={date_format!r}`: {error}.") from None
     refuse(times.isna(), f"does not fit `date_format={date_format!r}`.")
+    if "%y" in date_format:
+        years = full_years(times.dt.strftime("%y")).astype(int)
+        times = times.mask(years < times.dt.year, times - pd.DateOffset(years=100))
     return pd.DatetimeIndex(times + pd.to_timedelta(end_of_day.astype(int), unit="D"))
 
 
@@ -156,9 +135,11 @@ def _parse_counts(text: "pd.Series[str]", column: str) -> pd.DatetimeIndex | Non
     """Parse a spreadsheet's counts of days, or Unix times. Return None for anything else."""
     if text.str.fullmatch(r"[2-7]\d{4}(?:[.,]\d+)?").all():  # days, from 1954 to 2119
         days = text.str.replace(",", ".").astype(float).to_numpy()
-        if "date" in plain_name(column) or (days % 1).any():
+        if "dat" in plain_name(column) or (days % 1).any():
             seconds = np.round(days * 86_400).astype(np.int64)
             return pd.DatetimeIndex(np.datetime64("1899-12-30", "s") + seconds)
+    if text.str.fullmatch(r"1\d{9}(?:\.\d+)?").all() and text.str.contains(".", regex=False).any():
+        return pd.DatetimeIndex(pd.to_datetime(text.astype(float), unit="s", utc=True)).round("ms")
     for digits, unit in (("9,10", "s"), ("13", "ms"), ("16", "us"), ("19", "ns")):
         if text.str.fullmatch(rf"1?\d{{{digits}}}").all() and text.str.match(r"1|\d{9}$").all():
             return pd.to_datetime(text.to_numpy().astype(np.int64), unit=unit, utc=True)  # type: ignore[call-overload]
@@ -174,27 +155,7 @@ def _parse_dates(
     """
     zoned = text.str.extract(_OFFSET).where(text.str.contains(r"[:T]"))
     clock = zoned[0].fillna(text)
-    parts = clock.str.extract(_NUMERIC_DATE)
-    first, second = parts[0].astype(float), parts[1].astype(float)
-    day_first = options.date_order == "day-first"
-    if options.date_order is None:
-        day_first = (first > 12).sum() > (second > 12).sum()
-        fits_both = not ((first > 12) | (second > 12)).any()
-        if fits_both and usual_order:
-            day_first = usual_order == "day-first"
-        elif fits_both:
-            refuse(
-                first.notna() & (first != second),
-                "may have the day or the month first. Say which with `date_order`.",
-            )
-    day, month = (parts[0], parts[1]) if day_first else (parts[1], parts[0])
-    if parts[0].notna().any():
-        year = parts[2].map(_full_year, "ignore")
-        clock = (year + "-" + month.str.zfill(2) + "-" + day.str.zfill(2) + parts[3]).fillna(clock)
-
-    end_of_day = clock.str.contains(r"[ T]24:00(?::00)?$")
-    clock = clock.str.replace(r"(?<=[ T])24(?=:00(:00)?$)", "00", regex=True)
-    times = _to_datetime(clock) + pd.to_timedelta(end_of_day.astype(int), unit="D")
+    times = in_best_order(clock, options.date_order, usual_order, _to_datetime, refuse)
     refuse(times.isna(), "is not a date. Write it like 2024-03-31 14:00, or give `date_format`.")
     if zoned[1].isna().all():
         return pd.DatetimeIndex(times)
@@ -209,19 +170,14 @@ def _parse_dates(
     return local if options.timezone is None and is_days else utc
 
 
-def _full_year(year: str) -> str:
-    """Return a year in four digits. Two digits stand for a year from 1969 to 2068."""
-    if len(year) == 4:
-        return year
-    return ("19" if year >= "69" else "20") + year
-
-
 def _to_datetime(text: "pd.Series[str]") -> "pd.Series[pd.Timestamp]":
     """Parse ISO 8601, and spellings that cannot be misread: year first, or a month's name.
 
     Any other stamp gives NaT.
     """
-    text = text.str.replace(r"^(\d{4})(\d\d)$", r"\1-\2", regex=True)
+    end_of_day = pd.to_timedelta(text.str.contains(r"[ T]24:00(?::00)?$").astype(int), unit="D")
+    text = text.str.replace(r"(?<=[ T])24(?=:00(:00)?$)", "00", regex=True)
+    text = text.str.replace(r"^(\d{4})/?(\d\d)$", r"\1-\2", regex=True)
     times = pd.to_datetime(
         text.where(text.str.match(r"\d{4}(?!\.\d*$)")), format="ISO8601", errors="coerce"
     )
@@ -233,7 +189,7 @@ def _to_datetime(text: "pd.Series[str]") -> "pd.Series[pd.Timestamp]":
     if spelled.any():
         others = text[spelled].map(_spelled_time).astype("datetime64[us]")
         times = times.astype("datetime64[us]").fillna(others)
-    return times
+    return times + end_of_day
 
 
 def _spelled_time(text: str) -> pd.Timestamp | None:

@@ -2,8 +2,9 @@
 
 import re
 import unicodedata
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field, replace
+from functools import cached_property, lru_cache
 from typing import Any, Self
 
 import numpy as np
@@ -11,13 +12,14 @@ import pandas as pd
 
 from fieldcast.data.arrays import Indices
 from fieldcast.data.errors import InputError
-from fieldcast.data.variables import Stamps
+from fieldcast.data.variables import Kind, Stamps
 from fieldcast.data.wording import listed
 from fieldcast.options.reading import DateOrder
 
 HARD_SPACES = "[\N{NO-BREAK SPACE}\N{NARROW NO-BREAK SPACE}]"
 FORMULA_GUARDS = ("'=", "'+", "'-", "'@")
 """The apostrophe is how a CSV keeps a spreadsheet from running a name as a formula."""
+LONGEST_SHOWN_ROW = 100
 
 
 @dataclass(frozen=True)
@@ -50,6 +52,7 @@ class Column:
     provisional: "pd.Series[bool] | None" = None
     missing: tuple[str, ...] = ()
     """The format's own words and numbers for no reading."""
+    kind: Kind | None = None
 
     def by_row(self) -> "dict[str, pd.Series[Any]]":
         """Return the fields that have an entry for each row, by name."""
@@ -65,11 +68,19 @@ class Hints:
     columns: Mapping[str, Column] = field(default_factory=dict)
     zone: str | None = None
     """The zone of times that are written without one."""
+    local_zone: str | None = None
+    """The zone that the stations' days run in, where the times are written in another."""
     date_order: DateOrder | None = None
     """The order of dates that fit both orders."""
     stamps: Stamps | None = None
     instruments: bool = False
     """Whether a station may have several instruments, whose readings of one time are averaged."""
+    facts: Mapping[str, str] = field(default_factory=dict)
+    """Any `station`, `lat`, `lon`, `variable` and `unit` that the lines above the header give."""
+    marks: str = ""
+    """The signs that those lines explain, and that may follow a good reading."""
+    may_group_by_points: bool = False
+    """Whether the file is written as in countries where 1.200 is over a thousand."""
     notes: tuple[str, ...] = ()
 
 
@@ -96,19 +107,36 @@ class Table:
     def error(
         self, problem: str, position: int | None = None, column: str | None = None
     ) -> InputError:
-        """Return an error that names the source and, if given, the row and the column."""
+        """Return an error that names the source and any column, and shows any row."""
         place = [self.source]
         if position is not None:
             place.append(f"row {self.frame.index[position]}")
+            cells = self.frame.iloc[position, :LONGEST_SHOWN_ROW].items()
+            problem += shown_row(cell for name, cell in cells if not str(name).startswith(" "))
         if column is not None:
             place.append(f"column '{column.strip()}'")
         return InputError(f"{', '.join(place)}: {problem}")
 
     def named(self, names: tuple[str, ...]) -> list[str]:
         """Return the columns that have one of these names, however spelled, in the names' order."""
-        return [
-            column for name in names for column in self.frame.columns if plain_name(column) == name
-        ]
+        return [column for name in names for column in self._by_plain_name.get(name, ())]
+
+    @cached_property
+    def _by_plain_name(self) -> dict[str, list[str]]:
+        columns: dict[str, list[str]] = {}
+        for column in self.frame.columns.tolist():
+            columns.setdefault(plain_name(column), []).append(column)
+        return columns
+
+    def sample(self, column: str) -> list[str]:
+        """Return up to a hundred of the cells that hold something, from all over a column."""
+        cells = self.frame[column]
+        return list(filter(None, map(clean_text, cells.iloc[:: len(cells) // 97 + 1].tolist())))
+
+    def looks_like(self, column: str, pattern: str, share: float = 0.5) -> bool:
+        """Return whether more than `share` of a sample of the column start with the pattern."""
+        sample = self.sample(column)
+        return sum(bool(re.match(pattern, cell)) for cell in sample) > share * len(sample)
 
     def distinct_text(self, column: str) -> tuple[Indices, "pd.Series[str]"]:
         return distinct_text(self.frame[column])
@@ -146,17 +174,39 @@ class Table:
     def renamed(self, names: Mapping[str, str]) -> Self:
         return replace(self, frame=self.frame.rename(columns=names))
 
+    def hinted(self, **hints: Any) -> Self:
+        return replace(self, hints=replace(self.hints, **hints))
+
+
+def shown_row(cells: Iterable[object]) -> str:
+    """Return the sentence with which a message shows the row that it is about."""
+    text = " | ".join(map(clean_text, cells)).rstrip(" |")
+    return f" The row reads: {text[:LONGEST_SHOWN_ROW]}{'…' * (len(text) > LONGEST_SHOWN_ROW)}"
+
 
 def distinct_text(column: "pd.Series[Any]") -> tuple[Indices, "pd.Series[str]"]:
     """Return each row's index into the column's distinct cells, and those cells, trimmed."""
     codes, distinct = _factorized(column)
+    return codes, _trimmed(distinct)
+
+
+def shared_text(columns: "Iterable[pd.Series[Any]]") -> tuple[list[Indices], "pd.Series[str]"]:
+    """Do as `distinct_text` for many columns, whose cells are then worked on all at once."""
+    parts = [_factorized(column) for column in columns]
+    cells = [each if each.dtype == "str" else pd.Index(_trimmed(each)) for _, each in parts]
+    shared, distinct = pd.factorize(pd.Index([], dtype=str).append(cells), use_na_sentinel=False)
+    own = np.split(shared, np.cumsum([len(each) for each in cells]))
+    return [at[codes] for at, (codes, _) in zip(own, parts, strict=False)], _trimmed(distinct)
+
+
+def _trimmed(distinct: "pd.Index[Any]") -> "pd.Series[str]":
     if distinct.dtype != "str":
-        return codes, pd.Series([clean_text(cell) for cell in distinct.tolist()], dtype=str)
+        return pd.Series([clean_text(cell) for cell in distinct.tolist()], dtype=str)
     text = pd.Series(distinct).fillna("").str.strip().str.strip("\0")
     if not text.str.isascii().all():
         text = text.str.normalize("NFC").str.replace(HARD_SPACES, " ", regex=True)
     is_guarded = text.str.startswith(FORMULA_GUARDS)
-    return codes, text.mask(is_guarded, text.str[1:]) if is_guarded.any() else text
+    return text.mask(is_guarded, text.str[1:]) if is_guarded.any() else text
 
 
 def _factorized(column: "pd.Series[Any]") -> tuple[Indices, "pd.Index[Any]"]:
@@ -190,12 +240,19 @@ def table_from_frame(frame: pd.DataFrame, source: str) -> Table:
     return Table(source, frame.set_axis(pd.RangeIndex(1, len(frame) + 1)).dropna(how="all"))
 
 
+@lru_cache(maxsize=20_000)
 def plain_name(name: str) -> str:
     """Return a column's name without its case, punctuation or bracketed parts.
 
     So `Station ID` and `station_id` are one name, as are `Time (UTC)` and `time`.
     """
     return re.sub(r"\(.*\)|\[.*\]|[\W_]", "", name.casefold())
+
+
+def words_of(name: str) -> list[str]:
+    """Return the words and numbers of a name in lower case, leaving out its bracketed parts."""
+    spaced = re.sub(r"\(.*\)|\[.*\]|(?<=[a-z]{2})(?=[A-Z])", " ", name)
+    return re.findall(r"[^\W\d_]+|\d+", spaced.casefold())
 
 
 def first_row(codes: Indices, chosen: "pd.Series[bool]") -> int:

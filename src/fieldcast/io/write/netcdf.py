@@ -8,8 +8,11 @@ import numpy as np
 import pandas as pd
 import xarray as xr
 
+from fieldcast.data.clock import Clock, zone_name
+from fieldcast.data.errors import InputError
 from fieldcast.data.estimates import PROBABILITY, Estimates, Request
 from fieldcast.data.places import Places
+from fieldcast.data.timegrid import find_grid
 from fieldcast.data.units import find_unit
 from fieldcast.data.variables import Variable
 
@@ -22,12 +25,15 @@ WGS84 = {
     "longitude_of_prime_meridian": 0.0,
 }
 NO_ZONE = "On the clock of the readings, which gave no time zone."
+LOCAL_ZONE = "local_time_zone"
+"""The time's attribute that keeps the zone of the readings, as CF times are in UTC."""
 FLAGS = {"observed": "estimated observed", "provisional": "final provisional"}
 
 
 def estimates_dataset(estimates: Estimates) -> xr.Dataset:
     """Return a raster as time by lat by lon, and other places as station by time."""
     dataset, raster = _frame(estimates.times, estimates.places), estimates.places.raster
+    has_bounds = _add_time_bounds(dataset, estimates)
     for variable in estimates.variables.values():
         name, ancillaries = _free_name(variable.name, dataset), []
         for column, values in estimates.columns[variable.name].items():
@@ -42,6 +48,8 @@ def estimates_dataset(estimates: Estimates) -> xr.Dataset:
                 dataset[own] = ("station", "time"), values, attributes
             if own != name:
                 ancillaries.append(own)
+        if has_bounds and variable.kind == "amount":
+            dataset[name].attrs["cell_methods"] = "time: sum"
         dataset[name].attrs |= {
             "variable": variable.name,
             "ancillary_variables": " ".join(ancillaries),
@@ -80,7 +88,7 @@ def write_netcdf(estimates: Estimates, file: BinaryIO) -> None:
     encoding: dict[Any, Any] = {
         name: {"_FillValue": None} for name in ("time", "lat", "lon") if name in dataset.variables
     }
-    for name in {"time", "origin"} & set(dataset.variables):
+    for name in {"time", "time_bounds", "origin"} & set(dataset.variables):
         encoding[name] = {
             "_FillValue": None,
             "dtype": "float64",
@@ -90,7 +98,11 @@ def write_netcdf(estimates: Estimates, file: BinaryIO) -> None:
 
 
 def _frame(times: pd.DatetimeIndex, places: Places) -> xr.Dataset:
-    time = {"standard_name": "time", "axis": "T"} | ({} if times.tz else {"comment": NO_ZONE})
+    time = {"standard_name": "time", "axis": "T"}
+    if zone := zone_name(times):
+        time[LOCAL_ZONE] = zone
+    else:
+        time["comment"] = NO_ZONE
     coordinates: dict[str, Any] = {"time": ("time", _in_utc(times), time)}
     attributes = {"Conventions": "CF-1.8", "source": "fieldcast", "title": "Estimated field"}
     attributes["history"] = "Made by fieldcast."
@@ -104,6 +116,23 @@ def _frame(times: pd.DatetimeIndex, places: Places) -> xr.Dataset:
         role = {"long_name": "station", "cf_role": "timeseries_id"}
         coordinates["station_name"] = "station", np.array(places.names, object), role
     return xr.Dataset({"crs": ((), np.int32(0), WGS84)}, coordinates, attributes)
+
+
+def _add_time_bounds(dataset: xr.Dataset, estimates: Estimates) -> bool:
+    """Say which period each time stands for, and return whether that is known."""
+    if estimates.stamps not in ("start", "end"):
+        return False
+    try:
+        clock = Clock.through(estimates.times, find_grid(estimates.times).step)
+    except InputError:  # the times keep to no step
+        return False
+    steps = clock.steps_at(estimates.times)[0]
+    is_end = estimates.stamps == "end"
+    own, other = _in_utc(estimates.times), _in_utc(clock.times(steps + (-1 if is_end else 1)))
+    sides = np.column_stack([other, own] if is_end else [own, other])
+    dataset["time_bounds"] = ("time", "side"), sides
+    dataset["time"].attrs["bounds"] = "time_bounds"
+    return True
 
 
 def _in_utc(times: pd.DatetimeIndex) -> pd.DatetimeIndex:

@@ -5,15 +5,18 @@ from collections.abc import Iterator
 from dataclasses import replace
 from itertools import pairwise
 
-import pandas as pd
-
 from fieldcast.data.wording import counted
-from fieldcast.io.read.dialects.describe import describe_export, position_in
+from fieldcast.io.read.dialects.describe import describe_export, find_any_header, position_in
 from fieldcast.io.read.raw_table import RawTable, find_header, stacked_tables, table_at
 from fieldcast.io.read.table import Column, Table, plain_name
 
+CPCB_FILE = re.compile(r"Raw_data.*?_(site_\d+.*?)(_\d+(Hr|Min|Day))?", re.I)
+"""The name of a file from the repository, which alone says whose readings it holds."""
+
 
 def find_cpcb(raw: RawTable) -> int | None:
+    if CPCB_FILE.fullmatch(raw.name):
+        return find_header(raw, "Timestamp")
     if not any("CENTRAL POLLUTION CONTROL BOARD" in cell for row in raw.head[:3] for cell in row):
         return None
     return find_header(raw, "From Date", "To Date")
@@ -25,37 +28,43 @@ def read_cpcb(raw: RawTable, header: int) -> Iterator[Table]:
     More parameters go on in further blocks.
     """
     facts = {row[0].strip(): row[1] for row in raw.head[:header] if len(row) > 1}
-    for table in stacked_tables(raw, "From Date", date_column=1):
+    named = CPCB_FILE.fullmatch(raw.name)
+    for table in [table_at(raw, header)] if named else stacked_tables(raw, "From Date", 1):
+        time, *others = (name for name in table.frame.columns if name != "To Date")
         # The preamble of a later block has dates in its second column too.
-        table = table.rows(table.text("From Date").str.match(r"\d"))
+        table = table.rows(table.text(time).str.match(r"\d"))
         yield describe_export(
             table,
             "CPCB",
-            time=["From Date"],
-            station=facts.get("Station") or raw.name or "station",
-            readings={name: Column() for name in table.frame.columns[2:]},
+            time=[time],
+            station=named[1] if named else facts.get("Station") or raw.name or "station",
+            readings={
+                name: Column(kind="amount" if plain_name(name) == "rf" else None) for name in others
+            },
             zone="Asia/Kolkata",
             date_order="day-first",
             stamps="start",
         )
 
 
-EEA_COLUMNS = (
-    "AirQualityStationEoICode",
-    "AirPollutant",
-    "Concentration",
-    "DatetimeBegin",
-    "Validity",
-)
+EEA_COLUMNS = ["AirQualityStationEoICode", "AirPollutant", "Concentration", "DatetimeBegin"]
+EEA_COLUMNS += ["UnitOfMeasurement", "AveragingTime"]
+EEA_PARQUET_COLUMNS = ("Samplingpoint", "Pollutant", "Value", "Start", "Unit", "AggType")
+"""The download service's names for the same columns."""
+EEA_POLLUTANTS = {"1": "SO2", "5": "PM10", "7": "O3", "8": "NO2", "9": "NOX as NO2", "10": "CO"}
+EEA_POLLUTANTS |= {"20": "C6H6", "38": "NO", "6001": "PM2.5"}
 
 
 def find_eea(raw: RawTable) -> int | None:
-    return find_header(raw, *EEA_COLUMNS, "UnitOfMeasurement", "Verification", "AveragingTime")
+    return find_any_header(raw, ("Validity", "Verification"), EEA_COLUMNS, EEA_PARQUET_COLUMNS)
 
 
 def read_eea(raw: RawTable, header: int) -> Iterator[Table]:
     """Read the European Environment Agency's e-Reporting time series."""
     table = table_at(raw, header)
+    if not table.named(("airpollutant",)):
+        names = map(table.column, EEA_PARQUET_COLUMNS)
+        table = table.renamed(dict(zip(names, EEA_COLUMNS, strict=True)))
     notes = []
     periods = table.text("AveragingTime")
     by_pollutant = periods.astype(str).groupby(table.text("AirPollutant"))
@@ -74,7 +83,8 @@ def read_eea(raw: RawTable, header: int) -> Iterator[Table]:
         "EEA e-Reporting",
         time=[table.column("DatetimeBegin")],
         station=table.text("AirQualityStationEoICode"),
-        variable=table.text("AirPollutant"),
+        variable=table.text("AirPollutant").map(lambda code: EEA_POLLUTANTS.get(code, code)),
+        zone="+01:00" if (usual == "hour").all() else None,
         readings={table.column("Concentration"): concentration},
         stamps="start",
         instruments=True,
@@ -82,103 +92,29 @@ def read_eea(raw: RawTable, header: int) -> Iterator[Table]:
     )
 
 
-AQS_SITE = {"State Code": 2, "County Code": 3, "Site Num": 4}
-"""The columns that make up a site's id, and the digits of each."""
-
-
-def find_epa_aqs(raw: RawTable) -> int | None:
-    shared = (*AQS_SITE, "POC", "Parameter Name", "Units of Measure")
-    daily = find_header(raw, *shared, "Date Local", "Arithmetic Mean", "Sample Duration")
-    hourly = find_header(raw, *shared, "Date GMT", "Time GMT", "Sample Measurement")
-    return hourly if daily is None else daily
-
-
-def read_epa_aqs(raw: RawTable, header: int) -> Iterator[Table]:
-    """Read the US EPA's pre-generated AQS files, daily and hourly."""
-    table = table_at(raw, header)
-    notes = []
-    if is_daily := bool(table.named(("arithmeticmean",))):
-        rows = len(table.frame)
-        table = _aqs_one_summary_a_day(table)
-        if others := rows - len(table.frame):
-            notes.append(
-                f"{counted(others, 'row')} left out that sum up the same day another way: by "
-                "running means, for another standard, or without exceptional events."
-            )
-    # A spreadsheet strips the codes' leading zeros.
-    state, county, site = (table.text(name).str.zfill(width) for name, width in AQS_SITE.items())
-    value = table.column("Arithmetic Mean" if is_daily else "Sample Measurement")
-    yield describe_export(
-        table,
-        "US EPA AQS",
-        time=list(map(table.column, ["Date Local"] if is_daily else ["Date GMT", "Time GMT"])),
-        station=state + "-" + county + "-" + site,
-        variable=table.text("Parameter Name"),
-        position=position_in(table, "latitude", "longitude"),
-        readings={value: Column(table.text("Units of Measure"))},
-        zone=None if is_daily else "UTC",
-        date_order="month-first",
-        stamps="start",
-        instruments=True,
-        notes=tuple(notes),
-    )
-
-
-def _aqs_one_summary_a_day(table: Table) -> Table:
-    """Keep one row a day for each monitor: that of the samples themselves, with all events."""
-    durations = table.text("Sample Duration")
-    rank = durations.str.contains("AVG").astype(int)
-    for events in table.named(("eventtype",)):
-        rank += 2 * table.text(events).str.contains("Excluded")
-    days = pd.concat(map(table.text, (*AQS_SITE, "POC", "Parameter Name", "Date Local")), axis=1)
-    is_first = ~days.loc[rank.sort_values(kind="stable").index].duplicated().sort_index()
-    # Running means belong to the day they end in, so they also give days with no samples.
-    is_running = durations.str.contains("RUN AVG")
-    parameters = table.text("Parameter Name")
-    return table.rows(is_first & (~is_running | is_running.groupby(parameters).transform("all")))
-
-
-def find_epa_daily(raw: RawTable) -> int | None:
-    return find_header(raw, "Date", "Site ID", "POC", "Units", "Daily Obs Count")
-
-
-def read_epa_daily(raw: RawTable, header: int) -> Iterator[Table]:
-    """Read the US EPA's "Download Daily Data", in its older and its newer spelling."""
-    table = table_at(raw, header)
-    # AirNow's readings are not yet validated; those from AQS are.
-    sources = [table.text(name) == "AirNow" for name in table.named(("source",))]
-    column = Column(table.text("Units"), provisional=next(iter(sources), None))
-    yield describe_export(
-        table,
-        "US EPA daily download",
-        time=[table.column("Date")],
-        station=table.text("Site ID").str.zfill(9),
-        position=position_in(table, "sitelatitude", "sitelongitude"),
-        readings={name: column for name in table.frame.columns if name.endswith("Concentration")},
-        date_order="month-first",
-        stamps="start",
-        instruments=True,
-    )
-
-
 def find_openaq(raw: RawTable) -> int | None:
-    shared = ("parameter", "value", "unit")
-    explorer = find_header(raw, *shared, "location_id", "datetimeUtc")
-    return find_header(raw, *shared, "location", "utc", "local") if explorer is None else explorer
+    explorer, older = ("unit", "location_id", "datetimeUtc"), ("unit", "location", "utc", "local")
+    archive = ("units", "location_id", "location", "datetime")
+    return find_any_header(raw, ("parameter", "value"), explorer, older, archive)
 
 
 def read_openaq(raw: RawTable, header: int) -> Iterator[Table]:
-    """Read OpenAQ's Explorer downloads and its older exports. A time ends its period."""
+    """Read OpenAQ's Explorer downloads, archive and older exports. A time ends its period."""
     table = table_at(raw, header)
+    zones = [table.text(name) for name in table.named(("timezone",))]
+    for name in table.named(("datetimelocal", "local", "datetime")):
+        zones.append(table.text(name).str.extract(r"([+-]\d\d:\d\d)$")[0])
+    unit = table.text(table.named(("unit", "units"))[0])
     yield describe_export(
         table,
         "OpenAQ",
-        time=table.named(("datetimeutc", "utc"))[:1],
+        time=table.named(("datetimeutc", "utc", "datetime"))[:1],
         station=table.text(table.named(("locationid", "location"))[0]),
         variable=table.text("parameter"),
-        position=position_in(table, "latitude", "longitude"),
-        readings={table.column("value"): Column(table.text("unit"), missing=("-999", "-9999"))},
+        position=position_in(table, "latitude", "longitude") or position_in(table, "lat", "lon"),
+        readings={table.column("value"): Column(unit, missing=("-999", "-9999"))},
         zone="UTC",
+        local_zone=next((zone for each in zones for zone in each.mode() if zone), None),
         stamps="end",
         instruments=True,
     )
@@ -318,19 +254,19 @@ def find_ukair(raw: RawTable) -> int | None:
     header = find_header(raw, "Date", "Status")
     if header is None:
         return None
-    is_named = any("UK-air" in cell for cell in raw.head[0])
+    is_named = any("uk-air" in cell.casefold() for cell in raw.head[0])
     cells = (cell for row in raw.head[header + 1 :] for cell in row)
     has_units = any(re.match(r"[VRPNS] [um]gm-3", cell) for cell in cells)
     return header if is_named or has_units else None
 
 
 def read_ukair(raw: RawTable, header: int) -> Iterator[Table]:
-    """Read a download from UK-AIR's data selector, as a table for each site.
+    """Read UK-AIR's yearly files and its data selector's downloads, as a table for each site.
 
-    Each pollutant has a `Status` beside it, such as `V ugm-3 (FIDAS)`.
+    Each pollutant has a `Status` beside it, such as `V ugm-3 (FIDAS)`, or a status and a unit.
     """
     table = table_at(raw, header)
-    names = [cell.strip() for cell in raw.head[header]]
+    names = [re.sub("</?sub>", "", cell.strip()) for cell in raw.head[header]]
     time = table.named(("date", "time"))
     facts = {row[0].strip() or "Site Name": row for row in raw.head[:header] if any(row[1:])}
     columns = list(table.frame.columns)
@@ -340,11 +276,12 @@ def read_ukair(raw: RawTable, header: int) -> Iterator[Table]:
         own = {fact: row[start].strip() for fact, row in facts.items() if start < len(row)}
         readings, renamed = {}, {}
         for at in range(start, end - 1):
-            if names[at + 1] == "Status":
+            if names[at + 1].casefold() == "status":
                 status = table.text(columns[at + 1])
+                unit = table.text(columns[at + 2]) if names[at + 2 : at + 3] == ["unit"] else status
                 renamed[columns[at]] = names[at]
                 readings[names[at]] = Column(
-                    status.str.replace(r"^\w( |$)| *\(.*", "", regex=True),
+                    unit.str.replace(r"^\w( |$)| *\(.*", "", regex=True),
                     invalid=status.str.match("S"),  # suspect
                     provisional=status.str.match("[PN]"),  # provisionally, or not, verified
                 )

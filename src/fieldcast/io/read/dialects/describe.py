@@ -1,11 +1,13 @@
 """The helpers with which a dialect says what its table holds."""
 
-from collections.abc import Mapping
+import re
+from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from typing import Any
 
 import pandas as pd
 
+from fieldcast.io.read.raw_table import RawTable, find_header
 from fieldcast.io.read.table import Column, Roles, Table
 
 
@@ -44,6 +46,23 @@ def describe_export(
     )
     known = replace(table.hints, format=name, roles=roles, columns=readings, **hints)
     return Table(table.source, frame, replace(known, notes=known.notes + notes))
+
+
+def find_any_header(raw: RawTable, shared: Sequence[str], *versions: Sequence[str]) -> int | None:
+    """Return the header's row, for a format whose versions each add to the `shared` columns."""
+    found = (find_header(raw, *shared, *own) for own in versions)
+    return next((row for row in found if row is not None), None)
+
+
+def by_pattern(
+    table: Table, patterns: Mapping[str, Column | None], missing: tuple[str, ...] = ()
+) -> dict[str, Column]:
+    """Describe each column by the first pattern that its name fits. None marks no readings."""
+    readings = {}
+    for name in table.frame.columns:
+        if found := next((patterns[each] for each in patterns if re.fullmatch(each, name)), None):
+            readings[name] = replace(found, missing=found.missing + missing)
+    return readings
 
 
 def position_in(table: Table, lat: str, lon: str) -> tuple[Any, Any] | None:

@@ -6,7 +6,8 @@ from dataclasses import replace
 
 import pandas as pd
 
-from fieldcast.io.read.dialects.describe import describe_export
+from fieldcast.data.units import find_unit
+from fieldcast.io.read.dialects.describe import describe_export, position_in
 from fieldcast.io.read.raw_table import HEAD_ROWS, RawTable, find_header, stacked_tables, table_at
 from fieldcast.io.read.table import Column, Table
 
@@ -45,7 +46,12 @@ USGS_OFFSETS = {
 }
 USGS_OFFSETS |= {"MST": -7, "PDT": -7, "PST": -8, "AKDT": -8, "AKST": -9, "HST": -10, "GST": 10}
 USGS_PARAMETERS = {"00060": "Discharge, cubic feet per second", "00065": "Gage height, feet"}
-"""The descriptions of the parameter codes, for files whose comments were cut."""
+USGS_PARAMETERS |= {"00010": "Temperature, water, degrees Celsius"}
+USGS_PARAMETERS |= {"00045": "Precipitation, total, inches"}
+"""The descriptions of the parameter codes, for files that have none."""
+USGS_STATISTICS = {"": "", "00003": "", "00006": "", "00011": ""}
+USGS_STATISTICS |= {"00001": ", maximum", "00002": ", minimum"}
+USGS_UNIT = r" per |units|percent"
 
 
 def find_usgs(raw: RawTable) -> int | None:
@@ -63,7 +69,7 @@ def read_usgs(raw: RawTable, header: int) -> Iterator[Table]:
         readings, renamed = {}, {}
         for column in table.frame.columns:
             if codes := re.fullmatch(r"(\d+)_(\d{5})(?:_(\d{5}))?", column):
-                name, unit = _usgs_name_and_unit(comments, *codes.groups())
+                name, unit = _usgs_name_and_unit(comments, *codes.groups(""))
                 if name in readings:
                     name = f"{name} {codes[1]}"
                 renamed[column] = name
@@ -85,7 +91,7 @@ def read_usgs(raw: RawTable, header: int) -> Iterator[Table]:
 
 
 def _usgs_name_and_unit(
-    comments: str, series: str, parameter: str, statistic: str | None
+    comments: str, series: str, parameter: str, statistic: str
 ) -> tuple[str, str]:
     """Return the name and the unit of a series, from the file's comment on it.
 
@@ -93,9 +99,12 @@ def _usgs_name_and_unit(
     """
     found = re.search(rf"^#\s+{series}\s+{parameter}\s+(?:\d{{5}}\s+)?(.+)", comments, re.M)
     description = found[1] if found else USGS_PARAMETERS.get(parameter, parameter)
-    name, _, unit = re.sub(r" *[(\[].*", "", description).rpartition(", ")
-    suffix = {None: "", "00003": "", "00001": ", maximum", "00002": ", minimum"}
-    return (name or unit) + suffix.get(statistic, f", {statistic}"), unit if name else ""
+    pieces = re.sub(r",? *[(\[].*", "", description).strip().split(", ")
+    # A remark such as the probe's place may follow the unit.
+    units = [at for at, each in enumerate(pieces) if find_unit(each) or re.search(USGS_UNIT, each)]
+    at = next((at for at in units if at), max(len(pieces) - 1, 1))
+    name = ", ".join(pieces[:at]) + USGS_STATISTICS.get(statistic, f", {statistic}")
+    return name, "".join(pieces[at : at + 1])
 
 
 def _usgs_with_offsets(table: Table) -> Table:
@@ -109,3 +118,36 @@ def _usgs_with_offsets(table: Table) -> Table:
         raise table.error(f"the zone '{zones.iloc[row]}' is not known.", row, "tz_cd")
     stamps = table.text("datetime").astype(str) + offsets
     return replace(table, frame=table.frame.assign(datetime=stamps))
+
+
+def find_usgs_api(raw: RawTable) -> int | None:
+    return find_header(raw, "monitoring_location_id", "parameter_code", "time", "value")
+
+
+def read_usgs_api(raw: RawTable, header: int) -> Iterator[Table]:
+    """Read the US Geological Survey's Water Data API, with the names that RDB files give."""
+    table = table_at(raw, header)
+    cells = {
+        name: table.text(name).astype(str)
+        if name in table.frame
+        else pd.Series("", table.frame.index)
+        for name in ("parameter_code", "statistic_id", "unit_of_measure", "approval_status")
+    }
+    # A spreadsheet strips the codes' leading zeros.
+    statistics = cells["statistic_id"].mask(
+        cells["statistic_id"] != "", lambda each: each.str.zfill(5)
+    )
+    codes = cells["parameter_code"].str.zfill(5) + statistics
+    names = {code: _usgs_name_and_unit("", "", code[:5], code[5:])[0] for code in codes.unique()}
+    value = Column(cells["unit_of_measure"], provisional=cells["approval_status"] == "Provisional")
+    yield describe_export(
+        table,
+        "USGS Water Data API",
+        time=[table.column("time")],
+        station=table.text("monitoring_location_id").str.removeprefix("USGS-"),
+        variable=codes.map(names),
+        position=position_in(table, "y", "x"),
+        readings={table.column("value"): value},
+        stamps="instant" if table.looks_like(table.column("time"), ".*[:T]") else "start",
+        instruments=True,
+    )

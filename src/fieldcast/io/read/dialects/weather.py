@@ -1,14 +1,104 @@
-"""Exports of weather stations, buoys and loggers. Each has a pair of functions: see `Dialect`."""
+"""Exports of weather stations and buoys. Each has a pair of functions: see `Dialect`."""
 
 import re
 from collections.abc import Iterator
+from dataclasses import replace
+from datetime import timedelta, timezone
 from itertools import dropwhile, pairwise, takewhile
 
-from fieldcast.io.read.dialects.describe import describe_export, position_in
-from fieldcast.io.read.raw_table import RawTable, find_header, table_at
+from fieldcast.data.units import split_unit
+from fieldcast.io.read.dialects.describe import by_pattern, describe_export, position_in
+from fieldcast.io.read.raw_table import RawTable, find_header, stacked_tables, table_at
 from fieldcast.io.read.table import Column, Table
 
+DWD_COLUMNS = {
+    r"STATIONS_ID|MESS_DATUM.*|QN.*|eor|.*_(I|IND|TEXT)|RSK?F|WRTR|STRUKTUR_VERSION": None,
+    r"R1|RSK?|RWS_10|RS_0[15]|MO_RR": Column("mm", kind="amount"),
+    r"SDK|SD_10": Column("h", kind="amount"),
+    r"SD_SO": Column("min", kind="amount"),
+    r"D|DD|DD_10|DX_10": Column("degree", missing=("990",), kind="direction"),
+    r"F|F[FMX]|F[FX]_10": Column("m/s"),
+    r"T[TDF](_TU|_10|_STD)?|T[MXNG]K|TM5_10": Column("degC"),
+    r"P|P0|PM|PP_10": Column("hPa"),
+    r"RF_\w+|UPM": Column("%"),
+    r"V_N|N": Column("okta", missing=("-1",)),
+    r".*": Column(),
+}
+
+
+def find_dwd(raw: RawTable) -> int | None:
+    header = find_header(raw, "STATIONS_ID", "MESS_DATUM")
+    return find_header(raw, "Stations_id", "von_datum", "bis_datum") if header is None else header
+
+
+def read_dwd(raw: RawTable, header: int) -> Iterator[Table]:
+    """Read the German Weather Service's station files. Its files of metadata yield nothing."""
+    if find_header(raw, "MESS_DATUM") is None:
+        return
+    table = table_at(raw, header)
+    stamps = table.text("MESS_DATUM").astype(str)
+    is_daily = len(stamps.iloc[0]) == 8
+    if stamps.str.fullmatch(r"\d{12}").all():  # minutes were in Central European Time until 2000
+        offsets = stamps.lt("2000").map({True: "+01:00", False: "Z"})
+        iso = stamps.str.replace(r"(....)(..)(..)(..)(..)", r"\1-\2-\3 \4:\5", regex=True)
+        table = replace(table, frame=table.frame.assign(**{str(stamps.name): iso + offsets}))
+    yield describe_export(
+        table,
+        "DWD",
+        time=[str(stamps.name)],
+        station=table.text("STATIONS_ID"),
+        readings=by_pattern(table, DWD_COLUMNS, missing=("-999",)),
+        zone=None if is_daily else "UTC",
+        local_zone="UTC",
+        stamps="start" if is_daily else "end",
+    )
+
+
+def find_eccc(raw: RawTable) -> int | None:
+    return find_header(raw, "Station Name", "Climate ID", "Date/Time")
+
+
+def read_eccc(raw: RawTable, header: int) -> Iterator[Table]:
+    """Read Environment Canada's hours, days and months. Each reading has its flag beside it."""
+    table = table_at(raw, header)
+    readings = {}
+    for name, flag in pairwise(table.frame.columns):
+        if flag.endswith(" Flag"):
+            marks, is_direction = table.text(flag), "deg)" in name
+            readings[name] = Column(
+                split_unit(name)[1],
+                # A and F mark totals of several days, and E an estimate.
+                invalid=marks.isin(["A", "F"]),
+                provisional=marks == "E",
+                missing=("0",) if is_direction else (),  # calm
+                kind="direction" if is_direction else "level" if "on Grnd" in name else None,
+            )
+    yield describe_export(
+        table,
+        "Environment Canada",
+        time=[table.column("Date/Time")],
+        station=table.text("Station Name"),
+        position=position_in(table, "latitude", "longitude"),
+        readings=readings,
+        stamps="end" if table.named(("time",)) else "start",
+    )
+
+
 GHCN_CORE_ELEMENTS = {"PRCP", "SNOW", "SNWD", "TMAX", "TMIN", "TAVG"}
+GHCN_BULK_HEADER = ["STATION", "DATE", "LATITUDE", "LONGITUDE", "ELEVATION", "NAME"]
+GHCN_ELEMENTS = {
+    # WT and WV mark types of weather, and PGTM and FMTM are times of day.
+    r"DATE|NAME|W[TV]..|PGTM|FMTM": None,
+    r"T(MAX|MIN|AVG|OBS|AXN)|ADPT|AWBT|MDT[NX]|M[NX]PN|S[NX]\d\d": Column("0.1 degC"),
+    r"PRCP|EVAP|WESF": Column("0.1 mm", kind="amount"),
+    r"MDPR|MDEV|WESD|THIC": Column("0.1 mm"),
+    r"AWND|WSF.": Column("0.1 m/s"),
+    r"AS[LT]P": Column("0.1 hPa"),
+    r"SNOW|SNWD": Column("mm"),
+    r"WDF.|AWDR": Column("degree", kind="direction"),
+    r"[A-Z][A-Z\d]{3}": Column(),
+}
+"""The elements, with the units of the bulk files."""
 
 
 def find_ghcn(raw: RawTable) -> int | None:
@@ -17,19 +107,22 @@ def find_ghcn(raw: RawTable) -> int | None:
 
 
 def read_ghcn(raw: RawTable, header: int) -> Iterator[Table]:
-    """Read NOAA's GHCN-Daily, from Climate Data Online.
+    """Read NOAA's GHCN-Daily, as a bulk file or as ordered from Climate Data Online.
 
-    The file does not say which units were ordered.
+    An order does not say which units were chosen.
     """
     table = table_at(raw, header)
-    readings = {}
-    for name in table.frame.columns:
-        # WT and WV mark types of weather, and PGTM and FMTM are times of day.
-        if re.fullmatch(r"(?!DATE|NAME|WT|WV|PGTM|FMTM)[A-Z][A-Z\d]{3}", name):
-            # The second attribute is the quality flag, which is blank if no check failed.
-            flags = f"{name}_ATTRIBUTES"
-            failed = table.text(flags).str.match(r"[^,]*, *[A-Z]") if flags in table.frame else None
-            readings[name] = Column(invalid=failed, missing=("-9999", "9999"))
+    readings = by_pattern(table, GHCN_ELEMENTS, missing=("-9999",))
+    has_decimals = any(table.looks_like(name, r".*\.", share=0) for name in readings)
+    is_bulk = list(table.frame.columns[:6]) == GHCN_BULK_HEADER and not has_decimals
+    for name, column in readings.items():
+        # The second attribute is the quality flag, which is blank if no check failed.
+        flags = f"{name}_ATTRIBUTES"
+        failed = table.text(flags).str.match(r"[^,]*, *[A-Z]") if flags in table.frame else None
+        if not is_bulk:
+            nines = () if "hPa" in column.unit else ("9999",)
+            column = replace(column, unit="", missing=column.missing + nines)
+        readings[name] = replace(column, invalid=failed)
     yield describe_export(
         table,
         "NOAA GHCN-Daily",
@@ -42,47 +135,122 @@ def read_ghcn(raw: RawTable, header: int) -> Iterator[Table]:
     )
 
 
-NDBC_TIME = {"#YY": "year", "MM": "month", "DD": "day", "hh": "hour", "mm": "minute"}
-NDBC_NINES = {
-    "WDIR": "999",
-    "MWD": "999",
-    "PRES": "9999",
-    "ATMP": "999",
-    "WTMP": "999",
-    "DEWP": "999",
+KNMI_COLUMNS = {
+    r"T|T[DGNXZ]|T10N": Column("0.1 degC"),
+    r"F[HFXG]|FH[XN]|FXX|FHVEC": Column("0.1 m/s"),
+    r"RH|RD|EV24": Column("0.1 mm", kind="amount"),
+    r"RHX": Column("0.1 mm"),
+    r"SQ|DR": Column("0.1 h", kind="amount"),
+    r"Q": Column("J/cm2", kind="amount"),
+    r"P|P[GXN]": Column("0.1 hPa"),
+    r"U|U[GXN]|SP": Column("%"),
+    r"DD|DDVEC": Column("degree", missing=("0", "990"), kind="direction"),  # calm, and variable
+    r"N|NG": Column("okta", missing=("9",)),  # the sky is obscured
 }
-"""The codes for no reading.
+"""The other columns hold codes, or the hour of an extreme."""
 
-Other columns use 99, which is a real direction, as 999 is a real pressure.
-"""
+
+def find_knmi(raw: RawTable) -> int | None:
+    return find_header(raw, "STN", "YYYYMMDD")
+
+
+def read_knmi(raw: RawTable, header: int) -> Iterator[Table]:
+    """Read the hours and days of the Netherlands' weather service, which are in tenths."""
+    table = table_at(raw, header)
+    hours = table.named(("hh", "h"))[:1]
+    readings = by_pattern(table, KNMI_COLUMNS)
+    traces = {
+        name: table.text(name).astype(str).replace("-1", "0")
+        for name in readings.keys() & {"RH", "RHX", "SQ"}
+    }
+    yield describe_export(
+        replace(table, frame=table.frame.assign(**traces)),
+        "KNMI",
+        time=[table.column("YYYYMMDD"), *hours],
+        station=table.text("STN"),
+        readings=readings,
+        zone="UTC" if hours else None,
+        stamps="end" if hours else "start",
+    )
+
+
+NDBC_NAMES = {"#YY": "year", "YYYY": "year", "YY": "year", "MM": "month", "DD": "day"}
+NDBC_NAMES |= {"hh": "hour", "mm": "minute", "WD": "WDIR", "DIR": "WDIR", "SPD": "WSPD"}
+NDBC_NAMES |= {"BAR": "PRES", "BARO": "PRES", "GSP": "GST", "GMN": "GTIME"}
+"""The time's columns, and today's names for the columns of files from before 2007."""
+NDBC_COLUMNS = {
+    r"[a-z]+|GTIME": None,
+    r"WDIR|MWD|GDR": Column("degT", missing=("999",), kind="direction"),
+    r"PRES": Column("hPa", missing=("9999",)),
+    r"ATMP|WTMP|DEWP": Column("degC", missing=("999",)),
+    r"WSPD|GST": Column("m/s", missing=("99",)),
+    r".*": Column(missing=("99",)),
+}
+"""Each has its own code for no reading, as 99 is a real direction and 999 a real pressure."""
 
 
 def find_ndbc(raw: RawTable) -> int | None:
-    first = " ".join(raw.head[0]).split() if len(raw.head) > 1 else []
-    return 0 if first[:5] == list(NDBC_TIME) and "WSPD" in first else None
+    first = [NDBC_NAMES.get(name, name) for name in raw.head[0][:99]] if raw.head else []
+    return (
+        0
+        if first[:4] == ["year", "month", "day", "hour"] and "WSPD" in first and "MM" in raw.head[0]
+        else None
+    )
 
 
 def read_ndbc(raw: RawTable, header: int) -> Iterator[Table]:
-    """Read the National Data Buoy Center's standard meteorological data, past and real-time."""
-    spaced = raw.split_at_spaces()
-    table = table_at(spaced, header, skip=1).renamed(NDBC_TIME)
+    """Read the National Data Buoy Center's weather and continuous winds, past and real-time."""
+    units = [row for row in raw.head[1:2] if row[:1] == ["#yr"]]
+    table = table_at(raw, header, skip=len(units)).renamed(NDBC_NAMES)
     table = table.rows(~table.text("year").str.startswith("#"))
-    units = dict(zip(spaced.head[0][5:], spaced.head[1][5:], strict=False))
+    stated = dict(zip(table.frame.columns, units[0] if units else (), strict=False))
     # Files are named like 46097.txt, 46097h2019.txt or, for a month, 4609782019.txt.
     named = re.fullmatch(r"(\w{5})(?:[h1-9abc]\d{4}.*|_\w+)?", raw.name)
     yield describe_export(
         table,
         "NOAA NDBC",
-        time=list(NDBC_TIME.values()),
+        time=[name for name in table.frame.columns[:5] if name.islower()],
         station=named[1].upper() if named else raw.name or "station",
         readings={
-            name: Column(unit, missing=("MM", NDBC_NINES.get(name, "99")))
-            for name, unit in units.items()
-            if name
+            name: replace(column, unit=stated.get(name, column.unit))
+            for name, column in by_pattern(table, NDBC_COLUMNS, missing=("MM",)).items()
         },
         zone="UTC",
         stamps="instant",
     )
+
+
+def find_open_meteo(raw: RawTable) -> int | None:
+    is_known = find_header(raw, "latitude", "longitude", "utc_offset_seconds") == 0
+    return find_header(raw, "time") if is_known else None
+
+
+def read_open_meteo(raw: RawTable, header: int) -> Iterator[Table]:
+    """Read the longest block of an Open-Meteo export, under its table of places."""
+    blocks = list(stacked_tables(raw, "time", None, raw.head[header].index("time")))
+    if not blocks:
+        return
+    table = max(blocks, key=lambda block: len(block.frame))
+    rows = [dict(zip(raw.head[0], row, strict=False)) for row in raw.head[1:header]]
+    places = [row for row in rows if re.fullmatch(r"-?\d+", row.get("utc_offset_seconds", ""))]
+    has_hours = table.looks_like("time", ".*:")
+    for place in places:
+        own, offset = place.get("location_id"), timedelta(seconds=int(place["utc_offset_seconds"]))
+        yield describe_export(
+            table.rows(table.text("location_id") == own) if own else table,
+            "Open-Meteo",
+            time=["time"],
+            station=f"{place['latitude']},{place['longitude']}",
+            position=(place["latitude"], place["longitude"]),
+            readings={
+                name: Column("".join(re.findall(r"\((.*)\)", name)))
+                for name in table.frame.columns
+                if not re.fullmatch(r"time|location_id|.*\((iso8601|wmo code|unixtime)\)", name)
+            },
+            zone=str(timezone(offset)) if has_hours else None,
+            stamps="end" if has_hours else "start",
+            notes=("blocks at other steps left out.",) if blocks[1:] else (),
+        )
 
 
 def find_smhi(raw: RawTable) -> int | None:
@@ -102,7 +270,11 @@ def read_smhi(raw: RawTable, header: int) -> Iterator[Table]:
     names = list(table.frame.columns)
     readings = {
         # G is checked and approved; Y is suspect, aggregated or not yet checked.
-        name: Column(units.get(name, ""), provisional=table.text(flag) != "G")
+        name: Column(
+            units.get(name, ""),
+            provisional=table.text(flag) != "G",
+            missing=("113",) if "molnmängd" in name else (),  # the sky is obscured
+        )
         for name, flag in pairwise(names)
         if flag.startswith("Kvalitet")
     }
@@ -127,34 +299,3 @@ def _smhi_preamble_table(rows: list[list[str]], heading: str) -> list[list[str]]
     cells = ([cell for cell in row if cell] for row in rows)
     from_heading = dropwhile(lambda row: not (row and row[0].startswith(heading)), cells)
     return list(takewhile(bool, from_heading))[1:]
-
-
-TOA5_NO_READING = ("NAN", "INF", "-INF", "-7999", "7999", "-6999")
-
-
-def find_toa5(raw: RawTable) -> int | None:
-    return 1 if len(raw.head) > 3 and raw.head[0][:1] == ["TOA5"] else None
-
-
-def read_toa5(raw: RawTable, header: int) -> Iterator[Table]:
-    """Read Campbell Scientific's TOA5.
-
-    Its first rows give the logger, then the names, units and statistics.
-    """
-    table = table_at(raw, header, skip=2)
-    units = dict(zip(raw.head[1], raw.head[2], strict=False))
-    yield describe_export(
-        table,
-        "Campbell TOA5",
-        time=[table.column("TIMESTAMP")],
-        station="".join(raw.head[0][1:2]) or raw.name or "station",
-        readings={
-            name: Column(units.get(name, ""), missing=TOA5_NO_READING)
-            for name in table.frame.columns
-            # Besides the counter, a table may hold the time of a maximum, whose unit is TS.
-            if name not in ("TIMESTAMP", "RECORD")
-            and units.get(name) != "TS"
-            and not name.endswith(("_TMx", "_TMn"))
-        },
-        stamps="end",
-    )
