@@ -16,7 +16,7 @@ from fieldcast.data.wording import listed
 from fieldcast.io.read.opening import Source
 from fieldcast.io.read.parts import LoadedArchive, Part, open_archive, split_groups, split_tiles
 from fieldcast.io.read.record import open_stations
-from fieldcast.io.read.sources import expand
+from fieldcast.io.read.sources import expand, is_url
 from fieldcast.io.write.part_files import (
     file_name,
     finished_summary,
@@ -110,8 +110,8 @@ def in_parts(
         group_by=group_by, tiles=tiles, margin=margin, workers=workers, scheduler=scheduler
     )
     reading = _checked(verb, split, options)
-    paths = [Path(each) for each in as_list(data)]
-    archive, table = open_archive(paths, reading), open_stations(stations, reading)
+    paths = [Path(each) for each in as_list(data) if not is_url(each)]
+    archive, table = open_archive(as_list(data), reading), open_stations(stations, reading)
     if group_by is not None:
         parts = list(split_groups(archive, group_by, table, reading))
     else:

@@ -11,6 +11,7 @@ from fieldcast.api.verb import input_paths, is_path, sources_of
 from fieldcast.data.estimates import Request
 from fieldcast.data.wording import listed
 from fieldcast.io.read.record import Data
+from fieldcast.io.read.sources import is_url
 from fieldcast.options.declare import Options
 from fieldcast.options.shared import FilePath, WithIntervals
 from fieldcast.options.verbs import BacktestOptions
@@ -85,6 +86,8 @@ def own_backtest(
 def _name(source: Any) -> str:
     if not is_path(source):
         return f"a {type(source).__name__}"
+    if is_url(source):
+        return "a database"
     return "standard input" if str(source) == "-" else Path(source).name
 
 

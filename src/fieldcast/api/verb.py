@@ -21,6 +21,7 @@ from fieldcast.data.variables import Bounds
 from fieldcast.gp.device import on_device
 from fieldcast.io.read.opening import library_of
 from fieldcast.io.read.record import Data
+from fieldcast.io.read.sources import is_url
 from fieldcast.io.write.files import (
     check_suffix,
     check_targets,
@@ -116,7 +117,7 @@ def input_paths(data: Data, options: Options, leave_out: str = "") -> list[Path]
     sources = [
         each for name, own in sources_of(data, options).items() if name != leave_out for each in own
     ]
-    return [Path(each) for each in sources if is_path(each)]
+    return [Path(each) for each in sources if is_path(each) and not is_url(each)]
 
 
 def check_paths(data: Data, options: Options) -> None:

@@ -37,7 +37,7 @@ class Command:
     needs_output: bool = False
     runs_in_parts: bool = False
 
-    def run(self, data: list[Path], as_json: bool, **keywords: Any) -> None:
+    def run(self, data: list[str], as_json: bool, **keywords: Any) -> None:
         own = {each.name for each in fields(self.options)}
         if keywords.keys() - own:
             _run_in_parts(self.name, data, keywords, as_json)
@@ -134,7 +134,7 @@ COMMANDS = (
 )
 
 
-def _run_in_parts(verb: str, data: list[Path], keywords: dict[str, Any], as_json: bool) -> None:
+def _run_in_parts(verb: str, data: list[str], keywords: dict[str, Any], as_json: bool) -> None:
     if "output" not in keywords:
         raise InputError("A job in parts needs a folder to write to. Give it with -o.")
     with progress_bar("Finished") as progress:

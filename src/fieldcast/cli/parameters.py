@@ -3,7 +3,6 @@
 from collections.abc import Callable, Sequence
 from dataclasses import Field
 from inspect import Parameter, Signature
-from pathlib import Path
 from typing import Annotated, Any, Literal, get_origin
 
 import typer
@@ -14,7 +13,8 @@ DATA = Parameter(
     "data",
     Parameter.KEYWORD_ONLY,
     annotation=Annotated[
-        list[Path], typer.Argument(help="Tables or agencies' exports; globs; - for standard input.")
+        list[str],
+        typer.Argument(help="Tables or exports; globs; a database's URL; - for standard input."),
     ],
 )
 
