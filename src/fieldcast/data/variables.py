@@ -25,7 +25,10 @@ FEWEST_RISES = 30
 
 _SPECIES = {
     "nitrogendioxide": "no2",
+    "nitrogendioxideno2": "no2",
     "nitricoxide": "no",
+    "nitricoxideno": "no",
+    "oxidesofnitrogennox": "nox",
     "nitrogenoxidesasnitrogendioxide": "nox",
     "noxasno2": "nox",
     "ozone": "o3",
@@ -106,6 +109,8 @@ class Variable:
         if self.has_given_bounds:
             return replace(self, kind=kind)
         bounds = Bounds() if kind == "direction" else judge_bounds(self.name, values)
+        if kind == "amount":  # a name such as RH is then no humidity
+            bounds = replace(bounds, highest=np.inf)
         return replace(self, kind=kind, bounds=bounds)
 
     def _judged_kind(self, values: Array) -> Kind:
