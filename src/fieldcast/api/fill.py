@@ -150,7 +150,7 @@ def with_gap_columns(
             own["provisional"] = record.provisional.get(name, np.zeros(values.shape, bool))
         columns[name] = own
     cells = {name: gaps.listed(name) for name in columns} if options.within_span else None
-    return replace(estimates, columns=columns, listed_cells=cells)
+    return replace(estimates, columns=columns, listed_cells=cells, stamps=record.stamps)
 
 
 def fill_summary(model: FillModel, gaps: Gaps, level: float) -> dict[str, Any]:

@@ -12,7 +12,7 @@ from scipy import special
 
 from fieldcast.data.arrays import Array, Mask
 from fieldcast.data.places import Places
-from fieldcast.data.variables import Variable, by_variable
+from fieldcast.data.variables import Stamps, Variable, by_variable
 
 COLUMNS = ("value", "lower", "upper", "mean")
 """The columns that every result has."""
@@ -222,6 +222,7 @@ class Estimates:
     sensors: Array = field(default_factory=lambda: np.zeros((0, 2)))
     listed_cells: Mapping[str, Mask] | None = None
     """The cells of each variable that a long table has a row for, if not all."""
+    stamps: Stamps | None = None
 
 
 def significant_decimals(values: Array) -> int:
