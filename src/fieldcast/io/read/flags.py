@@ -90,7 +90,9 @@ def without_estimates(table: Table) -> Iterator[Table]:
     if values.dtype.kind != "f" or rejected.dtype.kind != "f":
         values, rejected = values.astype(object), rejected.astype(object)
     kept = frame.assign(value=values.where(~is_estimate, rejected))
-    kept = kept.drop(columns=["observed", *filter(re.compile(_RESULT_COLUMNS).fullmatch, frame)])
+    kept = kept.drop(
+        columns=["observed", *filter(re.compile(_RESULT_COLUMNS).fullmatch, frame.columns)]
+    )
     note = f"written by fieldcast, so {counted(int(is_estimate.sum()), 'estimate')} left out."
     hints = replace(table.hints, format="fieldcast's output", notes=(*table.hints.notes, note))
     # Added rows may have a column for each variable, and then name none.

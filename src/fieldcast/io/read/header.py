@@ -9,7 +9,7 @@ from fieldcast.io.read.table import plain_name
 
 Row = list[str]
 
-STARTS_WITH_DATE = re.compile(r"\s*\d{1,4}([-/.])\w{1,3}\1\d{2,4}")
+STARTS_WITH_DATE = re.compile(r"\s*\d{1,4}([-/.])\w{1,3}\1\d{2,4}|\s*\d{4}([-/.])\d\d?\2\d")
 MOST_PREAMBLE_ROWS = 20
 """A table with this many rows of data is the file's own, and no part of a preamble."""
 LOOKED_AT = 40
@@ -66,14 +66,28 @@ def header_position(rows: list[Row], key_names: Collection[str]) -> int:
     if not runs:
         return max(range(len(rows)), key=lambda at: (is_named[at] and filled[at], bool(filled[at])))
     first = max(runs, key=lambda run: min(len(run), MOST_PREAMBLE_ROWS))[0]
-    above = [at for at in range(first) if filled[at] > 1 and at not in data][-4:]
+    # A frame's index is written with no name, which may leave the header one cell.
+    above = [
+        at
+        for at in range(first)
+        if (filled[at] > 1 or rows[at][:1] == [""]) and filled[at] and at not in data
+    ]
     above = [at for at in above if 2 * filled[at] >= filled[first]] or above
 
     def merit(at: int) -> tuple[bool, ...]:
-        names_time = any(plain_name(cell) in TIME_NAMES for cell in rows[at][:LOOKED_AT])
-        is_next = all(between not in data for between in range(at, first))
+        cells = list(filter(None, rows[at][:LOOKED_AT]))
+        is_next = not any(at < between < first for between in data)
         is_full = filled[at] >= filled[first] - 1
-        return is_next, is_full and names_time, not is_unit_row(rows[at]), is_full
+        names_time = any(plain_name(cell) in TIME_NAMES for cell in cells)
+        is_distinct = len(set(cells)) > 0.8 * len(cells)
+        return (
+            is_next,
+            is_full,
+            not is_unit_row(rows[at]),
+            names_time,
+            is_distinct,
+            at not in numeric,
+        )
 
     return max(reversed(above), key=merit, default=first)
 
@@ -81,7 +95,9 @@ def header_position(rows: list[Row], key_names: Collection[str]) -> int:
 def is_unit_row(row: Row) -> bool:
     """Say whether a row under a header gives its columns' units."""
     cells = [cell.strip().strip("[]()") for cell in row[:LOOKED_AT]]
-    known = sum(map(bool, map(find_unit, cells)))
+    known = sum(
+        bool(find_unit(cell) or re.fullmatch(r"\w{1,4}/[\w/^]{1,8}", cell)) for cell in cells
+    )
     is_plain = any(cells) and plain_name(cells[0]) in ("", "unit", "units") and "" not in cells[1:2]
     return (2 * known >= sum(map(bool, cells[1:])) > 0 or is_plain) and not has_number(row)
 

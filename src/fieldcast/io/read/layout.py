@@ -16,12 +16,14 @@ from fieldcast.options.reading import ReadOptions
 
 MOST_COMPARED = 40
 """More columns than this, with nothing else to go by, are a network's."""
-FEWEST_COMPARED_ROWS = 20
+MOST_LOGGED = 15
+"""Past this many columns a network is likelier than one logger, and fewer need be alike."""
+FEWEST_COMPARED_ROWS = 10
 
 _QUANTITY = re.compile(
     r"t|p|q|ph|do|ec|orp|tds|tss|sal|salinity|(sp)?cond(uct\w+)?|turb(idity)?|oxygen|chl\w*"
     r"|nitrate|head|stage|flow|depth|elevation|moist(ure)?|vwc|swc|swe|evap\w*|et|pet|prec"
-    r"|wind|spd|[bdg][hn]i|par|rad(iation)?|irradiance|solar|sun(shine)?|light|lux|uv|cloud"
+    r"|wind|ws|wd|rh|spd|[bdg][hn]i|par|rad(iation)?|irradiance|solar|sun(shine)?|light|lux|uv|cloud"
     r"|vis(ibility)?|hum(id)?|press|baro?|slp|vpd|nee|le|gpp|rg|t(air|soil|a|s)|t?voc|noise"
     r"|batt\w*|volt\w*|current|power|energy|rssi|temperat\w+|\w*feucht\w*|\w*druck|\w*stand"
     r"|abfluss|humedad|humidité|press?i[oó]n|waterhoogte"
@@ -68,7 +70,7 @@ def choose_layout(
         is_wide, why = True, "as they are known as such"
     elif variables and any(is_wanted(name, variables) for name in names[:MOST_COMPARED]):
         is_wide, why = False, "as they are known as such"
-    elif len(set(stated)) > 1 and 2 * len(stated) >= len(names):
+    elif len(set(stated)) > 1:
         is_wide, why = False, "as their units differ"
     elif 3 * len(quantities) > len(names) and (len(set(quantities)) > 1 or len(names) == 1):
         is_wide, why = False, "as they are named for quantities"
@@ -117,13 +119,15 @@ def _unit_of(table: Table, name: str) -> str:
     if stated and isinstance(stated.unit, str) and stated.unit:
         return stated.unit
     for bracket, text in re.findall(r"([(\[])([^()\[\]]+)[)\]]", name):
+        if re.fullmatch("[A-Z]{2}", text):  # a state or a country, as in Erie (PA)
+            continue
         if bracket == "[" or find_unit(text) or re.search(r"\w/\w", text):
             return str(text)
     return ""
 
 
 def _are_unalike(numbers: Mapping[str, Array]) -> bool:
-    """Say whether half of the columns have no other that shares their scale or their movement."""
+    """Say whether most pairs of columns share neither their range nor their movement."""
     if len(numbers) > MOST_COMPARED:
         return False
     frame = pd.DataFrame({name: each[:: len(each) // 5_000 + 1] for name, each in numbers.items()})
@@ -134,5 +138,7 @@ def _are_unalike(numbers: Mapping[str, Array]) -> bool:
     spread = np.where(high > low, high - low, frame.std())
     ratio = np.maximum(spread / spread[:, None], spread[:, None] / spread)
     overlap = np.minimum(high, high[:, None]) >= np.maximum(low, low[:, None])
-    alike = (ratio < 2) | (overlap & (ratio < 5)) | (frame.rank().corr().to_numpy() > 0.6)
-    return bool(np.mean(alike.sum(axis=1) == 1) >= 0.5)
+    together = frame.rank().corr().to_numpy()
+    alike = (overlap & (ratio < 1.5)) | ((together > 0.25) & (ratio < 5)) | (together > 0.8)
+    share = alike[np.triu_indices(len(alike), 1)].mean()
+    return bool(share < (0.5 if len(alike) <= MOST_LOGGED else 0.25))

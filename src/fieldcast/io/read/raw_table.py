@@ -10,7 +10,7 @@ import pandas as pd
 from fieldcast.data.arrays import Mask
 from fieldcast.data.errors import InputError
 from fieldcast.data.wording import counted
-from fieldcast.io.read.columns import KEY_NAMES, is_flag
+from fieldcast.io.read.columns import KEY_NAMES, TIME_NAMES, is_flag
 from fieldcast.io.read.header import (
     LOOKED_AT,
     STARTS_WITH_DATE,
@@ -116,7 +116,7 @@ def plain_table(raw: RawTable, key_names: Sequence[str] = ()) -> Table:
         raise NotReadings(f"{raw.source}: the file is empty.")
     above = header_position(raw.head, KEY_NAMES | set(map(plain_name, key_names)))
     header = [clean_text(cell) for cell in raw.head[above]]
-    if is_dated(header):
+    if is_dated(header) or (_has_time(header) and has_number(header[:1])):
         raise InputError(
             f"{raw.source}, row {above + 1}: the header holds dates. The first row must name "
             f"the columns, and times must run down a column.{shown_row(header)}"
@@ -124,6 +124,14 @@ def plain_table(raw: RawTable, key_names: Sequence[str] = ()) -> Table:
     if is_spaced := raw.separator == " ":
         header = [name for name in header if name not in ("", "#")]
     start, units = _under_header(raw, above, len(header))
+    first_cells = [cell for row in raw.head[start : start + 1] for cell in row]
+    # R writes the rows' numbers with no name above them.
+    if (
+        len(first_cells) == len(header) + 1
+        and first_cells[0].isdigit()
+        and is_dated(first_cells[1:2])
+    ):
+        header = ["", *header] if plain_name(header[0]) in TIME_NAMES else header
     cells, width = raw.body(start), len(header)
     header += [""] * (cells.shape[1] - width)
     rows, filled, notes = _data_rows(header, cells)
@@ -135,7 +143,7 @@ def plain_table(raw: RawTable, key_names: Sequence[str] = ()) -> Table:
     strays = [at for at in unnamed if named and at > named[0]]
     for at in strays:
         _check_stray(raw, cells, at, rows & filled[at], is_spill=at == width and filled[at - 1])
-        first = cells.index[(rows & filled[at]).argmax()]
+        first = cells.index[rows & filled[at]][0]
         notes += (f"cell {at + 1} has no name in the header, so it was left out (row {first}).",)
     kept = sorted({*named, *unnamed} - {*strays})
     # Each column of readings may be followed by a flag, all under one name.
@@ -144,7 +152,6 @@ def plain_table(raw: RawTable, key_names: Sequence[str] = ()) -> Table:
         for at in kept
     ]
     facts = preamble_facts(raw.head[:above], raw.separator)
-    first_cells = [cell for row in raw.head[start : start + 1] for cell in row]
     hints = Hints(
         columns={name: Column(unit) for name, unit in zip(header, units, strict=False) if unit},
         facts=facts,
@@ -238,6 +245,8 @@ def _data_rows(header: list[str], cells: pd.DataFrame) -> tuple[Mask, list[Mask]
         for at, each in enumerate(filled):
             if header[at] or not at:
                 is_remark &= ~(each & (is_kept[codes[at]] if at in codes else True))
+    if 0 in codes:
+        is_remark |= text.str.match(r"#\s+[^\W\d]").to_numpy(bool)[codes[0]]
     rows = ~(is_empty | is_header | is_remark)
     last = np.flatnonzero(rows)[-40:]
     rows[last[len(last) - _footer_length(cells.iloc[last]) :]] = False

@@ -21,7 +21,7 @@ PARTS = {
     "month": "month|mm|mon?|monat|maand|mes|mois",
     "day": "day|dd|dy|tag|dag|d[ií]a|jour",
     "doy": "doy|dayofyear|jday|julianday",
-    "hour": "hour(ending|beginning)?|hh|hr|hhmm|time|stunde|uur|hora|heure",
+    "hour": "hour(ending|beginning)?|hh|hr|hhmm|time|stunde|uur|hora|heure|[ecmp][sd]t",
     "minute": "minute|min|mm|mi|mn",
     "second": "second|sec|ss",
 }
@@ -136,7 +136,7 @@ def joined_text(
     if "date" in text:
         date = text["date"]
     elif "doy" in text or ("day" in text and "month" not in text):
-        days = pd.to_numeric(text.get("doy", text.get("day")), errors="coerce") - 1  # type: ignore[arg-type]
+        days = pd.to_numeric(text["doy" if "doy" in text else "day"], errors="coerce") - 1
         days = (days // 1 if "hour" in text else days).where(days.between(0, 367))
         start = pd.to_datetime(text["year"], format="%Y", errors="coerce")
         date = (start + pd.to_timedelta(days, unit="D")).dt.round("min").astype(str).fillna("")

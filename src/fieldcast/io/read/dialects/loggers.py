@@ -3,6 +3,7 @@
 import re
 from collections.abc import Iterator
 from dataclasses import replace
+from functools import reduce
 
 from fieldcast.io.read.columns import STATION
 from fieldcast.io.read.dialects.describe import by_pattern, describe_export
@@ -88,14 +89,14 @@ def read_influx(raw: RawTable, header: int) -> Iterator[Table]:
             frame = table.frame.drop(columns=list(INFLUX_OWN), errors="ignore")
             yield replace(table, frame=frame).hinted(format="InfluxDB")
             continue
-        tags = [name for name in table.frame if name not in INFLUX_OWN and name[0] != "_"]
+        tags = [name for name in table.frame.columns if name not in INFLUX_OWN and name[0] != "_"]
         keys = table.named(STATION)[:1] or tags or table.named(("measurement",))
-        first, *others = [table.text(name).astype(str) for name in keys] or ["station"]
+        names = [table.text(name).astype(str) for name in keys]
         yield describe_export(
             table,
             "InfluxDB",
             time=["_time"],
-            station=sum((" " + each for each in others), first),  # type: ignore[arg-type]
+            station=reduce(lambda left, right: left + " " + right, names) if names else "station",
             variable=table.text("_field"),
             readings={"_value": Column()},
         )
