@@ -1,4 +1,4 @@
-"""Ten million rows of CSV, beside PyArrow's reader and a pandas pivot, each as a whole process."""
+"""Ten million rows of CSV beside PyArrow and a pivot, and 5,000 columns, each as a whole process."""
 
 import argparse
 import subprocess
@@ -34,11 +34,33 @@ def write_table(path, stations, decimals):
     pyarrow.csv.write_csv(pa.table(columns), path, pyarrow.csv.WriteOptions(quoting_style="none"))
 
 
+def time_wide_tables(scratch):
+    """Read 5,000 stations side by side, as decimals and as whole numbers."""
+    import pandas as pd
+
+    print_header("columns", "rows", "decimals", "seconds", "peak GB")
+    rng, path = np.random.default_rng(0), Path(scratch, "wide.csv")
+    for rows, decimals in ((48, 1), (720, 1), (720, 0)):
+        values = rng.lognormal(3, 0.7, (rows, 5000)).round(decimals)
+        times = pd.date_range("2024-01-01", periods=rows, freq="h", name="time")
+        frame = pd.DataFrame(values if decimals else values.astype(int), times).add_prefix("S")
+        frame.to_csv(path)
+        command = [sys.executable, "-c", f"import sys; {READERS['fieldcast']}", path]
+        seconds, memory = np.median([run_measured(command) for _ in range(3)], axis=0)
+        print_row(5000, rows, decimals, f"{seconds:.1f}", f"{memory:.2f}")
+
+
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--write", nargs=3, help=argparse.SUPPRESS)
-    if write := parser.parse_args().write:
+    parser.add_argument("--wide", action="store_true", help="Time the tables of 5,000 columns.")
+    arguments = parser.parse_args()
+    if write := arguments.write:
         write_table(write[0], int(write[1]), int(write[2]))
+        return
+    if arguments.wide:
+        with tempfile.TemporaryDirectory() as scratch:
+            time_wide_tables(scratch)
         return
     print_header("stations", "decimals", "reader", "seconds", "against PyArrow", "peak GB")
     with tempfile.TemporaryDirectory() as scratch:

@@ -31,3 +31,15 @@ def test_named_value_columns_are_one_stations_variables(write):
         "a": [[1, 4]],
         "c": [[3, 6]],
     }
+
+
+def test_counters_identifiers_codes_and_events_are_no_readings(write):
+    header = "#,Product code,time,well,head,temp,QC_head,State of value,Logger ID,Stopped\n"
+    rows = [f"{day},X1,2024-01-0{day},W1,1.5,9,0,40,77," for day in (1, 2)]
+    record = read(write(header.replace("Logger ID", "RowID") + "\n".join(rows)))
+    assert (record.stations, list(record.values)) == (("W1",), ["head", "temp"])
+
+
+def test_a_constant_word_before_the_readings_names_the_station(write):
+    record = read(write("date,put,head,method\n2024-01-01,P7,1,tape\n2024-01-02,P7,2,tape\n"))
+    assert record.stations == ("P7",)

@@ -1,3 +1,5 @@
+import re
+
 import numpy as np
 import pandas as pd
 import pytest
@@ -71,6 +73,68 @@ def test_a_growing_export_goes_on_past_bad_lines():
     Stream(StreamOptions(), rows.extend, messages.append).follow(given)
     assert rows[-1][4] == "2024-03-01 05:00:00"
     assert any("up to line 9" in each and "'7x'" in each for each in messages)
+
+
+def test_aqs_days_are_those_of_the_standards(write):
+    header = f"{AQS},Sample Duration,Date Local,Observation Percent,Arithmetic Mean,1st Max Value"
+    lines = [
+        "1,1,1,1,30,-90,Ozone,ppm,8-HR RUN AVG BEGIN HOUR,2024-01-01,100,0.05,0.08",
+        "1,1,1,1,30,-90,PM2.5 - Local Conditions,ug/m3,1 HOUR,2024-01-01,8,90,95",
+        "1,1,1,1,30,-90,PM2.5 - Local Conditions,ug/m3,1 HOUR,2024-01-02,50,90,95",
+    ]
+    values = read(write("\n".join([header, *lines]))).values
+    np.testing.assert_equal(list(values.values()), [[[0.08, nan]], [[nan, 90]]])
+    assert str(read(write(FORMATS["epa_aqs hourly"].text([1, 2]))).times[0]).endswith(
+        "16:00:00-08:00"
+    )
+
+
+def test_knmi_is_in_tenths_and_its_rh_is_rain(write):
+    rows = [
+        f"260,20240101,{hour},{cells}" for hour, cells in enumerate(["990,-1,-1", "90,5,312"], 1)
+    ]
+    path = write("\n".join(["# STN,YYYYMMDD,HH,DD,T,RH", *rows]))
+    record = read(path)
+    np.testing.assert_equal(
+        record.values, {"DD": [[nan, 90]], "RH": [[0, 31.2]], "T": [[-0.1, 0.5]]}
+    )
+    rain = record.variables["RH"].judged_by(record.values["RH"])
+    assert (rain.kind, rain.bounds.highest) == ("amount", np.inf)
+    assert read(path, kinds={"rh": "level"}).variables["RH"].kind == "level"
+
+
+def test_ghcn_bulk_files_are_in_tenths(write):
+    rows = [f"A,2024-07-0{day},40,-75,5,B,  301, 9999,  350" for day in (1, 2)]
+    record = read(
+        write("\n".join(["STATION,DATE,LATITUDE,LONGITUDE,ELEVATION,NAME,TMAX,ASTP,WDF2", *rows]))
+    )
+    assert {name: each[0, 0] for name, each in record.values.items()} == {
+        "ASTP": 999.9,
+        "TMAX": 30.1,
+        "WDF2": 350,
+    }
+    assert record.variables["WDF2"].is_direction
+
+
+def test_dwd_minutes_before_2000_are_an_hour_ahead_of_utc(write):
+    text = "STATIONS_ID;MESS_DATUM;TT_10\n3;199912312340;1\n3;199912312350;2\n3;200001010000;3\n"
+    assert read(write(text)).times[[0, -1]].strftime("%H:%M").tolist() == ["22:40", "00:00"]
+
+
+def test_a_probes_place_is_no_unit(write):
+    form = FORMATS["usgs"]
+    text = form.text([1, 2]).replace(
+        "Gage height, feet", "Temperature, water, degrees Celsius, lower"
+    )
+    assert read(write(text)).conventions.units == {"Temperature, water": "degrees Celsius"}
+
+
+@pytest.mark.parametrize("name", ["eea parquet", "epa_aqs hourly", "usgs_api", "fluxnet"])
+def test_a_format_is_known_in_parquet_too(write, tmp_path, name):
+    form = FORMATS[name]
+    path = write(form.text([1.5, nan, 3]), form.file)
+    pd.read_csv(path).to_parquet(parquet := path.with_suffix(".parquet"))
+    np.testing.assert_equal(cells(read(parquet), form.variable), {form.station: [1.5, nan, 3]})
 
 
 def test_instruments_at_a_site_are_averaged_and_airnow_is_provisional(write):
@@ -211,5 +275,4 @@ def test_an_export_with_no_rows_or_a_word_for_a_number_is_named(write, name):
     with pytest.raises(InputError, match="no rows"):
         read(write(form.header))
     broken = form.text([1.5, 2.5, 77.25]).replace("77.25", "7x").replace("77,25", "7x")
-    with pytest.raises(InputError, match=r"row \d+.*'7x' is not a number"):
-        read(write(broken))
+    assert re.search(r"no number left out: '7x' in row \d+", " ".join(read(write(broken)).notes))

@@ -21,12 +21,11 @@ def test_options_say_what_the_file_cannot(run, tmp_path):
         ("--encoding", "cp1252"),
         ("--column", "time=Quand"),
         ("--date-format", "%y%j %Hh"),
-        ("--missing", "défaut"),
     ]
     for count, (option, _) in enumerate(options):  # each message names the option that is lacking
         code, _, error = run("inspect", path, *sum(options[:count], ()))
         assert (code, option in error) == (2, True)
-    options += [("--column", "station=où"), ("--missing", "-7")]
+    options += [("--missing", "défaut"), ("--column", "station=où"), ("--missing", "-7")]
     found = json.loads(run("inspect", path, *sum(options, ()), "--json")[1])
     assert (found["stations"], found["first_time"]) == (["007", "8"], str(TIMES[0]))
     assert found["variables"]["pm25"]["readings"] == 4

@@ -4,6 +4,8 @@ import numpy as np
 import pandas as pd
 import pytest
 from helpers import read
+from hypothesis import given, settings
+from hypothesis import strategies as st
 from sample_tables import series
 
 from fieldcast import InputError
@@ -52,3 +54,50 @@ def test_days_in_a_zone_that_skips_midnight():
     days = pd.date_range("2018-11-01", periods=9)
     readings = read(pd.DataFrame({"a": np.arange(9)}, days), timezone="America/Sao_Paulo")
     assert readings.times.date.tolist() == days.date.tolist()
+
+
+@pytest.mark.parametrize(
+    ("header", "spelling"),
+    [
+        ("stamp", "%Y%m%d%H%M"),
+        ("MESS_DATUM", "%Y%m%d%H%M%S"),
+        ("time", "%Y%m%d:%H%M"),
+        ("period", "%Y-%m-%dT%H:%M/2030-01-01T00:00"),
+        ("Year,DoY,Hour", "%Y,%j,{hours}"),
+        ("Year,DOY,MST", "%Y,%j,%H%M"),
+        ("yyyy,mm,dd,hh,mn", "%Y.0,%m.0,%d.0,%H.0,%M.0"),
+        ("Year,Month,Day,Time", "%Y,%b,%d,%H:%M"),
+        ("wanneer,klok", "%d-%m-%Y,%H:%M:%S"),
+        ("date,hour,minute", "%Y%m%d,%H,%M"),
+        ("date,time", "%Y-%m-%d,%H.%M"),
+        ("time", "%y.%m.%d %H:%M"),
+        ("time", "%d/%m/%Y %H:%M"),
+        ("time", "%m/%d/%y %I:%M %p"),
+    ],
+)
+def test_times_in_any_columns_and_the_only_unbroken_order(write, header, spelling):
+    times = pd.date_range("2022-07-03 22:00", periods=8, freq="30min")
+    rows = [time.strftime(spelling).format(hours=time.hour + time.minute / 60) for time in times]
+    record = read(write(f"{header},x\n" + "".join(f"{row},1\n" for row in rows)))
+    assert (record.times.tolist(), record.stamps) == (times.tolist(), None)
+
+
+@given(first=st.integers(1930, 2000), years=st.integers(2, 25), month=st.sampled_from(["%m", "%b"]))
+@settings(max_examples=10)
+def test_short_years_keep_the_record_unbroken_and_in_the_past(first, years, month):
+    times = pd.date_range(f"{first}-01-31", periods=12 * years, freq="ME")
+    frame = pd.DataFrame({"date": times.strftime(f"%d/{month}/%y"), "x": 1.0})
+    assert read(frame).times.tolist() == times.tolist()
+
+
+@pytest.mark.parametrize(
+    ("header", "offset"),
+    [
+        ('"Time, GMT+2"', "+02:00"),
+        ("time (UTC)", "+00:00"),
+        ("Time zone: UTC-0330\ntime", "-03:30"),
+    ],
+)
+def test_a_zone_in_the_header(write, header, offset):
+    record = read(write(f"{header},x\n2024-01-01 01:00,1\n2024-01-01 02:00,2\n"))
+    assert str(record.times[0]) == f"2024-01-01 01:00:00{offset}"

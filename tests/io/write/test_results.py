@@ -36,7 +36,13 @@ def test_a_result_reads_back_with_its_unit_and_flags(run, export, tmp_path, comm
     assert run(command, export, "-o", tmp_path / f"out{suffix}", *flags)[0] == 0
     expected, back = getattr(fieldcast, command)(export, **options), read(tmp_path / f"out{suffix}")
     assert (back.stations, back.times.tolist()) == (("=1+1",), expected["time"].tolist())
-    assert back.values["Ozone"][0].tolist() == expected["value"].tolist()
+    # A fill's estimates are no readings.
+    readings = (
+        expected["value"].where(expected["observed"])
+        if "observed" in expected
+        else expected["value"]
+    )
+    np.testing.assert_array_equal(back.values["Ozone"][0], readings)
     assert back.conventions.units == {"Ozone": "ug m-3" if suffix == ".nc" else "ugm-3"}
     if command == "fill":
         assert back.provisional["Ozone"][0].tolist() == expected["provisional"].tolist()

@@ -9,14 +9,20 @@ import pandas as pd
 
 from fieldcast.data.errors import InputError
 from fieldcast.data.wording import listed
-from fieldcast.io.read.sources import check_rows, without_secrets
+from fieldcast.io.read.sources import check_rows
 
 ROWS_AT_ONCE = 100_000
 
 
 def read_query(text: str, query: str | None) -> tuple[pd.DataFrame, str]:
     """Return the rows that a query selects from the database at a URL, and a name for messages."""
-    source = without_secrets(text)
+    # Any other part of a mistyped URL may be the password.
+    scheme = text.strip().partition(":")[0]
+    source = (
+        text.partition("?")[0]
+        if scheme == "sqlite" and "@" not in text
+        else f"the {scheme} database"
+    )
     try:
         import sqlalchemy
     except ImportError:

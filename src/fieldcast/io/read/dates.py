@@ -26,7 +26,9 @@ Parse = Callable[["pd.Series[str]"], "pd.Series[pd.Timestamp]"]
 
 def compact_as_iso(text: "pd.Series[str]") -> "pd.Series[str]":
     """Respell stamps like 2024033114 in ISO 8601, and take a period like start/end by its start."""
-    text = text.str.replace(r"^(\d{4}-[^/]+T[^/]+)/\d{4}-.*|^(\d{4,14})\.0+$", r"\1\2", regex=True)
+    text = text.str.strip("'").str.replace(
+        r"^(\d{4}-[^/]+T[^/]+)/\d{4}-.*|^(\d{4,14})\.0+$", r"\1\2", regex=True
+    )
     if text.str.fullmatch(r"(19|20)\d\d[0-3]\d\d").all():
         return pd.to_datetime(text, format="%Y%j", errors="coerce").astype(str)
     is_compact = text.str.fullmatch(_COMPACT_STAMP)

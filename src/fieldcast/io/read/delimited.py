@@ -29,6 +29,7 @@ LARGE_BYTES = 2_000_000
 LONGEST_LINE = 1 << 22
 MOST_STRAY_COLUMNS = 30
 _SET_BY_SPACES = r" *\S*\d\S*( +[^\s,;|]+)+\s*"
+_SPACES_OVER_TABS = r"(?m)^ *[A-Za-z]\S*( +\S+){3,} *\n *\d+ +\d+ [\d ]*\t"
 EMPTY_WORDS = ("", "NA", "N/A", "NaN", "nan", "null", "NULL", "None")
 
 
@@ -62,21 +63,10 @@ class DelimitedText:
 
     @classmethod
     def open(cls, file: File, options: ReadOptions) -> Self:
-        """Read the first lines, and choose the separator that splits the most of them alike.
-
-        Spaces set the columns only where most lines have no other separator.
-        """
+        """Read the first lines, and choose the separator."""
         with decoded(file, options) as text:
             lines = list(islice(iter(lambda: text.readline(LONGEST_LINE), ""), HEAD_ROWS))
-            rows = [line for line in lines if line.strip() and line[0] != "#"]
-            separator = max(
-                SEPARATORS, key=lambda mark: _count_agreeing_rows(_split(rows or lines, mark))
-            )
-        last = rows[-HEAD_ROWS // 2 :]
-        in_spaces = sum(bool(re.fullmatch(_SET_BY_SPACES, line)) for line in last)
-        parted = sum(separator in line for line in last)
-        if in_spaces > parted or (last and not parted):
-            separator = " "
+            separator = _choose_separator(lines)
         check_line_count(file)
         return cls(file, options, lines, separator)
 
@@ -99,12 +89,12 @@ class DelimitedText:
         )
         if cells is None:
             with decoded(self.file, self.options) as text:
-                widest = max((line.count(self.separator) for line in text), default=0) + 1
+                widest = max(map(self._count_cells, text), default=1)
                 width = widest if ragged else max(width, min(widest, width + MOST_STRAY_COLUMNS))
                 text.seek(0)
                 cells = pd.read_csv(
                     text,
-                    sep=self.separator,
+                    sep=r"\s+" if self.separator == " " else self.separator,
                     skiprows=start,
                     names=range(width),
                     dtype=str,
@@ -113,6 +103,9 @@ class DelimitedText:
                     skipinitialspace=self.separator != "\t",
                 )
         return cells.set_axis(pd.RangeIndex(start + 1, start + 1 + len(cells)))
+
+    def _count_cells(self, line: str) -> int:
+        return len(line.split()) if self.separator == " " else line.count(self.separator) + 1
 
     def _read_with_arrow(self, start: int, width: int) -> pd.DataFrame | None:
         """Return the rows from `start` on, or None unless they are all alike.
@@ -167,6 +160,24 @@ class DelimitedText:
         ]
 
 
+def _choose_separator(lines: list[str]) -> str:
+    """Return the separator that splits the most lines alike, or a space if they have no other."""
+    rows = [line for line in lines if line.strip() and line[0] != "#"]
+    if not rows and len(lines) == HEAD_ROWS:  # only the USGS writes so many comments
+        return "\t"
+    separator = max(SEPARATORS, key=lambda mark: _count_agreeing_rows(_split(rows or lines, mark)))
+    if separator not in "".join(rows):
+        separator = max(SEPARATORS, key="".join(lines).count)
+    last = rows[-HEAD_ROWS // 2 :]
+    in_spaces = sum(bool(re.fullmatch(_SET_BY_SPACES, line)) for line in last)
+    # Tabs may be mere spacing, under a header that is set by spaces.
+    is_mixed = separator == "\t" and re.search(_SPACES_OVER_TABS, "".join(rows))
+    is_spaced = in_spaces > sum(separator in line for line in last) or separator not in "".join(
+        lines
+    )
+    return " " if is_mixed or is_spaced else separator
+
+
 def _are_plain_decimals(cells: tuple[str, ...]) -> bool:
     """Return whether each cell is empty or a plain number, and some point is surely decimal."""
     return any("." in cell and not re.fullmatch(GROUPED_BY_POINTS, cell) for cell in cells) and all(
@@ -175,6 +186,8 @@ def _are_plain_decimals(cells: tuple[str, ...]) -> bool:
 
 
 def _split(lines: list[str], separator: str) -> list[list[str]]:
+    if separator == " ":
+        lines = [line.replace("\t", " ").strip() for line in lines]
     return list(csv.reader(lines, delimiter=separator, skipinitialspace=separator != "\t"))
 
 

@@ -48,18 +48,19 @@ def header_position(rows: list[Row], key_names: Collection[str]) -> int:
     if 2 * len({*data[-9:]} & {*dated}) >= len(data[-9:]):
         data = dated
 
-    # A run ends at another header: a row as full as the data, with new names.
+    def is_header(at: int, under: int) -> bool:
+        """Say whether a row has distinct names for as many cells as a row of data has."""
+        is_full = len(set(rows[at])) >= max(2, filled[under])
+        return is_full and (is_named[at] or at not in numeric or data.index(under) < 3)
+
     runs: list[list[int]] = []
     seen: list[set[str]] = []
     for before, at in zip([-1, *data], data, strict=False):
-        headers = [
-            set(rows[between])
-            for between in range(before + 1, at)
-            if len(set(rows[between])) > 1
-            and filled[between] >= min(filled[at] - 1, 0.7 * filled[at])
-            and (is_named[between] or between not in numeric or data.index(at) < 3)
-        ]
-        if not runs or any(names not in seen for names in headers):
+        headers = [set(rows[each]) for each in range(before + 1, at) if is_header(each, at)]
+        if any(names not in seen for names in headers) or not runs:
+            # A second table does not make a preamble of readings under a time's name.
+            if runs and len(runs[-1]) > 2 and seen and TIME_NAMES & {*map(plain_name, seen[-1])}:
+                break
             runs.append([])
         runs[-1].append(at)
         seen += headers

@@ -21,7 +21,7 @@ from fieldcast.io.read.sources import (
     open_path,
     unpack,
 )
-from fieldcast.io.read.table import Table, table_from_frame
+from fieldcast.io.read.table import NotReadings, Table, table_from_frame
 from fieldcast.options.reading import ReadOptions
 
 
@@ -124,14 +124,17 @@ def _tables_in_cells(
 ) -> Iterator[tuple[Table, bool]]:
     """Yield the tables of a known export, or else the cells as one plain table."""
     named = [name for role in ("time", "station") for name in options.columns.get(role, ())]
-    # Naming a column says that the format's own rules are not wanted.
-    if not options.columns and (tables := read_export(raw)) is not None:
-        if not tables and is_optional:
-            notes.append(f"{raw.source}: not a table of readings, so left out.")
-        elif not tables:
-            raise InputError(f"{raw.source}: there are no rows of data.")
-        yield from ((table, False) for table in tables)
-    elif is_optional and not has_times(raw, named):
+    try:
+        # Naming a column says that the format's own rules are not wanted.
+        if not options.columns and (tables := read_export(raw)) is not None:
+            if not tables:
+                raise NotReadings(f"{raw.source}: there are no rows of data.")
+            yield from ((table, False) for table in tables)
+        elif is_optional and not has_times(raw, named):
+            raise NotReadings(raw.source)
+        else:
+            yield plain_table(raw, named), is_optional
+    except NotReadings:
+        if not is_optional:
+            raise
         notes.append(f"{raw.source}: not a table of readings, so left out.")
-    else:
-        yield plain_table(raw, named), is_optional

@@ -118,8 +118,8 @@ def plain_table(raw: RawTable, key_names: Sequence[str] = ()) -> Table:
     header = [clean_text(cell) for cell in raw.head[above]]
     if is_dated(header) or (_has_time(header) and has_number(header[:1])):
         raise InputError(
-            f"{raw.source}, row {above + 1}: the header holds dates. The first row must name "
-            f"the columns, and times must run down a column.{shown_row(header)}"
+            f"{raw.source}, row {above + 1}: there are dates where the header should be. Add a row "
+            f"that names the columns; times must run down a column.{shown_row(header)}"
         )
     if is_spaced := raw.separator == " ":
         header = [name for name in header if name not in ("", "#")]

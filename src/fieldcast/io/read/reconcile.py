@@ -97,8 +97,11 @@ def _check_wanted(sheets: Sequence[Sheet], wanted: Sequence[str]) -> None:
 def _without_missing_codes(sheets: list[Sheet], notes: list[str]) -> list[Sheet]:
     """Replace codes such as -999 with NaN, before any conversion could disguise them."""
     groups = defaultdict(list)
-    for each in _all_entries(sheets):
-        groups[each.variable.casefold(), unit_key(each.unit)].append(each)
+    for sheet in sheets:
+        for each in sheet.entries:
+            # A format in tenths lists its own codes, and -99 is then an ordinary reading.
+            if not sheet.table.hints.roles or without_scale("", each.unit)[2] == 1:
+                groups[each.variable.casefold(), unit_key(each.unit)].append(each)
     cleaned = {}
     for group in groups.values():
         marks = missing_codes([each.values for each in group], group[0].variable)

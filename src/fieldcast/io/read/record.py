@@ -72,7 +72,7 @@ def _read_tables(
     sources = list(data) if isinstance(data, list | tuple) else [data]
     wanted = list(options.variables)
     notes, sheets, refusals = list[str](), list[Sheet](), list[NotReadings]()
-    if options.query and not any(map(is_url, sources)):
+    if options.query and not any(is_url(each) or isinstance(each, Table) for each in sources):
         raise InputError("`query` needs a database's URL as the data, like sqlite:///readings.db.")
     named = stations.named(NAME_COLUMNS) if stations else []
     known_stations = set(stations.text(named[0])) if stations and named else set()

@@ -90,15 +90,6 @@ def is_url(source: object) -> bool:
     return is_text and bool(re.match(r"\s*[A-Za-z][\w+]+:[/\\]", str(source)))
 
 
-def without_secrets(url: object) -> str:
-    """Return a URL without its user, password and parameters, as messages and reports name it."""
-    scheme, _, rest = str(url).strip().partition(":")
-    address, _, parameters = rest.partition("?")
-    if "@" in parameters:  # either sign may be part of a password
-        return f"{scheme} database"
-    return f"{scheme}:" + re.sub(r"(?s)^([/\\]*).*@", r"\1", address).partition(";")[0]
-
-
 def expand(paths: Iterable[Path]) -> Iterator[Path]:
     """Yield the paths, expanding patterns that no shell has, as in Python and on Windows."""
     for path in paths:

@@ -65,16 +65,15 @@ def stamps_of(table: Table, columns: list[str]) -> Stamps | None:
         return "end"
     if table.frame[columns[-1]].dtype.kind == "M":
         return None
-    is_hour = len(columns) > 1 and part_of(columns[-1]) in ("hour", None)
-    if len(columns) == 3 and part_of(columns[-1]) is None:  # the third of unnamed parts is a day
-        return None
-    pattern = r"(?:^|[ T])24[:.]00(?:[:.]00)?(?:$|[ Z+-])"
-    if is_hour:
-        pattern += "|^24(?:00)?$"
     cells = table.frame[columns[-1]]
     is_categorical = isinstance(cells.dtype, pd.CategoricalDtype)
-    text = cells.cat.categories if is_categorical else cells.drop_duplicates()
-    return "end" if text.astype(str).str.contains(pattern).any() else None
+    text = (cells.cat.categories if is_categorical else cells.drop_duplicates()).astype(str)
+    pattern = r"(?:^|[ T])24[:.]00(?:[:.]00)?(?:$|[ Z+-])"
+    part = part_of(columns[-1])
+    if len(columns) > 1 and (part == "hour" or (part is None and len(columns) == 2)):
+        # Among times like 930, a bare 24 is 00:24.
+        pattern += "|^2400$" if text.str.fullmatch(r"\d{3,4}").any() else r"|^24(?:\.0)?$"
+    return "end" if text.str.contains(pattern).any() else None
 
 
 def read_time(text: object, options: ReadOptions, source: str) -> pd.Timestamp:

@@ -99,7 +99,7 @@ class Table:
 
     def __post_init__(self) -> None:
         if self.frame.empty:
-            raise self.error("there are no rows of data.")
+            raise NotReadings(self.error("there are no rows of data."))
         if not self.frame.columns.is_unique:
             name = self.frame.columns[self.frame.columns.duplicated()][0]
             raise self.error(f"two columns are named '{name}'. Rename or remove one.")

@@ -18,7 +18,7 @@ DATE = ("date", "datelocal", "dateutc", "datum", "fecha")
 CLOCK = ("time", "hour", "zeit", "uhrzeit")
 PARTS = {
     "year": "year|yyyy|yy|yr|jahr|jaar|a[nñ]o|ann[ée]e",
-    "month": "month|mm|mon?|monat|maand|mes|mois",
+    "month": "month|mm|mon?|mnth|monat|maand|mes|mois",
     "day": "day|dd|dy|tag|dag|d[ií]a|jour",
     "doy": "doy|dayofyear|jday|julianday",
     "hour": "hour(ending|beginning)?|hh|hr|hhmm|time|stunde|uur|hora|heure|[ecmp][sd]t",
@@ -30,7 +30,7 @@ ZONE_IN_NAME = re.compile(r"(?:UTC|GMT)(?![a-z]) ?([+-](?:1[0-4]|0?\d)(?::?[0-5]
 
 _DATE = (
     r"(?!\d\d\.\d\d\.\d\d$)"  # a time of day
-    r"(?:\d{4}-\d\d(?![.\d])|\d{1,4}([-/. ])\w{1,9}\1\d{1,4}|[^\W\d]{3,9}\.? \d\d?,? \d{4})"
+    r"'?(?:\d{4}-\d\d(?![.\d])|\d{1,4}([-/. ])\w{1,9}\1\d{1,4}|[^\W\d]{3,9}\.? \d\d?,? \d{4})"
 )
 _DATE_IN_DIGITS = COMPACT_DATE + r"(?:[T :_-]?\d\d(?::?\d\d){0,2})?(?:\.0)?$"
 _UNIX_TIME = r"1\d{9}(?:\d{3})*(?:\.\d+)?$"
