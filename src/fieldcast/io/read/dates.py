@@ -77,7 +77,14 @@ def in_best_order(
 
     if given:
         return read_as(given)
-    readings = {order: read_as(order) for order in list(_PLACES)[:2]}
+    over_12 = {
+        order: (parts[at].str.zfill(2) > "12").sum() for order, (_, at, _) in _PLACES.items()
+    }
+    readings = {
+        order: read_as(order)
+        for order in list(_PLACES)[:2]
+        if over_12[order] == min(over_12.values())
+    }
     if (parts[0].str.len() == 2).all() and (parts[2].str.len() == 2).all() and not usual:
         readings["year-first"] = read_as("year-first")
     most = max(times.count() for times in readings.values())

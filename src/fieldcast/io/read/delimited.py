@@ -28,7 +28,7 @@ SEPARATORS = "\t;|,"
 LARGE_BYTES = 2_000_000
 LONGEST_LINE = 1 << 22
 MOST_STRAY_COLUMNS = 30
-_SET_BY_SPACES = r" *\S*\d\S*( +[^\s,;|]+)+\s*"
+_SET_BY_SPACES = r" *[^\s\d]*+\d\S*+( +[^\s,;|]++)+\s*"
 _SPACES_OVER_TABS = r"(?m)^ *[A-Za-z]\S*( +\S+){3,} *\n *\d+ +\d+ [\d ]*\t"
 EMPTY_WORDS = ("", "NA", "N/A", "NaN", "nan", "null", "NULL", "None")
 

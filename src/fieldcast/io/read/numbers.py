@@ -63,7 +63,7 @@ def read_numbers(
     A detection limit such as `<0.5` is read as half the limit. Any other word is named, unless
     the options or the table's format say that it or its cell is missing.
     """
-    columns, written, notes, missing = {}, {}, [], options.missing
+    columns, written, notes, missing = {}, [], list[str](), options.missing
     described = {name: table.hints.columns.get(name, Column()) for name in names}
     invalid = {
         name: each.invalid.to_numpy(bool)
@@ -77,37 +77,10 @@ def read_numbers(
                 np.float32 if cells.dtype == "float32" else float, na_value=np.nan
             )
         elif cells.dtype.kind == "O":
-            written[name] = cells
+            written.append(name)
 
-    indices, text = shared_text(written.values())
-    text, texts = _with_plain_digits(text), dict(zip(written, indices, strict=True))
-    bare = text.str.lstrip("< ")
-    if table.hints.marks:
-        bare = bare.str.rstrip(table.hints.marks)
-    decimal_mark = options.decimal_mark or _find_decimal_mark(table, texts, bare)
-    numbers = _parse(bare, decimal_mark).to_numpy(float)
-    is_limit = text.str.startswith("<").to_numpy(bool) & ~np.isnan(numbers)
-    numbers = np.where(is_limit, numbers / 2, numbers)
-    words = text[np.isnan(numbers)].str.casefold()
-    words = words[~words.isin(MISSING_WORDS | {each.casefold() for each in missing})]
-    is_word = np.zeros(len(text), bool)
-    is_word[words.index] = True
-    below_limit = 0
-    for name, codes in texts.items():
-        values = numbers[codes]
-        if len(rows := np.flatnonzero(is_word[codes] & ~invalid.get(name, np.False_))):
-            odd = text[codes[rows]].set_axis(rows)
-            odd = odd[~odd.str.casefold().isin([*map(str.casefold, described[name].missing)])]
-            if is_amount(name):
-                is_trace = odd.str.casefold().isin(TRACE_WORDS)
-                values[odd.index[is_trace]], odd = 0, odd[~is_trace]
-            if len(odd) and _is_label(odd, values):
-                continue
-            notes += _describe_words(table, name, odd, values[:0] if are_words_refused else values)
-        columns[name] = values
-        below_limit += int(is_limit[codes].sum())
-    if below_limit:
-        notes.append(f"{counted(below_limit, 'reading')} like '<0.5' read as half the limit.")
+    if written:
+        columns |= _read_text(table, written, options, are_words_refused, notes)
 
     coded = flagged = 0
     for name, values in columns.items():
@@ -128,6 +101,43 @@ def read_numbers(
     if flagged:
         notes.append(f"{counted(flagged, 'cell')} flagged as invalid left out.")
     return Numbers({name: columns[name] for name in names if name in columns}, notes)
+
+
+def _read_text(
+    table: Table, names: list[str], options: ReadOptions, are_words_refused: bool, notes: list[str]
+) -> dict[str, Array]:
+    """Parse columns of text, each distinct cell once. Columns of words are left out."""
+    indices, text = shared_text(table.frame[name] for name in names)
+    text, texts = _with_plain_digits(text), dict(zip(names, indices, strict=True))
+    bare = text.str.lstrip("< ")
+    if table.hints.marks:
+        bare = bare.str.rstrip(table.hints.marks)
+    decimal_mark = options.decimal_mark or _find_decimal_mark(table, texts, bare)
+    numbers = _parse(bare, decimal_mark).to_numpy(float)
+    is_limit = text.str.startswith("<").to_numpy(bool) & ~np.isnan(numbers)
+    numbers = np.where(is_limit, numbers / 2, numbers)
+    words = text[np.isnan(numbers)].str.casefold()
+    words = words[~words.isin(MISSING_WORDS | {each.casefold() for each in options.missing})]
+    is_word = np.zeros(len(text), bool)
+    is_word[words.index] = True
+    columns, below_limit = {}, 0
+    for name, codes in texts.items():
+        values, described = numbers[codes], table.hints.columns.get(name, Column())
+        is_invalid = np.False_ if described.invalid is None else described.invalid.to_numpy(bool)
+        if len(rows := np.flatnonzero(is_word[codes] & ~is_invalid)):
+            odd = text[codes[rows]].set_axis(rows)
+            odd = odd[~odd.str.casefold().isin([*map(str.casefold, described.missing)])]
+            if is_amount(name):
+                is_trace = odd.str.casefold().isin(TRACE_WORDS)
+                values[odd.index[is_trace]], odd = 0, odd[~is_trace]
+            if len(odd) and _is_label(odd, values):
+                continue
+            notes += _describe_words(table, name, odd, values[:0] if are_words_refused else values)
+        columns[name] = values
+        below_limit += int(is_limit[codes].sum())
+    if below_limit:
+        notes.append(f"{counted(below_limit, 'reading')} like '<0.5' read as half the limit.")
+    return columns
 
 
 def _is_label(words: "pd.Series[str]", values: Array) -> bool:
@@ -199,7 +209,9 @@ def missing_codes(parts: Sequence[Array], variable: str) -> list[Mask]:
 
     A code is left unmarked if the variable's real readings come near it.
     """
-    whole = np.concatenate(parts)
+    whole = parts[0] if len(parts) == 1 else np.concatenate(parts)
+    if np.nanmin(whole, initial=0) > -1 and np.nanmax(whole, initial=0) < 9999:
+        return [np.zeros(len(each), bool) for each in parts]
     marks = np.isin(whole, np.array(MISSING_CODES, whole.dtype))
     if marks.any():
         readings = whole[~marks]

@@ -5,7 +5,7 @@ from dataclasses import replace
 import numpy as np
 import pandas as pd
 
-from fieldcast.data.arrays import Mask
+from fieldcast.data.arrays import Indices, Mask
 from fieldcast.data.errors import InputError
 from fieldcast.data.timegrid import DAY, Step, find_grid
 from fieldcast.data.wording import counted
@@ -18,9 +18,10 @@ RESET_GAP = 3 * 365 * DAY
 
 def without_reset_clock(sheet: Sheet, notes: list[str]) -> Sheet:
     """Leave out a short run of rows that starts at a clock's epoch, years before all the others."""
-    times = sheet.times.tz_localize(None)
-    if np.abs(times.values.min() - EPOCHS.values).min() > DAY:
+    first = sheet.times[int(_ticks(sheet.times).argmin())].tz_localize(None)
+    if abs(EPOCHS - first).min() > DAY:
         return sheet
+    times = sheet.times.tz_localize(None)
     stamps = times.unique().sort_values()
     if not (is_gap := stamps[1:] - stamps[:-1] > RESET_GAP).any():
         return sheet
@@ -46,9 +47,12 @@ def without_idle_rows(sheet: Sheet, notes: list[str]) -> Sheet:
     has_reading = np.zeros(len(sheet.times), bool)
     for each in sheet.entries:
         has_reading[each.rows] |= np.isfinite(each.values)
-    if has_reading.all():
+    # Neighbouring rows often share a time, and one of each run is enough.
+    ticks = _ticks(sheet.times)
+    starts = np.flatnonzero(np.append(True, ticks[1:] != ticks[:-1]))
+    if (is_used := np.logical_or.reduceat(has_reading, starts)).all():
         return sheet
-    every, own = (each.unique().sort_values() for each in (sheet.times, sheet.times[has_reading]))
+    every, own = (sheet.times[rows].unique().sort_values() for rows in (starts, starts[is_used]))
     if len(every) == len(own) or not (step := _step_of(own)):
         return sheet
     # Many empty rows on a finer step are gaps that someone has listed.
@@ -61,6 +65,10 @@ def without_idle_rows(sheet: Sheet, notes: list[str]) -> Sheet:
     is_idle = ~sheet.times.isin(own)
     notes.append(f"{sheet.table.source}: {counted(is_idle.sum(), 'row')} with no reading left out.")
     return _without_rows(sheet, is_idle)
+
+
+def _ticks(times: pd.DatetimeIndex) -> Indices:
+    return times.array.view(np.int64)
 
 
 def _step_of(stamps: pd.DatetimeIndex) -> Step | None:
