@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import replace
+from typing import Literal
 
 import pandas as pd
 
@@ -32,12 +33,20 @@ Data = Source | Sequence[Source]
 DEFAULTS = RecordOptions()
 
 
-def read(data: Data, options: RecordOptions = DEFAULTS, like: Conventions | None = None) -> Record:
-    """Read fixed stations onto a grid, converted to be `like` an earlier record if one is given."""
+def read(
+    data: Data,
+    options: RecordOptions = DEFAULTS,
+    like: Conventions | None = None,
+    part: Step | Literal["choose"] | None = None,
+) -> Record:
+    """Read fixed stations onto a grid, converted to be `like` an earlier record if one is given.
+
+    With a `part`, the grid has steps of that length, and the option `step` is its `gathering`.
+    """
     step = None if options.step is None else Step.parse(options.step)
     stations = open_stations(options.stations, options)
     tables = _read_tables(data, options, stations, step, like, may_move=False)
-    return assemble(tables, stations, step).with_kinds(tables.kinds).with_kinds(options.kinds)
+    return assemble(tables, stations, step, options.kinds, part)
 
 
 def read_movable(
@@ -52,7 +61,7 @@ def read_movable(
     tables = _read_tables(data, options, stations, step, like, may_move=True)
     if step is None and not any(has_moving_sensors(sheet, stations) for sheet in tables.sheets):
         if examine_stamps(tables, find_times)[0].is_regular:
-            return assemble(tables, stations).with_kinds(tables.kinds).with_kinds(options.kinds)
+            return assemble(tables, stations, kinds=options.kinds)
         spacings = filter(None, (usual_spacing(sheet, 0.5) for sheet in tables.sheets))
         step = Step(round_step(max(spacings, default=pd.Timedelta(hours=1))))
         note = f"The times keep to no step, so they were averaged over steps of {step}; see `step`."
