@@ -7,7 +7,7 @@ from dataclasses import dataclass
 import numpy as np
 import pandas as pd
 
-from fieldcast.data.arrays import Indices
+from fieldcast.data.arrays import Array, Indices
 from fieldcast.data.errors import InputError
 
 DAY = pd.Timedelta(days=1)
@@ -86,6 +86,15 @@ class StampError(InputError):
     def __init__(self, position: int, problem: str) -> None:
         super().__init__(problem)
         self.position = position
+
+
+def step_to_suggest(times: pd.DatetimeIndex, values: Array) -> str:
+    """Return a usual step near the time between one station's readings, as `step` takes it."""
+    stations, steps = np.nonzero(np.isfinite(values))
+    spacings = (times[steps[1:]] - times[steps[:-1]])[np.diff(stations) == 0]
+    spacing = pd.Series(spacings).median() if len(spacings) else times[-1] - times[0]
+    usual = ("1s", "10s", "1min", "10min", "1h", "6h", "1d", "7d", "1month", "3month", "12month")
+    return min(usual, key=lambda step: abs(np.log(spacing / Step.parse(step).duration)))
 
 
 def find_grid(stamps: pd.DatetimeIndex) -> TimeAxis:

@@ -1,7 +1,7 @@
 """Which column plays which part."""
 
 import pytest
-from helpers import read
+from helpers import read, simulated, wide
 from sample_tables import CLEAN
 
 
@@ -43,3 +43,20 @@ def test_counters_identifiers_codes_and_events_are_no_readings(write):
 def test_a_constant_word_before_the_readings_names_the_station(write):
     record = read(write("date,put,head,method\n2024-01-01,P7,1,tape\n2024-01-02,P7,2,tape\n"))
     assert record.stations == ("P7",)
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        "date,time,min,HR\n2024-01-01,00:00,3,45\n2024-01-02,00:00,4,71\n",
+        "year,month,day,min,HR\n2024,1,1,3,45\n2024,1,2,4,71\n",
+    ],
+)
+def test_a_minimum_is_no_minute_and_a_humidity_no_hour(write, text):
+    record = read(write(text), layout="variables")
+    assert (list(record.values), str(record.step)) == (["HR", "min"], "1 day")
+
+
+def test_a_station_may_be_named_like_a_flag():
+    frame = wide(simulated(2, 60)[1].round()).set_axis(["Boise ID", "Laval QC"], axis=1)
+    assert read(frame).stations == ("Boise ID", "Laval QC")

@@ -1,5 +1,6 @@
 """One name and one unit for each variable."""
 
+import numpy as np
 import pandas as pd
 import pytest
 from helpers import read
@@ -83,3 +84,9 @@ def test_a_stream_takes_the_options_and_leaves_out_a_unit_that_it_cannot_convert
     assert messages == [
         "line 5: 'x' comes in K and in m, and no rule converts between them; left out."
     ]
+
+
+def test_a_gas_is_converted_at_the_temperature_that_its_unit_states():
+    ppb = table(values=np.full(200, 10.0), unit="ppb")
+    mass = table("b", values=np.full(200, 19.618), unit="Micrograms/cubic meter (25 C)")[:50]
+    assert read([ppb, mass]).values["o3"][1, 0] == pytest.approx(10, abs=0.002)

@@ -17,11 +17,12 @@ from fieldcast.data.variables import is_wanted, variable_key
 from fieldcast.io.live.lines import BadLine
 from fieldcast.io.read.columns import UNNAMED_STATION, UNNAMED_VARIABLE, VALUE, find_roles
 from fieldcast.io.read.flags import FALSE, flags_by_column, verdict_of
-from fieldcast.io.read.layout import Known, choose_layout
+from fieldcast.io.read.layout import BY_DEFAULT, Known, choose_layout
 from fieldcast.io.read.numbers import LARGEST, MISSING_CODES, code_numbers, is_apart, read_number
 from fieldcast.io.read.positions import DEGREE_RANGES, listed_stations, loose_name
 from fieldcast.io.read.stamps import find_zone, read_times
 from fieldcast.io.read.table import Roles, Table
+from fieldcast.io.read.time_columns import ZONE_IN_NAME
 from fieldcast.options.reading import ReadOptions
 
 MOST_VARIABLES = 100
@@ -132,7 +133,9 @@ class ReadingsReader:
             is_keyed = roles.station or roles.position or "value" in self._options.columns
             numbers = dict.fromkeys(roles.values, np.zeros(0))
             if not is_keyed and roles.values != table.named(VALUE):
-                is_wide, _ = choose_layout(table, roles, numbers, self._options, self._known)
+                is_wide, note = choose_layout(table, roles, numbers, self._options, self._known)
+                if len(numbers) > 1 and BY_DEFAULT in note:
+                    self._report(note)
                 roles = replace(roles, is_wide=is_wide)
             self._flags[columns] = flags_by_column(columns, roles.values)
             if roles.variable and not roles.is_wide and len(roles.values) > 1:
@@ -243,7 +246,7 @@ class _TimeReader:
     def _parse(self, cells: dict[str, str]) -> pd.Timestamp:
         text = " ".join(cells.values())
         has_no_format = not self._options.date_format
-        if has_no_format and _ISO.fullmatch(text):
+        if has_no_format and _ISO.fullmatch(text) and not ZONE_IN_NAME.search(" ".join(cells)):
             try:
                 return pd.Timestamp(datetime.fromisoformat(text))
             except ValueError:

@@ -12,6 +12,7 @@ from fieldcast.options.reading import ReadOptions
 
 UNNAMED_VARIABLE = "value"
 UNNAMED_STATION = "station"
+MOST_CODES = 10
 MOST_KEYS = 30
 """Only this many of the first columns are tried as keys by their contents."""
 
@@ -71,7 +72,9 @@ def find_roles(table: Table, options: ReadOptions) -> Roles:
 
     unused = {*stations, *counters, *table.named((*NOT_MEASURED, *TIME_NAMES, *_CALENDAR))}
     values = given.get("value") or [
-        name for name in others if name not in unused and not _holds_codes(table, name)
+        name
+        for name in others
+        if name not in unused and not _holds_codes(table, name, bool(stations))
     ]
     roles = Roles(time, next(iter(stations), None), variable, position, values, [], unit)
     roles = _with_unnamed_keys(table, roles)
@@ -86,10 +89,15 @@ def is_flag(name: str) -> bool:
     return bool(_FLAG.search(" ".join(words_of(name))))
 
 
-def _holds_codes(table: Table, name: str) -> bool:
-    """Say whether a column is named as a flag or an identifier, and holds no fractions."""
-    is_named = is_flag(name) or _LABEL.search(" ".join(words_of(name)))
-    return bool(is_named) and not table.looks_like(name, r"-?\d+[.,]\d*[1-9]\d*$", share=0)
+def _holds_codes(table: Table, name: str, has_stations: bool) -> bool:
+    """Say whether a column is named as a flag or an identifier, and holds such codes."""
+    if not (is_flag(name) or _LABEL.search(" ".join(words_of(name)))):
+        return False
+    if table.looks_like(name, r"-?\d+[.,]\d*[1-9]\d*$", share=0):
+        return False
+    # Unlike the readings of a station called Boise ID, codes are few or else count upwards.
+    numbers = pd.to_numeric(pd.Series(table.sample(name)), errors="coerce")
+    return has_stations or numbers.nunique() <= MOST_CODES or (numbers.diff() < 0).mean() < 0.25
 
 
 def _station_columns(table: Table) -> list[str]:

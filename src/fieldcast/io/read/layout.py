@@ -14,6 +14,7 @@ from fieldcast.data.variables import is_amount, is_wanted, recognise
 from fieldcast.io.read.table import Roles, Table, plain_name, words_of
 from fieldcast.options.reading import ReadOptions
 
+BY_DEFAULT = "as nothing shows them to be different quantities"
 MOST_COMPARED = 40
 """More columns than this, with nothing else to go by, are a network's."""
 MOST_LOGGED = 15
@@ -87,7 +88,7 @@ def choose_layout(
     elif "value" not in known.variables and _are_unalike(numbers):
         is_wide, why = False, "as they differ in scale and do not move together"
     else:
-        is_wide, why = True, "as nothing shows them to be different quantities"
+        is_wide, why = True, BY_DEFAULT
     taken, other = ("stations", "variables") if is_wide else ("one station's variables", "stations")
     return is_wide, f"The columns were read as {taken}, {why}; `layout='{other}'` changes that."
 

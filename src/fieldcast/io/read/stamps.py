@@ -51,7 +51,8 @@ def _stated_zone(table: Table, columns: list[str], times: pd.DatetimeIndex) -> t
     """Return the zone in a name like `Time (UTC+1)`, or in the preamble. Whole days stay dates."""
     found = ZONE_IN_NAME.search(" ".join(columns))
     offset = (found[1] or "") if found else table.hints.facts.get("zone")
-    if offset is None or (len(times) > 1 and times.is_normalized):
+    has_clock = len(times) == 1 and (len(columns) > 1 or table.looks_like(columns[0], ".*:"))
+    if offset is None or (times.is_normalized and not has_clock):
         return None
     return timezone(_parse_offset(re.sub(r"(?<=[+-])(?=\d(?!\d)|\d{3}$)", "0", offset)))
 

@@ -19,7 +19,7 @@ CLOCK = ("time", "hour", "zeit", "uhrzeit")
 PARTS = {
     "year": "year|yyyy|yy|yr|jahr|jaar|a[nñ]o|ann[ée]e",
     "month": "month|mm|mon?|mnth|monat|maand|mes|mois",
-    "day": "day|dd|dy|tag|dag|d[ií]a|jour",
+    "day": "day|date|dd|dy|tag|dag|d[ií]a|jour",
     "doy": "doy|dayofyear|jday|julianday",
     "hour": "hour(ending|beginning)?|hh|hr|hhmm|time|stunde|uur|hora|heure|[ecmp][sd]t",
     "minute": "minute|min|mm|mi|mn",
@@ -36,18 +36,28 @@ _DATE_IN_DIGITS = COMPACT_DATE + r"(?:[T :_-]?\d\d(?::?\d\d){0,2})?(?:\.0)?$"
 _UNIX_TIME = r"1\d{9}(?:\d{3})*(?:\.\d+)?$"
 _PAST_MIDNIGHT = r".*(?<![\d:+-])(?!0?0:00)\d\d?:\d\d|\d{10}"
 _CLOCK = r"\d\d?:\d\d(?::\d\d(?:\.\d+)?)?(?: ?[AaPp][Mm])?$"
-_HOUR = r"(?:[01]?\d|2[0-4])(?:\.0)?$|\d\d?:\d\d"
+_PART_CELLS = {
+    "year": r"\d{1,4}(\.0)?$",
+    "month": r"(0?[1-9]|1[0-2])(\.0)?$|[^\W\d]{3}",
+    "day": r"([0-2]?\d|3[01])(\.0)?$",
+    "doy": r"\d{1,3}([.,]\d+)?$",
+    "hour": r"([01]?\d|2[0-4])([.,][05]0?)?$|\d\d?:\d\d",
+    "minute": r"[0-5]?\d(\.0)?$",
+    "second": r"[0-5]?\d(\.0)?$",
+}
 
 
 def find_time_columns(table: Table) -> list[str]:
     """Return the columns that give the time: one, a date and a time of day, or a date's parts."""
     columns = table.frame.columns.tolist()
     named = table.named((*FULL_TIME, "time", *DATE))
-    parts = date_parts(columns)
+    parts = _fitting_parts(table, columns)
     date = next((name for name in named if holds_dates(table, name)), None)
     if date is None and "year" in parts and (len(parts) > 1 or not named):
-        if "hour" not in parts and "day" in parts:
-            return [*parts.values(), *_clock_columns(table, parts["day"])]
+        if not parts.keys() & {"day", "doy"}:
+            return [parts[part] for part in ("year", "month") if part in parts]
+        if "hour" not in parts:
+            return [*parts.values(), *_clock_columns(table, list(parts.values())[-1])]
         return list(parts.values())
     if date is None:
         dated = (name for name in columns if holds_dates(table, name))
@@ -75,12 +85,26 @@ def holds_dates(table: Table, column: str) -> bool:
 def _clock_columns(table: Table, date: str) -> list[str]:
     """Return the columns that give the time of day: one, or an hour and its minutes."""
     others = [name for name in table.frame.columns.tolist() if name != date]
-    parts = date_parts(others)
-    hour = parts.get("hour")
-    if hour and (re.match("time|hour|hh", plain_name(hour)) or table.looks_like(hour, _HOUR, 0.99)):
+    if "hour" in (parts := _fitting_parts(table, others)):
         return [parts[part] for part in ("hour", "minute", "second") if part in parts]
     nearby = others[: table.frame.columns.tolist().index(date) + 30]
     return [name for name in nearby if table.looks_like(name, _CLOCK)][:1]
+
+
+def _fitting_parts(table: Table, columns: list[str]) -> dict[str, str]:
+    """Return a date's parts, less short names that hold something else, as `min` or `HR` may."""
+    named = [name for name in columns if part_of(name)]
+    while True:
+        parts = date_parts(named)
+        has_clock = "hour" in parts and table.looks_like(parts["hour"], ".*:")
+        for part, name in parts.items():
+            is_spelled_out = re.match(f"{part}|time|hhmm|[ecmp][sd]t", plain_name(name))
+            fits = is_spelled_out or table.looks_like(name, _PART_CELLS[part], share=0.99)
+            if not fits or (part == "minute" and has_clock):
+                named.remove(name)
+                break
+        else:
+            return parts
 
 
 def part_of(column: str) -> str | None:
