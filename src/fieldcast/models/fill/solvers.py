@@ -11,6 +11,7 @@ from fieldcast.data.arrays import Array
 from fieldcast.data.errors import InputError
 from fieldcast.data.places import distances_km
 from fieldcast.data.record import Grid
+from fieldcast.data.timegrid import step_to_suggest
 from fieldcast.gp.exact.fit import DEFAULT_KERNEL
 from fieldcast.gp.grid.model import Coupling, GridGP
 from fieldcast.gp.network import KernelGP
@@ -51,7 +52,7 @@ def choose_solver(model: str, grid: Grid, values: Array, joint: bool = False) ->
     (stations, steps), count = values.shape, int(np.isfinite(values).sum())
     exact = Solver("exact", DEFAULT_KERNEL if model == "auto" else model)
     if not grid.is_regular:
-        _check_irregular(exact.model, values, count, joint)
+        _check_irregular(exact.model, grid, values, count, joint)
         return exact if count <= MOST_EXACT_READINGS else Solver("vecchia", exact.model)
     is_small = count <= EXACT_READINGS and stations <= EXACT_STATIONS and values.size <= EXACT_CELLS
     if is_small and exact.model in FORMS:
@@ -66,7 +67,7 @@ def choose_solver(model: str, grid: Grid, values: Array, joint: bool = False) ->
     return Solver("grid", model)
 
 
-def _check_irregular(model: str, values: Array, count: int, joint: bool) -> None:
+def _check_irregular(model: str, grid: Grid, values: Array, count: int, joint: bool) -> None:
     if model not in FORMS:
         raise InputError(f"The {model} model needs a regular step. Use `model='auto'`.")
     if len(values) > MOST_IRREGULAR_STATIONS or values.size > MOST_IRREGULAR_CELLS:
@@ -74,7 +75,7 @@ def _check_irregular(model: str, values: Array, count: int, joint: bool) -> None
             f"The times keep to no step, and there are {values.shape[1]:,} of them at "
             f"{len(values):,} station(s); the limits are then {MOST_IRREGULAR_STATIONS} stations "
             f"and {MOST_IRREGULAR_CELLS:,} cells. Average the readings with `step`, such as "
-            "`step='1h'`."
+            f"`step='{step_to_suggest(grid.times, values)}'`."
         )
     if joint and (count > MOST_EXACT_READINGS or values.size - count > MOST_JOINT_CELLS):
         raise InputError(
