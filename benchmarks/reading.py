@@ -1,4 +1,4 @@
-"""Ten million rows of CSV beside PyArrow and a pivot, and 5,000 columns, each as a whole process."""
+"""Ten million rows of CSV beside PyArrow and a pivot, or 5,000 columns, as whole processes."""
 
 import argparse
 import subprocess

@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Collection
+from statistics import median_high
 
 from fieldcast.data.units import find_unit
 from fieldcast.io.read.columns import STATION, TIME_NAMES
@@ -50,7 +51,8 @@ def header_position(rows: list[Row], key_names: Collection[str]) -> int:
 
     def is_header(at: int, under: int) -> bool:
         """Say whether a row has distinct names for as many cells as a row of data has."""
-        is_full = len(set(rows[at])) >= max(2, filled[under])
+        usual = median_high(filled[each] for each in data[data.index(under) :][:9])
+        is_full = len(set(rows[at])) >= max(2, usual)
         return is_full and (is_named[at] or at not in numeric or data.index(under) < 3)
 
     runs: list[list[int]] = []

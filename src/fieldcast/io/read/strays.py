@@ -5,7 +5,7 @@ from dataclasses import replace
 import numpy as np
 import pandas as pd
 
-from fieldcast.data.arrays import Indices, Mask
+from fieldcast.data.arrays import Mask
 from fieldcast.data.errors import InputError
 from fieldcast.data.timegrid import DAY, Step, find_grid
 from fieldcast.data.wording import counted
@@ -18,7 +18,7 @@ RESET_GAP = 3 * 365 * DAY
 
 def without_reset_clock(sheet: Sheet, notes: list[str]) -> Sheet:
     """Leave out a short run of rows that starts at a clock's epoch, years before all the others."""
-    first = sheet.times[int(_ticks(sheet.times).argmin())].tz_localize(None)
+    first = sheet.times[int(sheet.times.argmin())].tz_localize(None)
     if abs(EPOCHS - first).min() > DAY:
         return sheet
     times = sheet.times.tz_localize(None)
@@ -48,7 +48,7 @@ def without_idle_rows(sheet: Sheet, notes: list[str]) -> Sheet:
     for each in sheet.entries:
         has_reading[each.rows] |= np.isfinite(each.values)
     # Neighbouring rows often share a time, and one of each run is enough.
-    ticks = _ticks(sheet.times)
+    ticks = sheet.times.astype(np.int64).to_numpy()
     starts = np.flatnonzero(np.append(True, ticks[1:] != ticks[:-1]))
     if (is_used := np.logical_or.reduceat(has_reading, starts)).all():
         return sheet
@@ -65,10 +65,6 @@ def without_idle_rows(sheet: Sheet, notes: list[str]) -> Sheet:
     is_idle = ~sheet.times.isin(own)
     notes.append(f"{sheet.table.source}: {counted(is_idle.sum(), 'row')} with no reading left out.")
     return _without_rows(sheet, is_idle)
-
-
-def _ticks(times: pd.DatetimeIndex) -> Indices:
-    return times.array.view(np.int64)
 
 
 def _step_of(stamps: pd.DatetimeIndex) -> Step | None:
