@@ -66,7 +66,7 @@ _SPELLINGS = {
     Unit("percent", "share"): "% procent percentrelativehumidity",
     Unit("degree", "angle"): "deg degt degrees grader degreescompass",
     Unit("s", "time"): "sec",
-    Unit("h", "time", 3600): "hour hours",
+    Unit("hour", "time", 3600): "hours",
     Unit("V", "voltage"): "volts",
     Unit("mV", "voltage", 0.001): "",
     Unit("W m-2", "irradiance"): "w/m2",

@@ -68,3 +68,9 @@ def test_files_of_unnamed_stations_that_differ_are_stations(write):
     mill, quay = write(days.format(1, 2), "mill_2024.csv"), write(days.format(3, 4), "quay.csv")
     assert read([mill, quay]).stations == ("mill", "quay")
     assert read([mill, write(days.format(1, 2), "again.csv")]).stations == ("station",)
+
+
+@pytest.mark.parametrize("keys", [{"lat": 50.5, "lon": 4.5}, {"county": "Riley"}])
+def test_rows_that_are_of_one_place_hold_its_variables(keys):
+    frame = named(NETWORK, "alfa,bravo,charlie").assign(**keys)
+    assert len(read(frame[[*keys, "alfa", "bravo", "charlie"]]).values) == 3

@@ -44,7 +44,7 @@ _FLAG = re.compile(
     r"|(?<!air )(?<!water )\bquality\b"
 )
 _LABEL = re.compile(
-    r"\b(id|code|nr|serial|poc|source|uncert|date|vn|version"
+    r"\b(id|code|nr|serial|poc|fips|source|uncert|date|vn|version"
     r"|(record|serial|sample|row|line) (no|number))$|nummer$"
     r"|^(period|timestamp|date|unix|epoch|utc offset)\b"
 )

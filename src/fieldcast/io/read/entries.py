@@ -1,10 +1,8 @@
 """Parse a long or wide table into entries, each a row, a station, a variable and a number."""
 
-import re
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, replace
-from itertools import takewhile
 
 import numpy as np
 import pandas as pd
@@ -12,12 +10,12 @@ import pandas as pd
 from fieldcast.data.arrays import Array, Indices, Mask
 from fieldcast.data.errors import InputError
 from fieldcast.data.record import check_size
-from fieldcast.data.units import find_unit, split_unit
+from fieldcast.data.units import split_unit
 from fieldcast.data.variables import Kind, Stamps, is_wanted
 from fieldcast.data.wording import listed
-from fieldcast.io.read.columns import UNNAMED_STATION, UNNAMED_VARIABLE, VALUE, find_roles, is_flag
+from fieldcast.io.read.columns import UNNAMED_STATION, UNNAMED_VARIABLE, VALUE, find_roles
 from fieldcast.io.read.flags import flagged_rows, flags_by_column
-from fieldcast.io.read.layout import Known, choose_layout, quantity_of
+from fieldcast.io.read.layout import Known, choose_layout, quantity_of, station_label
 from fieldcast.io.read.numbers import read_numbers
 from fieldcast.io.read.positions import read_positions
 from fieldcast.io.read.stamps import read_times, stamps_of
@@ -99,8 +97,7 @@ def read_sheet(
 
     labels = [name for name in columns if name not in numbers.columns]
     if not (roles.station or roles.is_wide or "station" in table.hints.facts):
-        words = labels + [name for name in roles.unused if roles.variable and not is_flag(name)]
-        roles = replace(roles, station=_constant_label(table, words, list(numbers.columns)))
+        roles = replace(roles, station=station_label(table, roles, numbers.columns))
     facts = {} if roles.station or roles.is_wide else table.hints.facts
     stations = [facts.get("station", UNNAMED_STATION)]
     station_of_row = np.broadcast_to(0, len(times))
@@ -163,15 +160,6 @@ def _with_flags(table: Table, roles: Roles) -> Table:
                 provisional=flagged_rows(table, flags, "provisional"),
             )
     return table.hinted(columns=columns)
-
-
-def _constant_label(table: Table, labels: list[str], readings: list[str]) -> str | None:
-    """Return a column that stands before the readings and has one name in every row, if any."""
-    for name in takewhile(lambda name: name not in readings, table.frame.columns):
-        first, *others = table.distinct_text(name)[1] if name in labels else [""]
-        if not others and re.search(r"[^\W\d]", first) and not find_unit(first):
-            return str(name)
-    return None
 
 
 def _describe_columns(

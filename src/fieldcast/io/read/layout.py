@@ -4,6 +4,7 @@ import re
 from collections.abc import Collection, Mapping
 from dataclasses import dataclass
 from functools import lru_cache
+from itertools import takewhile
 
 import numpy as np
 import pandas as pd
@@ -17,14 +18,14 @@ from fieldcast.options.reading import ReadOptions
 BY_DEFAULT = "as nothing shows them to be different quantities"
 MOST_COMPARED = 40
 """More columns than this, with nothing else to go by, are a network's."""
-MOST_LOGGED = 15
+MOST_LOGGED = 25
 """Past this many columns a network is likelier than one logger, and fewer need be alike."""
 FEWEST_COMPARED_ROWS = 10
 
 _QUANTITY = re.compile(
     r"t|p|q|ph|do|ec|orp|tds|tss|sal|salinity|(sp)?cond(uct\w+)?|turb(idity)?|oxygen|chl\w*"
     r"|nitrate|head|stage|flow|depth|elevation|moist(ure)?|vwc|swc|swe|evap\w*|et|pet|prec"
-    r"|wind|ws|wd|rh|spd|[bdg][hn]i|par|rad(iation)?|irradiance|solar|sun(shine)?|light|lux|uv|cloud"
+    r"|sealevel|gwl|wind|ws|wd|rh|spd|[bdg][hn]i|par|rad(iation)?|irradiance|solar|sun(shine)?|light|lux|uv|cloud"
     r"|vis(ibility)?|hum(id)?|press|baro?|slp|vpd|nee|le|gpp|rg|t(air|soil|a|s)|t?voc|noise"
     r"|batt\w*|volt\w*|current|power|energy|rssi|temperat\w+|\w*feucht\w*|\w*druck|\w*stand"
     r"|abfluss|humedad|humidité|press?i[oó]n|waterhoogte"
@@ -79,18 +80,36 @@ def choose_layout(
         len(set(quantities)) > 3 and 5 * len(quantities) > len(names)
     ):
         is_wide, why = False, "as some are named for quantities"
+    elif roles.position:
+        is_wide, why = False, "as each row has one position"
     elif len(names) == 1:
         is_wide, why = "station" not in table.hints.facts, "for want of other evidence"
     elif len(quantities) == len(names):
         is_wide, why = True, "as all are named for one quantity"
     elif len(shapes) == 1 and "0" in min(shapes) and not _CHANNEL.fullmatch(plain_name(names[0])):
         is_wide, why = True, "as their names follow one pattern"
+    elif len(table.frame) > 2 and (label := station_label(table, roles, names)) is not None:
+        is_wide, why = False, f"as '{label}' names the station"
     elif "value" not in known.variables and _are_unalike(numbers):
         is_wide, why = False, "as they differ in scale and do not move together"
     else:
         is_wide, why = True, BY_DEFAULT
     taken, other = ("stations", "variables") if is_wide else ("one station's variables", "stations")
     return is_wide, f"The columns were read as {taken}, {why}; `layout='{other}'` changes that."
+
+
+def station_label(table: Table, roles: Roles, readings: Collection[str]) -> str | None:
+    """Return a column that stands before the readings and has one name in every row, if any."""
+    # Beside a column of variables, every other column of words is among the unused.
+    candidates = {*roles.values, *(roles.unused if roles.variable else ())}
+    for name in takewhile(lambda name: name not in readings, table.frame.columns):
+        first, *others = table.distinct_text(name)[1] if name in candidates else [""]
+        is_name = re.search(r"[^\W\d]", first) and not (
+            find_unit(first) or _is_only_a_quantity(first)
+        )
+        if is_name and not others and not re.search("flag|status|quality", name.casefold()):
+            return str(name)
+    return None
 
 
 @lru_cache(maxsize=10_000)
