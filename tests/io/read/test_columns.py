@@ -4,6 +4,8 @@ import pytest
 from helpers import read, simulated, wide
 from sample_tables import CLEAN
 
+from fieldcast import InputError
+
 
 def test_columns_named_as_quantities_are_one_stations_variables(write):
     readings = read(write("time,PM2.5,temp\n2024-01-01,1,-2\n2024-01-02,3,4\n"))
@@ -60,3 +62,11 @@ def test_a_minimum_is_no_minute_and_a_humidity_no_hour(write, text):
 def test_a_station_may_be_named_like_a_flag():
     frame = wide(simulated(2, 60)[1].round()).set_axis(["Boise ID", "Laval QC"], axis=1)
     assert read(frame).stations == ("Boise ID", "Laval QC")
+
+
+def test_an_id_that_leaves_rows_alike_names_no_station(write):
+    keys = [f"2024-01-0{day},{depth}" for day in (1, 2, 3) for depth in (1, 2, 3)]
+    rows = [f"{key},{number}" for number, key in enumerate([*keys, keys[0]])]
+    assert read(write("\n".join(["date,probe_id,temp", *rows[:-1]]))).stations == ("1", "2", "3")
+    with pytest.raises(InputError, match="several values"):
+        read(write("\n".join(["date,depth_id,temp", *rows])))

@@ -44,9 +44,9 @@ _FLAG = re.compile(
     r"|(?<!air )(?<!water )\bquality\b"
 )
 _LABEL = re.compile(
-    r"\b(id|code|nr|serial|poc|fips|source|uncert|date|vn|version"
+    r"\b(id|code|nr|serial|poc|fips|year|daynum|source|uncert|date|vn|version"
     r"|(record|serial|sample|row|line) (no|number))$|nummer$"
-    r"|^(period|timestamp|date|unix|epoch|utc offset)\b"
+    r"|^(period|year|timestamp|date|unix|epoch|utc offset)\b"
 )
 _WORD = r".*[^\W\d]"
 
@@ -119,9 +119,9 @@ def _with_unnamed_keys(table: Table, roles: Roles) -> Roles:
         return roles
     frame = table.frame.head(1_000_000)
 
-    def repeats(keys: Roles) -> bool:
+    def repeats(keys: Roles, share: float = 0.25) -> bool:
         columns = [*keys.time, *filter(None, [keys.station, keys.variable])]
-        return bool(frame[columns].duplicated().mean() >= 0.25)
+        return bool(frame[columns].duplicated().mean() >= share)
 
     if not repeats(roles):
         return roles
@@ -134,8 +134,10 @@ def _with_unnamed_keys(table: Table, roles: Roles) -> Roles:
         if not roles.variable and 2 * sum(map(bool, map(quantity_of, sample))) > len(sample):
             roles = replace(roles, variable=name)
     for name in words + ids:
-        if not roles.station and repeats(roles) and not repeats(replace(roles, station=name)):
-            roles = replace(roles, station=name)
+        # An identifier may be of a depth or a sample, so it must tell nearly all rows apart.
+        keyed, share = replace(roles, station=name), 0.25 if name in words else 0.01
+        if not roles.station and repeats(roles) and not repeats(keyed, share):
+            roles = keyed
     keys = roles.station, roles.variable
     return replace(roles, values=[name for name in roles.values if name not in keys])
 

@@ -130,7 +130,7 @@ def read_toa5(raw: RawTable, header: int) -> Iterator[Table]:
             )
             for name in table.frame.columns
             # Besides the counter, a table may hold the time of a maximum, whose unit is TS.
-            if name not in ("TIMESTAMP", "RECORD")
+            if name.casefold() not in ("timestamp", "record", "latitude", "longitude")
             and units.get(name) != "TS"
             and not name.endswith(("_TMx", "_TMn"))
         },
