@@ -21,6 +21,7 @@ def named(values, names):
     [
         (NETWORK, "temp,cond,do", "named for quantities"),
         (NETWORK, "temp_min,temp_max,temp_mean", "named for quantities"),
+        (NETWORK, "Peak (cfs),Annual Mean (cfs),Low (cfs)", "different statistics"),
         (NETWORK, "north (mg/l),south (degC),east", "units differ"),
         (LOGGER, "alfa,bravo,charlie", "differ in scale"),
         (LOGGER, "field1,field2,field3", "differ in scale"),

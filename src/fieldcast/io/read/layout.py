@@ -30,10 +30,8 @@ _QUANTITY = re.compile(
     r"|batt\w*|volt\w*|current|power|energy|rssi|temperat\w+|\w*feucht\w*|\w*druck|\w*stand"
     r"|abfluss|humedad|humidité|press?i[oó]n|waterhoogte"
 )
-_QUALIFIER = re.compile(
-    r"min(imum)?|max(imum)?|mean|avg|average|median|std|sd|sum|total|raw|adj(usted)?|corr(ected)?"
-    r"|air|water|soil"
-)
+_STATISTIC = r"min(?:imum)?|max(?:imum)?|peak|mean|avg|average|median|std|sd|sum|total"
+_QUALIFIER = re.compile(_STATISTIC + r"|raw|adj(usted)?|corr(ected)?|air|water|soil")
 """With one of these, two columns of one quantity are still two variables."""
 _CHANNEL = re.compile(r"(field|ch|chan|channel|var|col|input|value)\d+")
 
@@ -63,6 +61,10 @@ def choose_layout(
     quantities = [found for name in names if (found := quantity_of(name))]
     listed = {name.casefold().lstrip("0") for name in known.stations}
     variables = [name for name in known.variables if name != "value"]
+    statistics = {
+        "".join(re.findall(rf"\b(?:{_STATISTIC})\b|%", split_unit(name)[0].casefold()))
+        for name in names
+    }
     shapes = {re.sub(r"\d+", "0", re.sub(r"[^\W\d]+", "a", split_unit(each)[0])) for each in names}
     if options.layout:
         is_wide, why = options.layout == "stations", "as asked"
@@ -80,6 +82,8 @@ def choose_layout(
         len(set(quantities)) > 3 and 5 * len(quantities) > len(names)
     ):
         is_wide, why = False, "as some are named for quantities"
+    elif len(statistics - {""}) > 1 and len(names) <= MOST_LOGGED:
+        is_wide, why = False, "as they are named for different statistics"
     elif roles.position:
         is_wide, why = False, "as each row has one position"
     elif len(names) == 1:

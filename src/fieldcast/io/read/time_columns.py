@@ -17,7 +17,7 @@ FULL_TIME = ("datetime", "timestamp", "datetimeutc", "timeutc", "timestamputc")
 DATE = ("date", "datelocal", "dateutc", "datum", "fecha")
 CLOCK = ("time", "hour", "zeit", "uhrzeit")
 PARTS = {
-    "year": "year|yyyy|yy|yr|jahr|jaar|a[nñ]o|ann[ée]e",
+    "year": "years?|wateryear|yyyy|yy|yr|jahr|jaar|a[nñ]o|ann[ée]e",
     "month": "month|mm|mon?|mnth|monat|maand|mes|mois",
     "day": "day|date|dd|dy|tag|dag|d[ií]a|jour",
     "doy": "doy|dayofyear|jday|julianday",
