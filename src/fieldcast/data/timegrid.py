@@ -92,7 +92,7 @@ def step_to_suggest(times: pd.DatetimeIndex, values: Array) -> str:
     """Return a usual step near the time between one station's readings, as `step` takes it."""
     stations, steps = np.nonzero(np.isfinite(values))
     spacings = (times[steps[1:]] - times[steps[:-1]])[np.diff(stations) == 0]
-    spacing = pd.Series(spacings).median() if len(spacings) else times[-1] - times[0]
+    spacing = spacings.sort_values()[len(spacings) // 2] if len(spacings) else times[-1] - times[0]
     usual = ("1s", "10s", "1min", "10min", "1h", "6h", "1d", "7d", "1month", "3month", "12month")
     return min(usual, key=lambda step: abs(np.log(spacing / Step.parse(step).duration)))
 

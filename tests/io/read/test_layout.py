@@ -22,6 +22,7 @@ def named(values, names):
         (NETWORK, "temp,cond,do", "named for quantities"),
         (NETWORK, "temp_min,temp_max,temp_mean", "named for quantities"),
         (NETWORK, "Peak (cfs),Annual Mean (cfs),Low (cfs)", "different statistics"),
+        (NETWORK, "Mill (top cfs),Mill (by area),Index", "only some have a unit"),
         (NETWORK, "north (mg/l),south (degC),east", "units differ"),
         (LOGGER, "alfa,bravo,charlie", "differ in scale"),
         (LOGGER, "field1,field2,field3", "differ in scale"),

@@ -114,8 +114,9 @@ def assemble(
 
 def _lengths(times: pd.DatetimeIndex, step: Step) -> Array:
     """Return the length of each step, as months differ, and days do where the clocks change."""
-    edges = Clock.binning(times[0], step).times(np.arange(len(times) + 1)) if step.months else None
-    edges = times.append(times[-1:] + step.duration) if edges is None else edges
+    edges = pd.DatetimeIndex(times.append(times[-1:] + step.duration))
+    if step.months:
+        edges = Clock.binning(times[0], step).times(np.arange(len(times) + 1))
     return np.maximum(np.asarray((edges[1:] - edges[:-1]) / step.duration), 0.01)
 
 

@@ -92,6 +92,8 @@ def choose_layout(
         is_wide, why = True, "as all are named for one quantity"
     elif len(shapes) == 1 and "0" in min(shapes) and not _CHANNEL.fullmatch(plain_name(names[0])):
         is_wide, why = True, "as their names follow one pattern"
+    elif len(stated) < len(names) <= 4 * sum(len(unit) > 1 for unit in units.values()):
+        is_wide, why = False, "as only some have a unit"
     elif len(table.frame) > 2 and (label := station_label(table, roles, names)) is not None:
         is_wide, why = False, f"as '{label}' names the station"
     elif "value" not in known.variables and _are_unalike(numbers):
@@ -145,7 +147,8 @@ def _unit_of(table: Table, name: str) -> str:
     for bracket, text in re.findall(r"([(\[])([^()\[\]]+)[)\]]", name):
         if re.fullmatch("[A-Z]{2}", text):  # a state or a country, as in Erie (PA)
             continue
-        if bracket == "[" or find_unit(text) or re.search(r"\w/\w", text):
+        has_unit = any(map(find_unit, [text, *re.findall(r"\S{3,}", text)]))
+        if bracket == "[" or has_unit or re.search(r"\w/\w", text):
             return str(text)
     return ""
 

@@ -19,7 +19,7 @@ RESET_GAP = 3 * 365 * DAY
 def without_reset_clock(sheet: Sheet, notes: list[str]) -> Sheet:
     """Leave out a short run of rows that starts at a clock's epoch, years before all the others."""
     first = sheet.times[int(sheet.times.argmin())].tz_localize(None)
-    if abs(EPOCHS - first).min() > DAY:
+    if min(abs(epoch - first) for epoch in EPOCHS) > DAY:
         return sheet
     times = sheet.times.tz_localize(None)
     stamps = times.unique().sort_values()
