@@ -69,7 +69,7 @@ def test_demo_says_it_is_simulated_and_writes_a_table_and_a_picture(run, tmp_pat
         ("a.parquet", b"", "empty"),
         ("a.parquet", b"time,a\n", "not a readable Parquet"),
         ("a.csv", b"station,pm25\na,1\n", "no time column"),
-        ("a.csv", b"time,a\n2024-01-01,1\n2024-01-02,oops\n", "row 3, column 'a': 'oops'"),
+        ("a.csv", b"time,a\n2024-01-01,1x\n2024-01-02,2y\n", "row 2, column 'a': '1x'"),
         ("a.csv", "time,Malmö\n2024-01-01,1\n".encode("latin-1"), "not UTF-8"),
         ("a.csv", b'time,a\n2024-01-01,"1\n', "quotes"),
         ("a.xlsx", b"PK", "not a readable workbook"),

@@ -26,6 +26,7 @@ from fieldcast.io.live.lines import BadLine, LineSplitter, Pause
 from fieldcast.io.live.output import ForecastRow, forecast_rows
 from fieldcast.io.live.readings import ReadingsReader, Report
 from fieldcast.io.live.steps import Gathered, Gatherer
+from fieldcast.io.read.numbers import NO_NUMBER
 from fieldcast.io.read.raw_table import HEAD_ROWS
 from fieldcast.io.read.record import open_places, open_stations, read_movable
 from fieldcast.models.forecast.checks import horizon_steps
@@ -176,8 +177,8 @@ class Stream:
         clock = self._gatherer.clock
         record = read_movable(batch.file(), self._options, self._conventions, clock)
         record = screen(record, is_continuation=clock is not None).forecastable
-        if not batch.has_preamble:
-            for note in record.notes:
+        for note in record.notes:
+            if not batch.has_preamble or NO_NUMBER in note:
                 self._report(note)
         return record
 

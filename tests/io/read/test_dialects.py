@@ -75,6 +75,14 @@ def test_a_growing_export_goes_on_past_bad_lines():
     assert any("up to line 9" in each and "'7x'" in each for each in messages)
 
 
+def test_a_word_among_later_lines_is_named():
+    *lines, bad, last = FORMATS["toa5"].text([1, 2, 3, 4, 77.25, 6]).encode().splitlines()
+    messages = []
+    given = [*lines, Pause.IDLE, bad.replace(b"77.25", b"oops"), last]
+    Stream(StreamOptions(), len, messages.append).follow(given)
+    assert any("'oops'" in each for each in messages)
+
+
 def test_aqs_days_are_those_of_the_standards(write):
     header = f"{AQS},Sample Duration,Date Local,Observation Percent,Arithmetic Mean,1st Max Value"
     lines = [

@@ -30,6 +30,7 @@ LARGEST = 1e30
 """A number beyond this is refused, as it cannot be a reading."""
 RARE_SHARE = 0.02
 """Odd cells are slips while they are at most this share of a column's, or only one."""
+NO_NUMBER = "with no number left out"
 TRACE_WORDS = ("t", "tr", "trace")
 GROUPED_BY_POINTS = r"[+-]?[1-9]\d{0,2}(?:\.\d{3})+"
 DEFAULTS = ReadOptions()
@@ -168,7 +169,7 @@ def _describe_words(table: Table, name: str, words: "pd.Series[str]", values: Ar
         raise table.error(problem, int(slip.index[0]), name)
     firsts = words[~signs.duplicated()].items()
     named = listed([f"'{word}' in row {table.frame.index[row]}" for row, word in firsts])  # type: ignore[call-overload]
-    return [f"column '{name}': {counted(len(words), 'cell')} with no number left out: {named}."]
+    return [f"column '{name}': {counted(len(words), 'cell')} {NO_NUMBER}: {named}."]
 
 
 def code_numbers(codes: Sequence[str]) -> list[float]:
