@@ -23,6 +23,8 @@ def named(values, names):
         (NETWORK, "temp_min,temp_max,temp_mean", "named for quantities"),
         (NETWORK, "Peak (cfs),Annual Mean (cfs),Low (cfs)", "different statistics"),
         (NETWORK, "Mill (top cfs),Mill (by area),Index", "only some have a unit"),
+        (NETWORK, "G_60:ft3/s,G_65:ft,G_66:ft", "units differ"),
+        (NETWORK, "height:m,height_sigma:m,height_inferred", "only some have a unit"),
         (NETWORK, "north (mg/l),south (degC),east", "units differ"),
         (LOGGER, "alfa,bravo,charlie", "differ in scale"),
         (LOGGER, "field1,field2,field3", "differ in scale"),
@@ -38,6 +40,7 @@ def test_evidence_of_variables(values, names, why):
     ("values", "names"),
     [
         (NETWORK, "alfa,bravo,charlie"),
+        (NETWORK, "Pier (A),Pier (B),Pier (C)"),
         (NETWORK, "Snow Creek,Mill,Quay"),
         (NETWORK, "Place (North),Place (South),Quay"),
         (NETWORK * [[1], [30], [900]], "brook,river,estuary"),

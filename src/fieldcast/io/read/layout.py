@@ -58,6 +58,8 @@ def choose_layout(
     names = list(numbers)
     units = {name: _unit_of(table, name) for name in names}
     stated = [unit_key(unit) for unit in units.values() if unit]
+    # One capital in brackets may only tell Gauge (C) from Gauge (B).
+    surely_stated = [name for name in names if units[name] and not re.search(r"\([A-Z]\)", name)]
     quantities = [found for name in names if (found := quantity_of(name))]
     listed = {name.casefold().lstrip("0") for name in known.stations}
     variables = [name for name in known.variables if name != "value"]
@@ -86,14 +88,14 @@ def choose_layout(
         is_wide, why = False, "as they are named for different statistics"
     elif roles.position:
         is_wide, why = False, "as each row has one position"
+    elif len(stated) < len(names) <= 4 * len(surely_stated):
+        is_wide, why = False, "as only some have a unit"
     elif len(names) == 1:
         is_wide, why = "station" not in table.hints.facts, "for want of other evidence"
     elif len(quantities) == len(names):
         is_wide, why = True, "as all are named for one quantity"
     elif len(shapes) == 1 and "0" in min(shapes) and not _CHANNEL.fullmatch(plain_name(names[0])):
         is_wide, why = True, "as their names follow one pattern"
-    elif len(stated) < len(names) <= 4 * sum(len(unit) > 1 for unit in units.values()):
-        is_wide, why = False, "as only some have a unit"
     elif len(table.frame) > 2 and (label := station_label(table, roles, names)) is not None:
         is_wide, why = False, f"as '{label}' names the station"
     elif "value" not in known.variables and _are_unalike(numbers):
@@ -140,7 +142,7 @@ def _is_only_a_quantity(name: str) -> bool:
 
 
 def _unit_of(table: Table, name: str) -> str:
-    """Return a column's unit, or what stands in brackets and is spelled as units are."""
+    """Return a column's unit, or what is spelled as one in brackets or at the name's end."""
     stated = table.hints.columns.get(name)
     if stated and isinstance(stated.unit, str) and stated.unit:
         return stated.unit
@@ -150,7 +152,8 @@ def _unit_of(table: Table, name: str) -> str:
         has_unit = any(map(find_unit, [text, *re.findall(r"\S{3,}", text)]))
         if bracket == "[" or has_unit or re.search(r"\w/\w", text):
             return str(text)
-    return ""
+    ending = re.search(r"(?:[:,] ?|[_ ](?=[^_ ]{3}))([^_ :,]+)$", name)
+    return ending[1] if ending and find_unit(ending[1]) else ""
 
 
 def _are_unalike(numbers: Mapping[str, Array]) -> bool:
