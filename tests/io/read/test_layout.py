@@ -22,7 +22,7 @@ def named(values, names):
         (NETWORK, "temp,cond,do", "named for quantities"),
         (NETWORK, "temp_min,temp_max,temp_mean", "named for quantities"),
         (NETWORK, "Peak (cfs),Annual Mean (cfs),Low (cfs)", "different statistics"),
-        (NETWORK, "Mill (top cfs),Mill (by area),Index", "only some have a unit"),
+        (NETWORK, "Mill (top cfs),Mill (by area),Quay", "only some have a unit"),
         (NETWORK, "G_60:ft3/s,G_65:ft,G_66:ft", "units differ"),
         (NETWORK, "height:m,height_sigma:m,height_inferred", "only some have a unit"),
         (NETWORK, "north (mg/l),south (degC),east", "units differ"),
