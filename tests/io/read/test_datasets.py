@@ -67,3 +67,17 @@ def test_bounds_zone_and_sums_survive_a_fill(tmp_path, stamps):
     record = read(tmp_path / "a.nc")
     assert (record.stamps, record.variables["tipped"].kind) == (stamps, "amount")
     assert record.times.astype(str).tolist() == times.astype(str).tolist()
+
+
+def test_a_fills_rejected_reading_is_read_back_whatever_its_flag():
+    def flags(numbers, meanings):
+        return "time", numbers, {"flag_values": [0, 1], "flag_meanings": meanings}
+
+    variables = {
+        "t": ("time", [1, 2, 3, 4.0], {"ancillary_variables": "t_observed t_flag t_reading"}),
+        "t_observed": flags([1, 0, 0, 1], "estimated observed"),
+        "t_flag": flags([0, 0, 1, 0], "none fail"),
+        "t_reading": ("time", [np.nan, np.nan, 77, np.nan]),
+    }
+    record = read(xr.Dataset(variables, {"time": HOURS}))
+    np.testing.assert_equal(record.values, {"t": [[1, np.nan, 77, 4]]})

@@ -75,6 +75,17 @@ def test_a_growing_export_goes_on_past_bad_lines():
     assert any("up to line 9" in each and "'7x'" in each for each in messages)
 
 
+@pytest.mark.parametrize("name", ["dwd", "eccc", "fluxnet", "hobo", "open_meteo", "usgs_api"])
+def test_a_format_is_known_under_a_title_and_in_another_case(write, name):
+    form = FORMATS[name]
+    text = "My title\n\n" * 3 + form.text([1.5, nan, 3]).replace(
+        form.header, form.header.swapcase()
+    )
+    record = read(write(text, form.file))
+    assert record.stations == (form.station,)
+    np.testing.assert_equal(list(record.values.values()), [[[1.5, nan, 3]]])
+
+
 def test_a_word_among_later_lines_is_named():
     *lines, bad, last = FORMATS["toa5"].text([1, 2, 3, 4, 77.25, 6]).encode().splitlines()
     messages = []

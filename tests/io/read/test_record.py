@@ -24,6 +24,7 @@ SPELLINGS = {
     "trailing minus": CLEAN.replace("-0.25", "0.25-"),
     "full-width digits": CLEAN.replace("1200", "\uff11\uff12\uff10\uff10"),
     "a spreadsheet's error": CLEAN.replace("007,\n", "007,#DIV/0!\n"),
+    "per cent signs": CLEAN.replace("1.5", "1.5%"),
     "thousands": CLEAN.replace("1200", '"1,200"'),
     "spaces": CLEAN.replace(",", " , "),
     "other names": CLEAN.replace("time,station", "Date Time,Site_ID"),

@@ -18,11 +18,7 @@ def read_query(text: str, query: str | None) -> tuple[pd.DataFrame, str]:
     """Return the rows that a query selects from the database at a URL, and a name for messages."""
     # Any other part of a mistyped URL may be the password.
     scheme = text.strip().partition(":")[0]
-    source = (
-        text.partition("?")[0]
-        if scheme == "sqlite" and "@" not in text
-        else f"the {scheme} database"
-    )
+    source = f"the {scheme} database"
     try:
         import sqlalchemy
     except ImportError:

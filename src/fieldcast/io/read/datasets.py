@@ -140,7 +140,9 @@ def _as_read(dataset: xr.Dataset, variable: xr.DataArray) -> xr.DataArray:
     if observed is None or observed.attrs.get("flag_meanings") != FLAGS["observed"]:
         return variable
     rejected = dataset.get(f"{variable.name}_reading", np.nan)
-    return variable.copy(data=variable.where(observed == 1, rejected).to_numpy())
+    readings = variable.copy(data=variable.where(observed == 1, rejected).to_numpy())
+    # The fill's own verdicts are left out, so that the readings are judged afresh.
+    return readings.assign_attrs(ancillary_variables=f"{variable.name}_provisional")
 
 
 def _reading_variables(

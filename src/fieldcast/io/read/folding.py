@@ -12,7 +12,7 @@ from fieldcast.io.read.table import Table
 from fieldcast.io.read.time_columns import MONTHS, date_parts, holds_dates
 from fieldcast.options.reading import ReadOptions
 
-_NUMBERED = re.compile(r"(h|hr|hour|he|d|day|m|month|value)?[ _]?(\d\d?)(h|:00|:00:00)?", re.I)
+_NUMBERED = re.compile(r"(h|hr|hour|he|d|day|m|month|value)?[ _]?(\d\d?)(h|:00|:00:00|\.0)?", re.I)
 _PARTS = {24: "hour", 31: "day", 12: "month"}
 
 

@@ -110,9 +110,7 @@ def _read_text(
     """Parse columns of text, each distinct cell once. Columns of words are left out."""
     indices, text = shared_text(table.frame[name] for name in names)
     text, texts = _with_plain_digits(text), dict(zip(names, indices, strict=True))
-    bare = text.str.lstrip("< ")
-    if table.hints.marks:
-        bare = bare.str.rstrip(table.hints.marks)
+    bare = text.str.lstrip("< ").str.rstrip("% " + table.hints.marks)
     decimal_mark = options.decimal_mark or _find_decimal_mark(table, texts, bare)
     numbers = _parse(bare, decimal_mark).to_numpy(float)
     is_limit = text.str.startswith("<").to_numpy(bool) & ~np.isnan(numbers)
@@ -186,7 +184,7 @@ def read_number(text: str, decimal_mark: str | None) -> tuple[float, str | None]
         return float(text), decimal_mark
     if text.casefold() in MISSING_WORDS:
         return np.nan, decimal_mark
-    bare = re.sub(_ACCOUNTANTS_MINUS, r"-\1\2", text.translate(_TO_ASCII)).lstrip("< ")
+    bare = re.sub(_ACCOUNTANTS_MINUS, r"-\1\2", text.translate(_TO_ASCII)).lstrip("< ").rstrip("% ")
     by_mark = {}
     possible_marks = ".," if "," in bare or decimal_mark == "," else "."
     for mark in possible_marks:

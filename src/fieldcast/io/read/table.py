@@ -246,7 +246,7 @@ def plain_name(name: str) -> str:
 
     So `Station ID` and `station_id` are one name, as are `Time (UTC)` and `time`.
     """
-    return re.sub(r"\(.*\)|\[.*\]|[\W_]", "", name.casefold())
+    return re.sub(r"\(.*\)|\[.*\]|[\W_]", "", unicodedata.normalize("NFKC", name).casefold())
 
 
 def words_of(name: str) -> list[str]:

@@ -54,6 +54,11 @@ def find_any_header(raw: RawTable, shared: Sequence[str], *versions: Sequence[st
     return next((row for row in found if row is not None), None)
 
 
+def in_capitals(table: Table) -> Table:
+    """Return the table with names spelled like MESS_DATUM, however someone has respelled them."""
+    return table.renamed({name: name.upper().replace(" ", "_") for name in table.frame.columns})
+
+
 def by_pattern(
     table: Table, patterns: Mapping[str, Column | None], missing: tuple[str, ...] = ()
 ) -> dict[str, Column]:

@@ -6,7 +6,7 @@ from dataclasses import replace
 from functools import reduce
 
 from fieldcast.io.read.columns import STATION
-from fieldcast.io.read.dialects.describe import by_pattern, describe_export
+from fieldcast.io.read.dialects.describe import by_pattern, describe_export, in_capitals
 from fieldcast.io.read.header import preamble_facts
 from fieldcast.io.read.raw_table import RawTable, find_header, stacked_tables, table_at
 from fieldcast.io.read.table import Column, Table
@@ -28,7 +28,7 @@ def find_fluxnet(raw: RawTable) -> int | None:
 
 def read_fluxnet(raw: RawTable, header: int) -> Iterator[Table]:
     """Read the half hours or hours of FLUXNET and AmeriFlux, in local standard time."""
-    table = table_at(raw, header)
+    table = in_capitals(table_at(raw, header))
     readings = by_pattern(table, FLUX_COLUMNS, missing=("-9999",))
     for name, column in readings.items():
         # Above 0, the value was filled in. In files of weeks, a QC column holds shares instead.
@@ -46,11 +46,11 @@ def read_fluxnet(raw: RawTable, header: int) -> Iterator[Table]:
     )
 
 
-HOBO_COLUMN = re.compile(r"(.+?)(?:, ([^(]*?))? ?\(LGR S/N: (\d+)(?:, SEN S/N: (\d+))?.*")
+HOBO_COLUMN = re.compile(r"(.+?)(?:, (.*?))? ?\WLGR S/N: (\d+)(?:, SEN S/N: (\d+))?.*", re.I)
 
 
 def find_hobo(raw: RawTable) -> int | None:
-    rows = enumerate(raw.head[:3])
+    rows = enumerate(raw.head[:20])
     return next((at for at, row in rows if any(map(HOBO_COLUMN.match, row[:9]))), None)
 
 

@@ -9,7 +9,7 @@ import pandas as pd
 from fieldcast.data.units import find_unit
 from fieldcast.io.read.dialects.describe import describe_export, position_in
 from fieldcast.io.read.raw_table import HEAD_ROWS, RawTable, find_header, stacked_tables, table_at
-from fieldcast.io.read.table import Column, Table
+from fieldcast.io.read.table import Column, Table, plain_name
 
 
 def find_coops(raw: RawTable) -> int | None:
@@ -129,7 +129,7 @@ def read_usgs_api(raw: RawTable, header: int) -> Iterator[Table]:
     table = table_at(raw, header)
     cells = {
         name: table.text(name).astype(str)
-        if name in table.frame
+        if table.named((plain_name(name),))
         else pd.Series("", table.frame.index)
         for name in ("parameter_code", "statistic_id", "unit_of_measure", "approval_status")
     }

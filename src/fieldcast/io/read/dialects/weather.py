@@ -7,12 +7,17 @@ from datetime import timedelta, timezone
 from itertools import dropwhile, pairwise, takewhile
 
 from fieldcast.data.units import split_unit
-from fieldcast.io.read.dialects.describe import by_pattern, describe_export, position_in
+from fieldcast.io.read.dialects.describe import (
+    by_pattern,
+    describe_export,
+    in_capitals,
+    position_in,
+)
 from fieldcast.io.read.raw_table import RawTable, find_header, stacked_tables, table_at
-from fieldcast.io.read.table import Column, Table
+from fieldcast.io.read.table import Column, Table, plain_name
 
 DWD_COLUMNS = {
-    r"STATIONS_ID|MESS_DATUM.*|QN.*|eor|.*_(I|IND|TEXT)|RSK?F|WRTR|STRUKTUR_VERSION": None,
+    r"STATIONS_ID|MESS_DATUM.*|QN.*|EOR|.*_(I|IND|TEXT)|RSK?F|WRTR|STRUKTUR_VERSION": None,
     r"R1|RSK?|RWS_10|RS_0[15]|MO_RR": Column("mm", kind="amount"),
     r"SDK|SD_10": Column("h", kind="amount"),
     r"SD_SO": Column("min", kind="amount"),
@@ -35,7 +40,7 @@ def read_dwd(raw: RawTable, header: int) -> Iterator[Table]:
     """Read the German Weather Service's station files. Its files of metadata yield nothing."""
     if find_header(raw, "MESS_DATUM") is None:
         return
-    table = table_at(raw, header)
+    table = in_capitals(table_at(raw, header))
     stamps = table.text("MESS_DATUM").astype(str)
     is_daily = len(stamps.iloc[0]) == 8
     if stamps.str.fullmatch(r"\d{12}").all():  # minutes were in Central European Time until 2000
@@ -59,12 +64,12 @@ def find_eccc(raw: RawTable) -> int | None:
 
 
 def read_eccc(raw: RawTable, header: int) -> Iterator[Table]:
-    """Read Environment Canada's hours, days and months. Each reading has its flag beside it."""
+    """Read Environment Canada's hours, days and months. Each reading has a flag named after it."""
     table = table_at(raw, header)
     readings = {}
-    for name, flag in pairwise(table.frame.columns):
-        if flag.endswith(" Flag"):
-            marks, is_direction = table.text(flag), "deg)" in name
+    for name in table.frame.columns:
+        for flag in table.named((plain_name(name) + "flag",)):
+            marks, is_direction = table.text(flag), "deg)" in name.casefold()
             readings[name] = Column(
                 split_unit(name)[1],
                 # A and F mark totals of several days, and E an estimate.
@@ -156,7 +161,7 @@ def find_knmi(raw: RawTable) -> int | None:
 
 def read_knmi(raw: RawTable, header: int) -> Iterator[Table]:
     """Read the hours and days of the Netherlands' weather service, which are in tenths."""
-    table = table_at(raw, header)
+    table = in_capitals(table_at(raw, header))
     hours = table.named(("hh", "h"))[:1]
     readings = by_pattern(table, KNMI_COLUMNS)
     traces = {
@@ -221,31 +226,32 @@ def read_ndbc(raw: RawTable, header: int) -> Iterator[Table]:
 
 
 def find_open_meteo(raw: RawTable) -> int | None:
-    is_known = find_header(raw, "latitude", "longitude", "utc_offset_seconds") == 0
-    return find_header(raw, "time") if is_known else None
+    places = find_header(raw, "latitude", "longitude", "utc_offset_seconds")
+    return None if places is None else find_header(raw, "time")
 
 
 def read_open_meteo(raw: RawTable, header: int) -> Iterator[Table]:
     """Read the longest block of an Open-Meteo export, under its table of places."""
-    blocks = list(stacked_tables(raw, "time", None, raw.head[header].index("time")))
-    if not blocks:
-        return
-    table = max(blocks, key=lambda block: len(block.frame))
-    rows = [dict(zip(raw.head[0], row, strict=False)) for row in raw.head[1:header]]
-    places = [row for row in rows if re.fullmatch(r"-?\d+", row.get("utc_offset_seconds", ""))]
-    has_hours = table.looks_like("time", ".*:")
+    at = list(map(plain_name, raw.head[header])).index("time")
+    blocks = list(stacked_tables(raw, raw.head[header][at].strip(), at, at))
+    table = max(blocks, key=lambda block: len(block.frame)) if blocks else table_at(raw, header)
+    time, above = table.column("time"), find_header(raw, "utc_offset_seconds") or 0
+    names = list(map(plain_name, raw.head[above]))
+    rows = [dict(zip(names, map(str.strip, row), strict=False)) for row in raw.head[above:header]]
+    places = [row for row in rows if re.fullmatch(r"-?\d+(\.0)?", row.get("utcoffsetseconds", ""))]
+    has_hours = table.looks_like(time, r".*:|\d+\.\d")
     for place in places:
-        own, offset = place.get("location_id"), timedelta(seconds=int(place["utc_offset_seconds"]))
+        own, offset = place.get("locationid"), timedelta(seconds=float(place["utcoffsetseconds"]))
         yield describe_export(
             table.rows(table.text("location_id") == own) if own else table,
             "Open-Meteo",
-            time=["time"],
+            time=[time],
             station=f"{place['latitude']},{place['longitude']}",
             position=(place["latitude"], place["longitude"]),
             readings={
                 name: Column("".join(re.findall(r"\((.*)\)", name)))
                 for name in table.frame.columns
-                if not re.fullmatch(r"time|location_id|.*\((iso8601|wmo code|unixtime)\)", name)
+                if not re.fullmatch(r"(?i)time|location.id|.*\((iso8601|wmo code|unixtime)\)", name)
             },
             zone=str(timezone(offset)) if has_hours else None,
             stamps="end" if has_hours else "start",
