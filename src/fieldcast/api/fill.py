@@ -155,7 +155,8 @@ def with_gap_columns(
             own["provisional"] = record.steps_with(record.provisional.get(name, none))
         columns[name] = own
     cells = {name: record.steps_with(gaps.listed(name)) for name in columns}
-    return replace(estimates, columns=columns, listed_cells=cells if options.within_span else None)
+    listed = cells if options.within_span else None
+    return replace(estimates, columns=columns, listed_cells=listed, stamps=record.stamps)
 
 
 def fill_summary(model: FillModel, gaps: Gaps, level: float) -> dict[str, Any]:

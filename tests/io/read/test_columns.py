@@ -1,8 +1,10 @@
 """Which column plays which part."""
 
 import pytest
-from helpers import read
+from helpers import read, simulated, wide
 from sample_tables import CLEAN
+
+from fieldcast import InputError
 
 
 def test_columns_named_as_quantities_are_one_stations_variables(write):
@@ -31,3 +33,40 @@ def test_named_value_columns_are_one_stations_variables(write):
         "a": [[1, 4]],
         "c": [[3, 6]],
     }
+
+
+def test_counters_identifiers_codes_and_events_are_no_readings(write):
+    header = "#,Product code,time,well,head,temp,QC_head,State of value,Logger ID,Stopped\n"
+    rows = [f"{day},X1,2024-01-0{day},W1,1.5,9,0,40,77," for day in (1, 2)]
+    record = read(write(header.replace("Logger ID", "RowID") + "\n".join(rows)))
+    assert (record.stations, list(record.values)) == (("W1",), ["head", "temp"])
+
+
+def test_a_constant_word_before_the_readings_names_the_station(write):
+    record = read(write("date,put,head,method\n2024-01-01,P7,1,tape\n2024-01-02,P7,2,tape\n"))
+    assert record.stations == ("P7",)
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        "date,time,min,HR\n2024-01-01,00:00,3,45\n2024-01-02,00:00,4,71\n",
+        "year,month,day,min,HR\n2024,1,1,3,45\n2024,1,2,4,71\n",
+    ],
+)
+def test_a_minimum_is_no_minute_and_a_humidity_no_hour(write, text):
+    record = read(write(text), layout="variables")
+    assert (list(record.values), str(record.step)) == (["HR", "min"], "1 day")
+
+
+def test_a_station_may_be_named_like_a_flag():
+    frame = wide(simulated(2, 60)[1].round()).set_axis(["Boise ID", "Laval QC"], axis=1)
+    assert read(frame).stations == ("Boise ID", "Laval QC")
+
+
+def test_an_id_that_leaves_rows_alike_names_no_station(write):
+    keys = [f"2024-01-0{day},{depth}" for day in (1, 2, 3) for depth in (1, 2, 3)]
+    rows = [f"{key},{number}" for number, key in enumerate([*keys, keys[0]])]
+    assert read(write("\n".join(["date,probe_id,temp", *rows[:-1]]))).stations == ("1", "2", "3")
+    with pytest.raises(InputError, match="several values"):
+        read(write("\n".join(["date,depth_id,temp", *rows])))

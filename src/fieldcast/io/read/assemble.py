@@ -67,9 +67,8 @@ def assemble(
 
     shape, values, provisional = (len(stations), len(times)), {}, {}
     averages = step is not None or any(sheet.table.hints.instruments for sheet in sheets)
-    variables = with_kinds(
-        {name: Variable(name, unit) for name, unit in names.items()}, kinds or {}
-    )
+    variables = {name: Variable(name, unit) for name, unit in names.items()}
+    variables = with_kinds(with_kinds(variables, tables.kinds), kinds or {})
     lengths = _lengths(times, axis.step) if spacing else None
     for name, own in entries.items():
         cells, numbers = (np.concatenate([each[at] for each in own]) for at in (0, 1))
@@ -115,9 +114,10 @@ def assemble(
 
 def _lengths(times: pd.DatetimeIndex, step: Step) -> Array:
     """Return the length of each step, as months differ, and days do where the clocks change."""
-    edges = Clock.binning(times[0], step).times(np.arange(len(times) + 1)) if step.months else None
-    edges = times.append(times[-1:] + step.duration) if edges is None else edges
-    return np.maximum((edges[1:] - edges[:-1]) / step.duration, 0.01)
+    edges = pd.DatetimeIndex(times.append(times[-1:] + step.duration))
+    if step.months:
+        edges = Clock.binning(times[0], step).times(np.arange(len(times) + 1))
+    return np.maximum(np.asarray((edges[1:] - edges[:-1]) / step.duration), 0.01)
 
 
 def _settle(

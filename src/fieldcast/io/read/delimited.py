@@ -6,7 +6,7 @@ import re
 from collections import Counter
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from functools import cached_property
 from itertools import islice
 from typing import IO, Self
@@ -17,6 +17,7 @@ import pyarrow.csv as arrow_csv
 
 from fieldcast.data.errors import InputError
 from fieldcast.io.read.columns import KEY_NAMES, VARIABLE
+from fieldcast.io.read.numbers import GROUPED_BY_POINTS
 from fieldcast.io.read.raw_table import HEAD_ROWS
 from fieldcast.io.read.sources import File, check_line_count
 from fieldcast.io.read.table import plain_name
@@ -26,6 +27,9 @@ SEPARATORS = "\t;|,"
 """On a tie the earlier wins: a file with semicolons may also hold decimal commas."""
 LARGE_BYTES = 2_000_000
 LONGEST_LINE = 1 << 22
+MOST_STRAY_COLUMNS = 30
+_SET_BY_SPACES = r" *[^\s\d]*+\d\S*+( +[^\s,;|]++)+\s*"
+_SPACES_OVER_TABS = r"(?m)^ *[A-Za-z]\S*( +\S+){3,} *\n *\d+ +\d+ [\d ]*\t"
 EMPTY_WORDS = ("", "NA", "N/A", "NaN", "nan", "null", "NULL", "None")
 
 
@@ -33,7 +37,7 @@ EMPTY_WORDS = ("", "NA", "N/A", "NaN", "nan", "null", "NULL", "None")
 def decoded(file: File, options: ReadOptions) -> Iterator[IO[str]]:
     """Open a file as text, and turn errors of decoding and parsing into messages."""
     try:
-        with file.open() as binary, io.TextIOWrapper(binary, options.encoding, newline="") as text:
+        with file.open() as binary, io.TextIOWrapper(binary, options.encoding) as text:
             yield text
     except UnicodeError:
         name = "UTF-8" if options.is_utf8 else options.encoding
@@ -59,10 +63,10 @@ class DelimitedText:
 
     @classmethod
     def open(cls, file: File, options: ReadOptions) -> Self:
-        """Read the first lines, and choose the separator that splits the most of them alike."""
+        """Read the first lines, and choose the separator."""
         with decoded(file, options) as text:
             lines = list(islice(iter(lambda: text.readline(LONGEST_LINE), ""), HEAD_ROWS))
-            separator = max(SEPARATORS, key=lambda mark: _count_agreeing_rows(_split(lines, mark)))
+            separator = _choose_separator(lines)
         check_line_count(file)
         return cls(file, options, lines, separator)
 
@@ -78,9 +82,6 @@ class DelimitedText:
     def head(self) -> list[list[str]]:
         return _split(self.lines, self.separator)
 
-    def split_at_spaces(self) -> Self:
-        return replace(self, separator=" ")
-
     def body(self, start: int, ragged: bool = False) -> pd.DataFrame:
         width = max(map(len, self.head[max(start - 1, 0) :]))
         cells = (
@@ -88,12 +89,12 @@ class DelimitedText:
         )
         if cells is None:
             with decoded(self.file, self.options) as text:
-                if ragged:
-                    width = max(line.count(self.separator) for line in text) + 1
-                    text.seek(0)
+                widest = max(map(self._count_cells, text), default=1)
+                width = widest if ragged else max(width, min(widest, width + MOST_STRAY_COLUMNS))
+                text.seek(0)
                 cells = pd.read_csv(
                     text,
-                    sep=self.separator,
+                    sep=r"\s+" if self.separator == " " else self.separator,
                     skiprows=start,
                     names=range(width),
                     dtype=str,
@@ -102,6 +103,9 @@ class DelimitedText:
                     skipinitialspace=self.separator != "\t",
                 )
         return cells.set_axis(pd.RangeIndex(start + 1, start + 1 + len(cells)))
+
+    def _count_cells(self, line: str) -> int:
+        return len(line.split()) if self.separator == " " else line.count(self.separator) + 1
 
     def _read_with_arrow(self, start: int, width: int) -> pd.DataFrame | None:
         """Return the rows from `start` on, or None unless they are all alike.
@@ -137,7 +141,7 @@ class DelimitedText:
 
     def _decimal_columns(self, start: int) -> list[int]:
         """Return the columns that start with plain decimals, and that no header calls a key."""
-        rows = self.head[start:]
+        rows = self.head[start:][: 20 + 20_000 // max(map(len, self.head))]
         names = KEY_NAMES - {"lat", "latitude"} | {*VARIABLE, "id", "name"}
         for role, columns in self.options.columns.items():
             if role != "value":
@@ -147,6 +151,8 @@ class DelimitedText:
             keys.update(at for at, cell in enumerate(row) if plain_name(cell) in names)
         if any(re.fullmatch(r"[\d.+-]*,\d+", cell) for row in rows for cell in row):
             return []
+        if self.options.decimal == "comma":
+            return []
         return [
             at
             for at, cells in enumerate(zip(*filter(None, rows), strict=False))
@@ -154,14 +160,34 @@ class DelimitedText:
         ]
 
 
+def _choose_separator(lines: list[str]) -> str:
+    """Return the separator that splits the most lines alike, or a space if they have no other."""
+    rows = [line for line in lines if line.strip() and line[0] != "#"]
+    if not rows and len(lines) == HEAD_ROWS:  # only the USGS writes so many comments
+        return "\t"
+    separator = max(SEPARATORS, key=lambda mark: _count_agreeing_rows(_split(rows or lines, mark)))
+    if separator not in "".join(rows):
+        separator = max(SEPARATORS, key="".join(lines).count)
+    last = rows[-HEAD_ROWS // 2 :]
+    in_spaces = sum(bool(re.fullmatch(_SET_BY_SPACES, line)) for line in last)
+    # Tabs may be mere spacing, under a header that is set by spaces.
+    is_mixed = separator == "\t" and re.search(_SPACES_OVER_TABS, "".join(rows))
+    is_spaced = in_spaces > sum(separator in line for line in last) or separator not in "".join(
+        lines
+    )
+    return " " if is_mixed or is_spaced else separator
+
+
 def _are_plain_decimals(cells: tuple[str, ...]) -> bool:
-    """Return whether each cell is empty or a plain number, and some have a decimal point."""
-    return any("." in cell for cell in cells) and all(
+    """Return whether each cell is empty or a plain number, and some point is surely decimal."""
+    return any("." in cell and not re.fullmatch(GROUPED_BY_POINTS, cell) for cell in cells) and all(
         cell in EMPTY_WORDS or re.fullmatch(r"-?\d+(\.\d+)?([eE][+-]?\d+)?", cell) for cell in cells
     )
 
 
 def _split(lines: list[str], separator: str) -> list[list[str]]:
+    if separator == " ":
+        lines = [line.replace("\t", " ").strip() for line in lines]
     return list(csv.reader(lines, delimiter=separator, skipinitialspace=separator != "\t"))
 
 
