@@ -8,6 +8,7 @@ from fieldcast.data.errors import InputError
 if TYPE_CHECKING:
     from fieldcast import kernels as kernels
     from fieldcast.api.backtest import backtest as backtest
+    from fieldcast.api.check import check as check
     from fieldcast.api.example_network import example_network as example_network
     from fieldcast.api.explain import Explanation as Explanation
     from fieldcast.api.explain import explain as explain
@@ -29,6 +30,7 @@ __version__ = "0.5.0"
 # wait for pandas and SciPy, nor any verb for another's libraries.
 _MODULES = {
     "inspect": "inspect",
+    "check": "check",
     "fill": "fill",
     "forecast": "forecast",
     "map": "map",

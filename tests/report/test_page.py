@@ -18,8 +18,8 @@ from fieldcast.options.verbs import BacktestOptions
 from fieldcast.report.contents import Contents
 from fieldcast.report.page.write import write_page
 from fieldcast.report.sentences import of_backtest
-from fieldcast.screening.oddities import find_oddities
 from fieldcast.screening.screen import screen
+from fieldcast.screening.spells import odd_sensors
 
 NAMES = {
     "sim1": "</script><script>alert(1)</script>",
@@ -218,14 +218,12 @@ def test_a_loss_is_told_as_plainly_as_a_win(interval, verdict):
 
 def test_odd_sensors_are_named_and_sound_ones_are_not():
     readings = simulate_network(9, 600)[1]
-    assert find_oddities(screen(readings), "pm25") == []
+    assert odd_sensors(screen(readings), "pm25") == []
     values = readings.values["pm25"]
     values[0], values[1, 300], values[2, 100:140] = 5, 9999, values[2, 100]
     values[3] = np.random.default_rng(0).permutation(values[3])
     values[4], values[5, 200:260] = np.nan, 0
-    assert [
-        (each["station"], each["kind"]) for each in find_oddities(screen(readings), "pm25")
-    ] == [
+    assert [(each["station"], each["kind"]) for each in odd_sensors(screen(readings), "pm25")] == [
         ("sim1", "unusable"),
         ("sim2", "spikes"),
         ("sim3", "frozen"),

@@ -53,6 +53,12 @@ def test_a_code_is_found_where_another_station_really_reads_as_much():
     assert failures(values) == {"code": cells(1, 100, 104)}
 
 
+def test_a_smooth_sensor_that_drops_to_zero_and_back_gives_a_code():
+    values = network(6, 6, 0.03, 2).clip(0)  # a river that comes to 0 in winter
+    values[0, 30:40] = values[0, 42:46] = 0
+    assert failures(values, "temp") == {"code": cells(0, 30, 40) + cells(0, 42, 46)}
+
+
 def test_a_flux_of_minus_99_is_real():
     values = network(0, 90, 15, 0)
     assert (values == -99).sum() > 3

@@ -3,31 +3,36 @@ import pytest
 
 import fieldcast
 from fieldcast.data.simulate import simulate_network
-from fieldcast.screening.screen import find_spikes, screen
+from fieldcast.data.variables import Variable
+from fieldcast.screening.screen import screen
+from fieldcast.screening.spikes import find_spikes
 
 
-def test_a_jump_is_a_spike_only_if_the_network_does_not_share_it():
-    values = np.random.default_rng(0).normal(1, 0.1, (4, 200))
-    values[0, 50] = values[:, 120] = 300
-    assert np.argwhere(find_spikes(values)).tolist() == [[0, 50]]
+def test_a_jump_is_a_spike_only_if_nothing_bears_it_out():
+    values = np.random.default_rng(0).normal(1, 0.1, (4, 1000))
+    values[0, 50] = values[:, 120] = values[2, -1] = 300
+    values[1, 80:83] = 600, np.nan, 550
+    assert np.argwhere(find_spikes(values, Variable("pm25"))).tolist() == [[0, 50], [2, 999]]
 
 
 def faulty_record():
     values = simulate_network(6, 200)[1].values["pm25"]
-    values[0], values[1, 2:], values[2], values[3, 50] = 5, np.nan, np.nan, 9999
+    values[0], values[1, 2:], values[2] = 5, np.nan, np.nan
+    values[3, 50], values[4, 60:63] = 9000, 65535
     wind = np.random.default_rng(0).uniform(0, 360, values.shape)
     return simulate_network(6, 200)[1].with_values({"pm25": values, "wd": wind})
 
 
-def test_a_screening_gives_verdicts_and_leaves_the_readings():
+def test_a_screening_makes_gaps_of_failures_and_keeps_the_readings():
     record = screen(faulty_record())
     assert record.unusable["pm25"] == {
         "sim1": "stuck at 5",
         "sim2": "fewer than 3 readings",
         "sim3": "no readings",
     }
-    assert np.isnan(record.trusted("pm25")).sum(axis=1).tolist() == [200, 200, 200, 1, 0, 0]
-    assert record.values["pm25"][3, 50] == 9999
+    assert np.isnan(record.values["pm25"]).sum(axis=1).tolist() == [200, 198, 200, 0, 3, 0]
+    assert np.isnan(record.trusted("pm25")).sum(axis=1).tolist() == [200, 200, 200, 1, 3, 0]
+    assert (record.values["pm25"][3, 50], record.as_read.values["pm25"][4, 60]) == (9000, 65535)
     assert [each.kind for each in record.variables.values()] == ["level", "direction"]
 
 
@@ -41,11 +46,12 @@ def test_rows_and_a_grid_give_an_online_model_the_same_readings():
     np.testing.assert_array_equal(from_grid.rows.values["pm25"], from_rows.rows.values["pm25"])
 
 
-@pytest.mark.parametrize("verb", ["inspect", "fill", "forecast", "summarize", "explain"])
+@pytest.mark.parametrize("verb", ["inspect", "check", "fill", "forecast", "summarize", "explain"])
 def test_a_verb_screens_its_record_once(verb, monkeypatch):
     calls = []
     monkeypatch.setattr(
-        "fieldcast.screening.screen.find_spikes", lambda each: calls.append(1) or find_spikes(each)
+        "fieldcast.screening.screen.find_spikes",
+        lambda *each: calls.append(1) or find_spikes(*each),
     )
     getattr(fieldcast, verb)(fieldcast.example_network(steps=60))
     assert len(calls) == 1

@@ -1,5 +1,7 @@
-"""Summaries in plain types: of what was read, of a fill, and of a forecast or a map."""
+"""Summaries in plain types: of what was read, of a check, of a fill, and of a forecast or a map."""
 
+from collections import Counter
+from collections.abc import Sequence
 from copy import deepcopy
 from typing import Any
 
@@ -8,10 +10,11 @@ import numpy as np
 from fieldcast.data.arrays import Mask
 from fieldcast.data.gaps import runs, within_span
 from fieldcast.data.places import known_positions
+from fieldcast.data.rejection import flagged_as
 from fieldcast.models.fill.gap_model import Fills, GapModel
-from fieldcast.models.fill.history import columns_in
 from fieldcast.models.fill.model import FillModel, Gaps
 from fieldcast.screening.screen import ScreenedRecord
+from fieldcast.screening.spells import Spell, count_flags, untested
 
 ENOUGH_FILLS = 20_000
 
@@ -54,9 +57,25 @@ def _describe_variable(record: ScreenedRecord, name: str) -> dict[str, Any]:
         "unusable": dict(record.unusable[name]),
         "spikes": [
             {"station": record.stations[row], "time": str(record.times[step])}
-            for row, step in np.argwhere(record.spikes[name])
+            for row, step in np.argwhere(flagged_as(record.flags[name], "spike"))
         ],
+        "flagged": count_flags(record, name),
     }
+
+
+def describe_check(record: ScreenedRecord, spells: Sequence[Spell]) -> dict[str, Any]:
+    """Return how many spells and readings were flagged, and which tests could not be made."""
+    counts = Counter(spell.variable for spell in spells)
+    variables = {
+        name: {
+            "readings": int(np.isfinite(values).sum()),
+            "spells": counts[name],
+            "flagged": count_flags(record, name),
+            "not_tested": untested(record, name),
+        }
+        for name, values in record.as_read.values.items()
+    }
+    return {"step": str(record.step), "variables": variables, "notes": list(record.notes)}
 
 
 def describe_fills(model: FillModel, gaps: Gaps, name: str) -> dict[str, Any]:
@@ -89,6 +108,7 @@ def describe_fills(model: FillModel, gaps: Gaps, name: str) -> dict[str, Any]:
             for station, why in whole.unusable[name].items()
             if station in record.stations
         },
+        "flagged": count_flags(record, name),
         "model": None,
         "validation": None,
     }
@@ -97,7 +117,7 @@ def describe_fills(model: FillModel, gaps: Gaps, name: str) -> dict[str, Any]:
         summary |= deepcopy(main_model.summary)
         if validation := summary["validation"]:
             validation["expected_mae"] = _expected_error(served)
-        spikes = whole.spikes[name][np.ix_(rows, columns_in(model.grid, record.grid))]
+        spikes = flagged_as(record.flags[name], "spike") & np.isfinite(record.values[name])
         summary["model"]["spikes_ignored"] = int(spikes.sum())
     return summary
 
@@ -113,7 +133,11 @@ def describe_run(record: ScreenedRecord, model: str, level: float) -> dict[str, 
     """Return what the summaries of a forecast and of a map have in common."""
     rows = record.rows
     variables = {
-        name: {"readings": int(np.isfinite(column).sum()), "unusable": dict(record.unusable[name])}
+        name: {
+            "readings": int(np.isfinite(column).sum()),
+            "unusable": dict(record.unusable[name]),
+            "flagged": count_flags(record, name),
+        }
         for name, column in rows.values.items()
     }
     return {

@@ -20,12 +20,14 @@ from fieldcast.data.errors import InputError
 from fieldcast.data.estimates import Estimates, Request
 from fieldcast.data.gaps import gap_lengths
 from fieldcast.data.record import Record
+from fieldcast.data.rejection import Rejection
 from fieldcast.data.timegrid import Step
 from fieldcast.data.variables import by_variable
 from fieldcast.io.read.record import Data, read
 from fieldcast.io.write.files import SERIES_SUFFIXES
 from fieldcast.io.write.tables import check_wide
 from fieldcast.models.fill.gathered import gathered_draws, gathered_prediction
+from fieldcast.models.fill.history import columns_in, overlay
 from fieldcast.models.fill.model import FillModel, Gaps, check_fillable
 from fieldcast.models.protocol import Choice
 from fieldcast.models.registry import model_class
@@ -53,8 +55,10 @@ def fill(data: Data, options: FillOptions) -> Result:
     table, in the container that the data came in
         `time`, `station`, `variable`, `value` (the reading, or the median), `lower` and `upper`
         (the central interval), `mean`, `observed` and `gap_steps`. `above` adds
-        `probability_above` and `limit`. `attrs["summary"]` holds the validation error and the
-        stations that were not filled. With `output`, only that summary is returned.
+        `probability_above` and `limit`. If any reading is flagged, `flag` has its kind and
+        `reading` its value, even where it was rejected and filled. `attrs["summary"]` holds the
+        validation error and the stations that were not filled. With `output`, only that summary
+        is returned.
 
     Examples
     --------
@@ -94,10 +98,18 @@ def read_for(
     saved: FillModel | None, data: Data, options: RecordOptions, bounds: GivenBounds
 ) -> ScreenedRecord:
     """Read and screen a record, in the step and the conventions of any saved model."""
-    if saved:
-        options = replace(options, step=saved.gathering_step)
-        return screen(read(data, options, saved.conventions, saved.part))
-    return screen(read(data, options, part="choose").with_bounds(as_bounds(bounds)))
+    if not saved:
+        return screen(read(data, options, part="choose").with_bounds(as_bounds(bounds)))
+    reject = saved.rejection.continued_by(Rejection(options.reject)).reject
+    options = replace(options, step=saved.gathering_step, reject=reject)
+    record = read(data, options, saved.conventions, saved.part)
+    record = replace(record, rejection=saved.rejection.continued_by(record.rejection))
+    # A few new readings are judged together with the model's, as alone they would show no fault.
+    grid = overlay(saved.grid, record.grid).grid
+    whole = replace(saved, grid=grid, rejection=record.rejection).screened
+    return whole.within(
+        record, np.ix_(grid.rows_of(record.stations), columns_in(grid, record.grid))
+    )
 
 
 def fit_filler(record: ScreenedRecord, options: FillOptions, only_for: Gaps | None) -> FillModel:
@@ -145,11 +157,15 @@ def with_gap_columns(
 ) -> Estimates:
     """Add the columns that only a fill has."""
     record, columns = gaps.record, {}
+    has_flags = any(flags.any() for flags in record.flags.values())
     for name, values in record.whole_steps.values.items():
         observed = np.isfinite(values)
         own = estimates.columns[name] | {"observed": observed, "gap_steps": gap_lengths(~observed)}
         for number, draw in enumerate(gathered_draws(model, gaps, name, options.draws), start=1):
             own[f"draw_{number}"] = draw
+        if has_flags:
+            own["flag"] = flags = record.steps_with(record.flags[name])
+            own["reading"] = np.where(flags, record.as_read.whole_steps.values[name], np.nan)
         if record.provisional:
             none = np.zeros(record.values[name].shape, bool)
             own["provisional"] = record.steps_with(record.provisional.get(name, none))

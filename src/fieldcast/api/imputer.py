@@ -12,6 +12,7 @@ from fieldcast.data.arrays import Array, Indices
 from fieldcast.data.errors import InputError
 from fieldcast.data.estimates import Request
 from fieldcast.data.record import Grid, Record, check_size
+from fieldcast.data.rejection import Rejection
 from fieldcast.data.timegrid import Step, find_grid
 from fieldcast.models.fill.model import FillModel, Gaps
 from fieldcast.models.protocol import Choice
@@ -113,7 +114,7 @@ def _as_record(series: Array, first_step: int) -> ScreenedRecord:
     times = pd.date_range(start, periods=series.shape[1], freq=STEP.duration)
     names = tuple(f"{column:04}" for column in range(len(series)))
     grid = Grid(times, STEP, names, {"value": series}, np.full((len(names), 2), np.nan))
-    return screen(Record.of(grid))
+    return screen(Record.of(grid, rejection=Rejection("none")))  # a transformer keeps its input
 
 
 def _steps_of(table: Any, rows: int) -> Indices:

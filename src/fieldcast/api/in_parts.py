@@ -13,6 +13,7 @@ from fieldcast.data.errors import InputError
 from fieldcast.data.places import kilometres
 from fieldcast.data.progress import Progress
 from fieldcast.data.wording import listed
+from fieldcast.io.read.exclusions import read_exclusions
 from fieldcast.io.read.opening import Source
 from fieldcast.io.read.parts import LoadedArchive, Part, open_archive, split_groups, split_tiles
 from fieldcast.io.read.record import open_stations
@@ -24,11 +25,11 @@ from fieldcast.io.write.part_files import (
     set_aside,
     write_part,
 )
-from fieldcast.options.reading import ReadOptions
+from fieldcast.options.reading import RecordOptions
 from fieldcast.options.shared import FilePath, PartsOptions
 from fieldcast.options.verbs import BacktestOptions, FillOptions, ForecastOptions, SummarizeOptions
 
-VERBS: dict[str, type[ReadOptions]] = {
+VERBS: dict[str, type[RecordOptions]] = {
     "fill": FillOptions,
     "forecast": ForecastOptions,
     "summarize": SummarizeOptions,
@@ -36,7 +37,7 @@ VERBS: dict[str, type[ReadOptions]] = {
 }
 USUAL_MARGIN = 0.25
 """The margin around a tile, as a share of its side."""
-OPTIONAL_COLUMNS = {"unit": "", "provisional": False}
+OPTIONAL_COLUMNS = {"unit": "", "provisional": False, "flag": "", "reading": float("nan")}
 """Every file has these columns, as a reader of the folder takes the columns of the first."""
 
 
@@ -110,6 +111,8 @@ def in_parts(
         group_by=group_by, tiles=tiles, margin=margin, workers=workers, scheduler=scheduler
     )
     reading = _checked(verb, split, options)
+    if reading.exclude is not None:  # read once, so that an edit to the file renews the parts
+        options["exclude"] = read_exclusions(reading)
     paths = [Path(each) for each in as_list(data) if not is_url(each)]
     archive, table = open_archive(as_list(data), reading), open_stations(stations, reading)
     if group_by is not None:
@@ -153,7 +156,7 @@ def _run_part(work: Work, job: tuple[Part, str]) -> dict[str, Any]:
     table.attrs = {}
     if part.own:
         table = table[table["station"].isin(part.own)]
-    optional = {"fill": ["unit", "provisional"], "backtest": []}.get(work.verb, ["unit"])
+    optional = {"fill": list(OPTIONAL_COLUMNS), "backtest": []}.get(work.verb, ["unit"])
     table = table.assign(**{name: table.get(name, OPTIONAL_COLUMNS[name]) for name in optional})
     table = table.astype({name: float for name, kind in table.dtypes.items() if kind == "float32"})
     if work.column not in table:
@@ -172,7 +175,7 @@ def _fingerprint(work: Work, part: Part) -> str:
     ).hexdigest()
 
 
-def _checked(verb: str, split: PartsOptions, options: dict[str, Any]) -> ReadOptions:
+def _checked(verb: str, split: PartsOptions, options: dict[str, Any]) -> RecordOptions:
     """Refuse what cannot be done in parts, and return the verb's options."""
     if verb not in VERBS:
         raise InputError(f"'{verb}' cannot be run in parts. These can: {listed(list(VERBS))}.")

@@ -17,6 +17,7 @@ from fieldcast.cli.terminal import print_message, print_summary, progress_bar, s
 from fieldcast.data.errors import InputError
 from fieldcast.data.wording import counted
 from fieldcast.options import verbs
+from fieldcast.options.check import CheckOptions
 from fieldcast.options.declare import Options
 from fieldcast.options.shared import PartsOptions
 
@@ -35,6 +36,8 @@ class Command:
     """The word beside the progress bar, if there is one."""
     needs_output: bool = False
     runs_in_parts: bool = False
+    table_lines: Callable[[Any, Mapping[str, Any]], Iterable[str]] | None = None
+    """Prints the result's rows, if no file takes them."""
 
     def run(self, data: list[str], as_json: bool, **keywords: Any) -> None:
         own = {each.name for each in fields(self.options)}
@@ -51,10 +54,11 @@ class Command:
         )
         written = summary.pop("written", None)
         lines = list(self.lines(summary))
-        if table is not None and self.name == "summarize":
-            lines += summaries.statistic_lines(table, summary)
+        if table is not None and self.table_lines:
+            lines += self.table_lines(table, summary)
         if table is not None and as_json:  # with no file to hold them, the JSON has the rows too
-            plain = table.astype({"time": str} if "time" in table else {}).astype(object)
+            times = [name for name, kind in table.dtypes.items() if kind.kind == "M"]
+            plain = table.astype(dict.fromkeys(times, str)).astype(object)
             summary["rows"] = plain.where(table.notna(), None).to_dict("records")
         print_summary(summary, [*lines, *self._wrote(written, keywords)], as_json)
 
@@ -80,6 +84,13 @@ COMMANDS = (
         "Show what was read: stations, variables, step, span, gaps and oddities.",
         verbs.InspectOptions,
         summaries.inspect_lines,
+    ),
+    Command(
+        "check",
+        "Find the spells in which a sensor looks faulty, each with a verdict and its evidence.",
+        CheckOptions,
+        summaries.check_lines,
+        table_lines=summaries.spell_lines,
     ),
     Command(
         "fill",
@@ -121,6 +132,7 @@ COMMANDS = (
         summaries.fill_lines,
         "Summarizing",
         runs_in_parts=True,
+        table_lines=summaries.statistic_lines,
     ),
     Command(
         "backtest",

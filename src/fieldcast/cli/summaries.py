@@ -30,6 +30,7 @@ def fill_lines(summary: Mapping[str, Any]) -> Iterator[str]:
             yield f"  {counted(empty, 'cell')} left empty, beyond `max_gap` or between campaigns."
         if model := result["model"]:
             yield from _model_lines(model, result["validation"], summary["model_step"])
+        yield from _flag_lines(result["flagged"])
         yield from _by_reason("Not filled", result["not_filled"])
     yield from (f"Note: {note}" for note in summary["notes"])
 
@@ -43,6 +44,7 @@ def run_lines(summary: Mapping[str, Any]) -> Iterator[str]:
         if result.get("past") == "gp":
             help = f", with {listed(result['covariates'])}" if result["covariates"] else ""
             yield f"  Steps within the record are mapped by the spectral GP{help}."
+        yield from _flag_lines(result["flagged"])
         yield from _by_reason("Unusable", result["unusable"])
     yield from (f"Note: {note}" for note in summary["notes"])
 
@@ -79,10 +81,31 @@ def inspect_lines(description: Mapping[str, Any]) -> Iterator[str]:
             f"{counted(variable['longest_gap_steps'], 'step')}; "
             f"{counted(variable['outage_steps'], 'step')} with no station running"
         )
+        yield from _flag_lines(variable["flagged"])
         yield from _by_reason("Unusable", variable["unusable"])
         if spikes := [f"{spike['station']} at {spike['time']}" for spike in variable["spikes"]]:
             yield f"  Spikes: {listed(spikes)}"
     yield from (f"Note: {note}" for note in description["notes"])
+
+
+def check_lines(summary: Mapping[str, Any]) -> Iterator[str]:
+    for name, result in summary["variables"].items():
+        spells = counted(result["spells"], "spell") if result["spells"] else "no fault found"
+        yield f"{name}: {spells} in {counted(result['readings'], 'reading')}."
+        yield from _flag_lines(result["flagged"], advice="")
+        for tests, reasons in result["not_tested"].items():
+            yield from _by_reason(f"Not tested for {tests}", reasons)
+    yield from (f"Note: {note}" for note in summary["notes"])
+
+
+def spell_lines(table: "pd.DataFrame", _summary: Mapping[str, Any]) -> Iterator[str]:
+    """List the spells: those that fail first, and the longest first among them."""
+    ranked = table.assign(rank=table["start"] - table["end"]).sort_values(["verdict", "rank"])
+    shown = ranked.head(PRINTED_ROWS).drop(columns=["rank", "size"]).astype(str)
+    if len(shown):
+        yield from columns_of([list(shown), *shown.to_numpy().tolist()])
+    if len(table) > PRINTED_ROWS:
+        yield f"These are {PRINTED_ROWS} of {len(table):,} spells; -o writes them all."
 
 
 def backtest_lines(summary: Mapping[str, Any]) -> Iterator[str]:
@@ -135,7 +158,7 @@ def explain_lines(summary: Mapping[str, Any]) -> Iterator[str]:
         yield "  Shares of the variance:"
         yield from (f"    {share}" for share in shares)
         for odd in result["odd_sensors"][:MOST_LISTED]:
-            yield f"  Odd sensor: {odd['station']} ({odd['kind']}: {odd['detail']})."
+            yield f"  Odd sensor: {odd['station']} ({odd['kind']}). {odd['detail']}"
     yield from (f"Note: {note}" for note in summary["notes"])
 
 
@@ -217,8 +240,18 @@ def _model_lines(
         yield f"  A small neural network corrected the fills{help}."
     if delays := [f"{station} {delay}" for station, delay in model["delays_steps"].items()]:
         yield f"  Steps behind the earliest station: {listed(delays)}."
-    if spikes := model["spikes_ignored"]:
-        yield f"  {counted(spikes, 'spike')} kept in the output but not used for the fills."
+
+
+def _flag_lines(
+    flagged: Mapping[str, Mapping[str, int]], advice: str = " The check command lists them."
+) -> Iterator[str]:
+    for fate, words in {
+        "rejected": "rejected, to count as gaps",
+        "kept": "flagged but kept",
+    }.items():
+        if counts := flagged[fate]:
+            kinds = ", ".join(f"{kind} {count:,}" for kind, count in counts.items())
+            yield f"  {counted(sum(counts.values()), 'reading')} {words} ({kinds}).{advice}"
 
 
 def _by_reason(heading: str, reasons: Mapping[str, str]) -> Iterator[str]:

@@ -27,8 +27,8 @@ class Gathering:
     firsts: Indices
     """The first part of each step."""
 
-    def any(self, parts: Mask) -> Mask:
-        return np.logical_or.reduceat(parts, self.firsts, axis=1)
+    def highest(self, parts: Array) -> Array:
+        return np.maximum.reduceat(parts, self.firsts, axis=1)
 
     def in_parts(self, steps: Array, parts: int) -> Array:
         """Give each of so many parts the entry of its step."""

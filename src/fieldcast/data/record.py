@@ -13,6 +13,7 @@ from fieldcast.data.clock import Clock
 from fieldcast.data.errors import InputError
 from fieldcast.data.gathering import Gathering
 from fieldcast.data.places import SAME_PLACE_KM
+from fieldcast.data.rejection import Rejection
 from fieldcast.data.timegrid import Step
 from fieldcast.data.variables import Bounds, Conventions, Stamps, Variable, by_variable, with_kinds
 
@@ -206,6 +207,8 @@ class Record:
     """How far the input's rows go on, with empty cells, after the last row of `source`."""
     gathering: Gathering | None = None
     """The longer steps that results are to be given in, if the grid's steps are only parts."""
+    rejection: Rejection = field(default_factory=Rejection)
+    """Which readings the user wants screening to reject."""
 
     @classmethod
     def of(cls, source: Grid | Rows, conventions: Conventions | None = None, **facts: Any) -> Self:
@@ -298,9 +301,9 @@ class Record:
         assert self.gathering
         return {name: self.gathering.due(np.isfinite(each)) for name, each in self.values.items()}
 
-    def steps_with(self, cells: Mask) -> Mask:
-        """Mark the steps of the results that hold any of these cells of the grid."""
-        return self.gathering.any(cells) if self.gathering else cells
+    def steps_with(self, cells: Array) -> Array:
+        """Carry marks or flags from the grid's cells to the steps of the results that hold them."""
+        return self.gathering.highest(cells) if self.gathering else cells
 
     def cells_of(self, steps: Mask) -> Mask:
         """Mark the cells of the grid that lie in these steps of the results."""
@@ -320,7 +323,9 @@ class Record:
     def with_source(self, source: Grid | Rows) -> "Record":
         """Return a record of other readings of these variables. It has not been screened."""
         variables = {name: self.variables.get(name, Variable(name)) for name in source.values}
-        return Record(source, variables, self.stamps, self.notes, self.covariates)
+        return Record(
+            source, variables, self.stamps, self.notes, self.covariates, rejection=self.rejection
+        )
 
     def with_values(self, values: Mapping[str, Array]) -> "Record":
         """Return a record of other readings at the same stations and steps."""

@@ -153,6 +153,18 @@ class RecordOptions(ReadOptions):
     variables: Sequence[str] = option(
         (), "Read only this variable, or these.", typed_as=list[str], convert=as_texts
     )
+    reject: str = option(
+        "fail",
+        "Which flagged readings count as gaps: those that fail, suspect ones too, or none.",
+        choices=("fail", "suspect", "none"),
+        noun="verdict to reject",
+    )
+    exclude: PathOrFrame | None = option(
+        None,
+        "A table of spells to treat as gaps, as check writes it: station, variable, start and end.",
+        typed_as=Path,
+        is_read=True,
+    )
     step: str | None = option(None, "Gather the readings into steps like 1h or 1d.")
     kinds: Mapping[str, str] = option(
         None,

@@ -60,13 +60,17 @@ class Contents:
 
     def __post_init__(self) -> None:
         record = self.record
-        self.whole = record if record.is_gridded else screen(record.with_source(record.grid))
+        self.whole = (
+            record if record.is_gridded else screen(record.with_source(record.as_read.grid))
+        )
         """The record as a grid, in which a sensor that moves is a series with no position."""
         rows, start = _choose_shown(self.whole)
         self.shown = self.whole
         """As much of that as a page has room for."""
         if start or len(rows) < len(record.stations):
-            self.shown = screen(record.with_source(record.grid.part(rows, slice(start, None))))
+            self.shown = screen(
+                record.with_source(record.as_read.grid.part(rows, slice(start, None)))
+            )
         self.fills = {
             name: {column: grid[rows, start:] for column, grid in columns.items()}
             for name, columns in self.fills.items()

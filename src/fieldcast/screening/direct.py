@@ -6,6 +6,7 @@ that fail. The array may be a whole record, or only the recent steps of a stream
 
 import re
 from dataclasses import dataclass
+from functools import cached_property
 
 import numpy as np
 
@@ -25,12 +26,14 @@ MOST_IMPOSSIBLE_SHARE = 0.25
 FEWEST_DISTINCT_VALUES, FEWEST_REPEATS = 5, 3
 SENTINEL = re.compile(r"9{3,}(\.9+)?|3276[78]|6553[56]|214748364[78]|429496729[56]|.*e\+[23]\d")
 """The sizes that loggers write for no reading. One of these is a code without being repeated."""
+LEAP_RATIO = 10
+"""A leap is this many times a sensor's large changes, but about as large as its range."""
 HABITUAL_SHARE, HABITUAL_RUNS = 0.1, 5
 
 FEWEST_STUCK_READINGS, SHORTEST_FREEZE = 10, 12
 FREEZE_RATIO, COARSE_ALLOWANCE = 4, 4
 """How many times as long as the sensor's other long runs a freeze is. A coarse one needs more."""
-COARSE_SHARE = 0.15
+COARSE_SHARE = 0.12
 """A sensor is coarse, or its signal slow, if more of its values than this are repeated at once."""
 EXTREME_SHARE = 0.05
 NEARBY_RUNS = 4
@@ -88,6 +91,9 @@ def find_codes(values: Array, variable: Variable) -> Mask:
         if count >= FEWEST_REPEATS or SENTINEL.fullmatch(f"{abs(value):.7g}")
     ]
     network_spread = _spread(distinct)
+    may_leap = (
+        _adds_up(variable) or variable.is_direction or family_of(variable.name) == "direction"
+    )
     for row, series in enumerate(values):
         known = np.isfinite(series)
         own = np.unique(series[known])
@@ -95,7 +101,7 @@ def find_codes(values: Array, variable: Variable) -> Mask:
         for value, distance in candidates:
             if distance > spread:
                 codes[row] |= series == value
-        if len(own) > 2 * FEWEST_DISTINCT_VALUES and not _adds_up(variable):
+        if len(own) > 2 * FEWEST_DISTINCT_VALUES and not may_leap:
             codes[row, known] |= _leapt_to(Runs.of(series[known]), spread)
     # Nothing fell, or a pump is off: a zero can be a state of its own.
     zeros = values == 0
@@ -148,6 +154,10 @@ class Runs:
         starts = np.flatnonzero(np.diff(readings, prepend=np.nan) != 0)
         return cls(starts, np.diff(starts, append=len(readings)), readings[starts])
 
+    @cached_property
+    def large_change(self) -> float:
+        return float(np.quantile(np.abs(np.diff(self.levels)), 0.98))
+
     def outstanding(self) -> Indices:
         """Return the long runs that are much longer than those around them."""
         long = np.flatnonzero(self.lengths >= SHORTEST_FREEZE)
@@ -170,7 +180,7 @@ class Runs:
         """Say whether the readings came to a run by steps of their usual size, not by a leap."""
         approach = self.levels[max(run - NEARBY_RUNS, 0) : run + 1][::-1] if run else self.levels
         changes = np.abs(np.diff(approach[: NEARBY_RUNS + 1]))
-        return len(changes) < 2 or bool(changes[0] <= 3 * changes[1:].max())
+        return len(changes) < 2 or bool(changes[0] <= 3 * min(changes[1:].max(), self.large_change))
 
     def is_too_long(self, run: int, longest_elsewhere: float) -> bool:
         """Compare a run with the long ones at like levels, as a sensor may be slower at some."""
@@ -182,6 +192,7 @@ class Runs:
         nearby = slice(max(run - NEARBY_RUNS, 0), run + NEARBY_RUNS + 1)
         is_coarse = (
             np.median(changes[nearby]) < 2.5 * np.quantile(changes, 0.05)
+            or np.isclose(changes[nearby], np.median(changes[nearby]), 0.05, 0).sum() >= NEARBY_RUNS
             or np.sum(alike[1:] > 1) > COARSE_SHARE * len(alike)
             or np.sum(self.lengths[nearby] > 1) > NEARBY_RUNS
         )
@@ -197,14 +208,15 @@ def _spread(distinct: Array) -> float:
 
 
 def _leapt_to(runs: Runs, spread: float) -> Mask:
-    """Mark the repeats that are reached and left in one leap, far outside the usual readings."""
+    """Mark the repeats that are reached and left in one leap, far from the readings around them."""
     changes = np.diff(runs.levels)
-    is_leap = np.abs(changes) > 1.5 * spread
-    is_code = np.zeros(len(runs.levels), bool)
+    leap = np.clip(LEAP_RATIO * runs.large_change, spread / 2, 1.5 * spread)
+    is_leap, is_code = np.abs(changes) > leap, np.zeros(len(runs.levels), bool)
     is_code[1:-1] = is_leap[:-1] & is_leap[1:] & (changes[:-1] * changes[1:] < 0)
     is_code &= runs.lengths >= FEWEST_REPEATS
-    if is_code.any():
-        is_code &= np.abs(runs.levels - np.median(runs.levels)) > 1.5 * spread
+    for run in np.flatnonzero(is_code):  # the good readings between two codes are no code
+        around = runs.levels[max(run - 3 * NEARBY_RUNS, 0) : run + 3 * NEARBY_RUNS]
+        is_code[run] = abs(runs.levels[run] - np.median(around)) > leap
     return np.repeat(is_code, runs.lengths)
 
 

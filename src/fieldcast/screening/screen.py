@@ -1,49 +1,83 @@
 """The one screening of a record: which stations and readings the models may learn from."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, field, fields, replace
 from functools import cached_property
+from typing import Any
 
 import numpy as np
 import pandas as pd
-from scipy import ndimage
 
 from fieldcast.data.arrays import Array, Mask
-from fieldcast.data.record import Grid, Record
-from fieldcast.data.variables import family_of
+from fieldcast.data.record import Grid, Record, Rows
+from fieldcast.data.rejection import FLAGS, flagged_as
+from fieldcast.data.variables import Variable, family_of
+from fieldcast.screening.direct import FEWEST_STUCK_READINGS, find_failures
+from fieldcast.screening.exclusions import excluded_cells, unmatched_notes
+from fieldcast.screening.neighbours import NeighbourTest, compare_with_neighbours
+from fieldcast.screening.rows import flag_rows
+from fieldcast.screening.spikes import find_spikes
 
 FEWEST_READINGS = 3
-FEWEST_STUCK_READINGS = 10
-SPIKE_RATIO = 10.0
 
 EMPTY = "no readings"
 TOO_FEW = f"fewer than {FEWEST_READINGS} readings"
+ALL_FLAGGED = "its readings are flagged"
 IS_DIRECTION = "a direction cannot be forecast or mapped"
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, kw_only=True)
 class ScreenedRecord(Record):
-    """A record whose variables' kinds and bounds are settled, with the verdicts on its readings.
+    """A record in which rejected readings are gaps, and each variable's kind and bounds are set."""
 
-    The readings themselves are as they were read.
-    """
-
-    unusable: Mapping[str, Mapping[str, str]] = field(default_factory=dict)
+    as_read: Record
+    """The record with all of its readings."""
+    flags: Mapping[str, Array]
+    """Each reading's place in `FLAGS`, laid out as the readings of `source` are."""
+    unusable: Mapping[str, Mapping[str, str]]
     """For each variable, the stations that get no estimates, each with the reason."""
-    spikes: Mapping[str, Mask] = field(default_factory=dict)
-    """For each variable of a grid, the lone wild readings. The online models find their own."""
+    neighbour_tests: Mapping[str, NeighbourTest] = field(default_factory=dict)
+    """They are made on a grid only, as is the test for spikes."""
 
     def usable(self, name: str) -> Mask:
         """Mark the stations whose readings of a variable can be modelled."""
         unusable = self.unusable[name]
         return np.array([station not in unusable for station in self.stations], bool)
 
-    def trusted(self, name: str) -> Array:
-        """Return a variable's grid in double precision, without unusable stations and spikes."""
+    def trusted(self, name: str, with_doubted: bool = False) -> Array:
+        """Return what models may learn from: a grid in double precision, less flagged readings.
+
+        `with_doubted` keeps the spells of `doubted`, for estimates within those spells.
+        """
         values = self.values[name].astype(float)
         values[~self.usable(name)] = np.nan
-        values[self.spikes[name]] = np.nan
+        distrusted = self._distrusted[name]
+        values[distrusted & ~self.doubted(name) if with_doubted else distrusted] = np.nan
         return values
+
+    def doubted(self, name: str) -> Mask:
+        """Mark the spells that are returned as they are, but steer no other station.
+
+        A gap within one is estimated from the readings around it, so that it agrees with them.
+        """
+        flags, spells = self.flags[name], np.zeros(self.flags[name].shape, bool)
+        if self.rejection.reject != "suspect":
+            for row, each in self._passing_departures(name):
+                spells[row, each] = True
+        return spells & ~flagged_as(flags, "code", "impossible", "spike")
+
+    def _passing_departures(self, name: str) -> Iterator[tuple[int, slice]]:
+        for row, own in self.neighbour_tests[name].departures.items():
+            yield from ((row, slice(each.start, each.stop)) for each in own if not each.is_steady)
+
+    @cached_property
+    def _distrusted(self) -> dict[str, Mask]:
+        masks = {}
+        for name, flags in self.flags.items():
+            masks[name] = flagged_as(flags, "code", "impossible", "frozen", "spike")
+            for row, steps in self._passing_departures(name):
+                masks[name][row, steps] = True
+        return masks
 
     @cached_property
     def forecastable(self) -> "ScreenedRecord":
@@ -63,7 +97,9 @@ class ScreenedRecord(Record):
             if stuck:
                 values[name] = values[name].copy()
                 values[name][stations.isin(stuck)] = np.nan
-        if all(values.get(name) is each for name, each in source.values.items()):
+        has_empty_rows = not self.is_gridded and any(each.any() for each in self.flags.values())
+        is_same = all(values.get(name) is each for name, each in source.values.items())
+        if is_same and not has_empty_rows:
             return self
         kept = (
             replace(source, values=values)
@@ -73,30 +109,49 @@ class ScreenedRecord(Record):
         variables = {name: self.variables[name] for name in values}
         return replace(self, source=kept, variables=variables, notes=tuple(notes))
 
+    @cached_property
+    def mappable(self) -> "ScreenedRecord":
+        """The `forecastable` record with only the trusted readings, as a map is of other places."""
+        if not isinstance(self.source, Grid):
+            return self.forecastable
+        values = {
+            name: np.where(self._distrusted[name], np.nan, each)
+            for name, each in self.values.items()
+        }
+        return replace(self, source=replace(self.source, values=values)).forecastable
+
+    def within(self, record: Record, cells: tuple[Array, ...]) -> "ScreenedRecord":
+        """Give this screening's verdicts to a record whose readings are these cells of its grid."""
+        flags = {name: self.flags[name][cells] for name in record.variables}
+        return replace(screen(record), flags=flags, source=_without_rejected(record, flags))
+
 
 def screen(record: Record, *, is_continuation: bool = False) -> ScreenedRecord:
-    """Judge a record's stations and readings, then each variable by the readings that are left.
+    """Flag a record's readings, reject those that its `rejection` says, and judge what is left.
 
     A continuation holds a few later steps of a longer record, too few to judge a station by.
     """
-    source, variables, unusable, spikes = record.source, {}, {}, {}
+    source, variables, flags, unusable, tests = record.source, {}, {}, {}, {}
     for name, variable in record.variables.items():
-        values = source.values[name].astype(float)
+        excluded = excluded_cells(record, name)
+        values = np.where(excluded, np.nan, source.values[name]).astype(float)
         if isinstance(source, Grid):
-            unusable[name] = _unusable_in_grid(source.stations, values)
-            usable = ~pd.Index(source.stations).isin(list(unusable[name]))
-            values = values[usable]
-            spikes[name] = np.zeros(source.values[name].shape, bool)
-            spikes[name][usable] = found = find_spikes(values)
-            values[found] = np.nan
+            flags[name], variables[name], tests[name] = _flag_grid(values, variable)
         else:
-            unusable[name] = {} if is_continuation else _stuck_in_rows(source.stations, values)
-            values = values[~pd.Index(source.stations).isin(list(unusable[name])), None]
-        # With nothing left to trust, a variable is still known for a direction by what it has.
-        variables[name] = variable.judged_by(values if values.size else source.values[name])
-    facts = {each.name: getattr(record, each.name) for each in fields(Record)}
-    facts["variables"] = variables
-    return ScreenedRecord(**facts, unusable=unusable, spikes=spikes)
+            flags[name] = flag_rows(source.stations, values, variable, not is_continuation)
+            variables[name] = _judged(variable, values[:, None], flags[name][:, None])
+        flags[name][excluded] = FLAGS.index("excluded")
+        is_sound = np.isfinite(values) & ~record.rejection.rejected(flags[name])
+        is_sound &= ~flagged_as(flags[name], "code", "impossible", "frozen")
+        unusable[name] = {} if is_continuation else _unusable(source, name, is_sound)
+    facts: dict[str, Any] = {each.name: getattr(record, each.name) for each in fields(Record)} | {
+        "source": _without_rejected(record, flags),
+        "variables": variables,
+        "notes": (*record.notes, *([] if is_continuation else unmatched_notes(record))),
+    }
+    return ScreenedRecord(
+        **facts, as_read=record, flags=flags, unusable=unusable, neighbour_tests=tests
+    )
 
 
 def is_forecastable(name: str) -> bool:
@@ -104,44 +159,54 @@ def is_forecastable(name: str) -> bool:
     return family_of(name) != "direction"
 
 
-def find_spikes(values: Array) -> Mask:
-    """Mark the readings that jump far more than their station otherwise does, and do so alone."""
-    jumps = np.zeros(values.shape)
-    for row, series in enumerate(values):
-        known = np.isfinite(series)
-        if known.sum() < 20:
-            continue
-        readings = series[known]
-        sizes = np.abs(readings - ndimage.median_filter(readings, 5, mode="mirror"))
-        large = np.sort(sizes)[-max(5, len(sizes) // 200)]
-        # A smooth series equals its running median, so its spread sets a floor.
-        large = max(large, 0.1 * np.ptp(np.quantile(readings, [0.05, 0.95])))
-        if large > 0:
-            jumps[row, known] = sizes / large
-    witnesses = (jumps > 1).sum(axis=0) - 1
-    return (jumps > SPIKE_RATIO) & (witnesses <= (len(values) - 1) // 4)
+def _flag_grid(values: Array, variable: Variable) -> tuple[Array, Variable, NeighbourTest]:
+    """Run the tests from the surest to the least sure, each on what the earlier ones passed."""
+    flags = np.zeros(values.shape, np.int8)
+    for kind, failed in find_failures(values, variable).items():
+        flags[failed] = FLAGS.index(kind)
+    spikes = find_spikes(np.where(flags, np.nan, values), _judged(variable, values, flags))
+    flags[spikes] = FLAGS.index("spike")
+    variable, passed = _judged(variable, values, flags), np.where(flags, np.nan, values)
+    test = compare_with_neighbours(passed, variable)
+    for row, departures in test.departures.items():
+        for each in departures:
+            steps = each.start + np.flatnonzero(np.isfinite(passed[row, each.start : each.stop]))
+            flags[row, steps] = FLAGS.index(each.fault.kind)
+    return flags, variable, test
 
 
-def _unusable_in_grid(stations: Sequence[str], values: Array) -> dict[str, str]:
-    counts = np.isfinite(values).sum(axis=1)
-    least, most = np.fmin.reduce(values, axis=1), np.fmax.reduce(values, axis=1)
-    reasons = zip(stations, map(_why_unusable, counts, least, most), strict=True)
-    return {station: why for station, why in reasons if why}
+def _judged(variable: Variable, values: Array, flags: Array) -> Variable:
+    passed = np.where(flags, np.nan, values)
+    # With nothing left to trust, a variable is still known for a direction by what it has.
+    return variable.judged_by(passed if np.isfinite(passed).any() else values)
 
 
-def _stuck_in_rows(stations: Array, values: Array) -> dict[str, str]:
-    """A moving sensor may well pass by with a single reading, so only stuck ones are unusable."""
-    ranges = pd.Series(values).groupby(stations).agg(["count", "min", "max"])
-    ranges = ranges[ranges["count"] >= FEWEST_STUCK_READINGS].drop("", errors="ignore")
-    reasons = {str(station): _why_unusable(*facts) for station, *facts in ranges.itertuples()}
-    return {station: why for station, why in reasons.items() if why}
+def _without_rejected(record: Record, flags: Mapping[str, Array]) -> Grid | Rows:
+    values = dict(record.source.values)
+    for name, own in flags.items():
+        if (rejected := record.rejection.rejected(own)).any():
+            values[name] = np.where(rejected, np.nan, values[name])
+    return replace(record.source, values=values)
 
 
-def _why_unusable(count: int, least: float, most: float) -> str | None:
-    if not count:
-        return EMPTY
-    if count < FEWEST_READINGS:
-        return TOO_FEW
-    if count >= FEWEST_STUCK_READINGS and least == most:
-        return f"stuck at {least:g}"
-    return None
+def _unusable(source: Grid | Rows, name: str, is_sound: Mask) -> dict[str, str]:
+    """Return the stations that have too few sound readings, each with the reason."""
+    values = source.values[name]
+    if isinstance(source, Grid):
+        rows = np.flatnonzero(is_sound.sum(axis=1) < FEWEST_READINGS)
+        return {source.stations[row]: _why_unusable(values[row]) for row in rows}
+    # A moving sensor may well pass by with a single reading.
+    lacking = np.isfinite(values) & ~pd.Index(source.stations).isin(
+        ["", *set(source.stations[is_sound])]
+    )
+    series = pd.Series(values[lacking]).groupby(source.stations[lacking])
+    return {str(station): _why_unusable(own.to_numpy()) for station, own in series}
+
+
+def _why_unusable(series: Array) -> str:
+    readings = series[np.isfinite(series)]
+    if len(readings) < FEWEST_READINGS:
+        return TOO_FEW if len(readings) else EMPTY
+    if len(readings) >= FEWEST_STUCK_READINGS and readings.min() == readings.max():
+        return f"stuck at {readings[0]:g}"
+    return ALL_FLAGGED

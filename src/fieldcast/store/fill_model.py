@@ -1,6 +1,7 @@
 """The schema of a saved fill model."""
 
 from fieldcast.data.record import Grid
+from fieldcast.data.rejection import Exclusion, Rejection
 from fieldcast.data.timegrid import Step
 from fieldcast.gp.direction import DirectionParameters
 from fieldcast.gp.grid.conditioned import GridParameters
@@ -21,8 +22,10 @@ _NETWORK = (
     kind(
         "fill_model",
         FillModel,
-        "choice may_correct grid conventions bounds parts gathering_step kinds",
+        "choice may_correct grid conventions bounds parts gathering_step kinds rejection",
     ),
+    kind("rejection", Rejection, "reject exclusions"),
+    kind("exclusion", Exclusion, "station variable start end"),
     kind("choice", Choice, "name seed"),
     kind("grid", Grid, "times step stations values positions is_regular"),
     kind("step", Step, "duration months"),

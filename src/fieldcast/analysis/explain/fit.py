@@ -18,8 +18,8 @@ from fieldcast.gp.network import KernelGP, Process
 from fieldcast.gp.pointwise import MOST_EXACT_READINGS
 from fieldcast.models.fill.solvers import choose_solver
 from fieldcast.options.verbs import ExplainOptions
-from fieldcast.screening.oddities import find_oddities
 from fieldcast.screening.screen import ScreenedRecord
+from fieldcast.screening.spells import odd_sensors
 
 MOST_STATIONS = 40
 MOST_CELLS = 10_000_000
@@ -115,7 +115,7 @@ def _explain(
         "model": options.model,
         "solver": solver.name,
         **timing,
-        "odd_sensors": find_oddities(record, name),
+        "odd_sensors": odd_sensors(record, name),
         "variance_shares": _shares(series, trusted, spreads),
     }
     band = np.where(np.isnan(values), band, values)

@@ -16,6 +16,7 @@ from fieldcast.io.read.alignment import round_step, usual_spacing
 from fieldcast.io.read.assemble import assemble
 from fieldcast.io.read.columns import LATITUDE
 from fieldcast.io.read.entries import Sheet, read_sheet
+from fieldcast.io.read.exclusions import with_rejection
 from fieldcast.io.read.flags import without_estimates
 from fieldcast.io.read.folding import folded
 from fieldcast.io.read.layout import Known
@@ -25,6 +26,7 @@ from fieldcast.io.read.reconcile import ReconciledTables, examine_stamps, gather
 from fieldcast.io.read.rows import assemble_rows, has_moving_sensors
 from fieldcast.io.read.sources import is_url
 from fieldcast.io.read.table import NotReadings, Table
+from fieldcast.io.read.ungathered import without_failures
 from fieldcast.options.reading import ReadOptions, RecordOptions
 
 Data = Source | Sequence[Source]
@@ -46,7 +48,8 @@ def read(
     step = None if options.step is None else Step.parse(options.step)
     stations = open_stations(options.stations, options)
     tables = _read_tables(data, options, stations, step, like, may_move=False)
-    return assemble(tables, stations, step, options.kinds, part)
+    record = assemble(tables, stations, step, options.kinds, part)
+    return with_rejection(record, options, step is not None)
 
 
 def read_movable(
@@ -61,12 +64,13 @@ def read_movable(
     tables = _read_tables(data, options, stations, step, like, may_move=True)
     if step is None and not any(has_moving_sensors(sheet, stations) for sheet in tables.sheets):
         if examine_stamps(tables, find_times)[0].is_regular:
-            return assemble(tables, stations, kinds=options.kinds)
+            return with_rejection(assemble(tables, stations, kinds=options.kinds), options, False)
         spacings = filter(None, (usual_spacing(sheet, 0.5) for sheet in tables.sheets))
         step = Step(round_step(max(spacings, default=pd.Timedelta(hours=1))))
         note = f"The times keep to no step, so they were averaged over steps of {step}; see `step`."
         tables = gathered(replace(tables, notes=[*tables.notes, note]))
-    return assemble_rows(tables, stations, step).with_kinds(tables.kinds).with_kinds(options.kinds)
+    record = assemble_rows(tables, stations, step).with_kinds(tables.kinds)
+    return with_rejection(record.with_kinds(options.kinds), options, record.clock.is_binned)
 
 
 def _read_tables(
@@ -108,6 +112,8 @@ def _read_tables(
             if refusals
             else InputError(" ".join(["There is no table to read.", *notes]))
         )
+    if options.reject != "none" and (isinstance(step, Step) or (step and step.is_binned)):
+        sheets = list(map(without_failures, sheets))
     tables = reconcile(sheets, wanted, step, like or Conventions())
     layouts = {sheet.roles.is_wide: sheet.layout for sheet in reversed(sheets) if sheet.layout}
     return replace(tables, notes=[*notes, *tables.notes, *layouts.values()])

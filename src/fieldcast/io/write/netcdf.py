@@ -12,6 +12,7 @@ from fieldcast.data.clock import Clock, zone_name
 from fieldcast.data.errors import InputError
 from fieldcast.data.estimates import PROBABILITY, Estimates, Request
 from fieldcast.data.places import Places
+from fieldcast.data.rejection import VERDICTS
 from fieldcast.data.timegrid import find_grid
 from fieldcast.data.units import find_unit
 from fieldcast.data.variables import Variable
@@ -27,7 +28,11 @@ WGS84 = {
 NO_ZONE = "On the clock of the readings, which gave no time zone."
 LOCAL_ZONE = "local_time_zone"
 """The time's attribute that keeps the zone of the readings, as CF times are in UTC."""
-FLAGS = {"observed": "estimated observed", "provisional": "final provisional"}
+FLAGS = {
+    "observed": "estimated observed",
+    "provisional": "final provisional",
+    "flag": " ".join(["none", *VERDICTS]),
+}
 
 
 def estimates_dataset(estimates: Estimates) -> xr.Dataset:
@@ -149,7 +154,8 @@ def _attributes(variable: Variable, column: str, request: Request) -> dict[str, 
         "grid_mapping": "crs",
     }
     if column in FLAGS:
-        about |= {"flag_values": np.array([0, 1], np.int8), "flag_meanings": FLAGS[column]}
+        numbers = np.arange(len(FLAGS[column].split()), dtype=np.int8)
+        about |= {"flag_values": numbers, "flag_meanings": FLAGS[column]}
     elif column == PROBABILITY:
         limit = f"{request.limit(variable.name):g} {variable.unit}".rstrip()
         about |= {"long_name": f"probability of {variable.name} above {limit}", "units": "1"}

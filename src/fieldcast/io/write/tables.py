@@ -10,6 +10,7 @@ from fieldcast.data.arrays import Array, Indices
 from fieldcast.data.errors import InputError
 from fieldcast.data.estimates import PROBABILITY, Estimates
 from fieldcast.data.record import Record
+from fieldcast.data.rejection import FLAGS
 
 
 def long_table(estimates: Estimates) -> pd.DataFrame:
@@ -31,6 +32,8 @@ def long_table(estimates: Estimates) -> pd.DataFrame:
     }
     for column in estimates.columns[names[0]]:
         columns[column] = in_row_order(estimates.columns[name][column] for name in names)
+        if column == "flag":
+            columns[column] = labels(FLAGS, columns[column])
         if column == PROBABILITY:
             limits = np.array([estimates.request.limit(name) for name in names])
             columns["limit"] = limits[variable.ravel()]

@@ -20,6 +20,7 @@ from fieldcast.models.fill.corrector import Corrector, companions_present
 from fieldcast.models.fill.features import error_features
 from fieldcast.models.fill.mixture import Mixture, Rivals
 from fieldcast.models.fill.simple import simple_fills
+from fieldcast.screening.spikes import gaps_in_events
 
 
 @dataclass(frozen=True)
@@ -76,6 +77,7 @@ class RawFills:
             gaps.kind[cells] == 0,
             steps_to_reading(np.isfinite(latent))[cells],
         )
+        self._in_event = gaps_in_events(context.values)[cells] & (not link.is_direction)
         self.kinds, self.lengths = gaps.kind[cells], gaps.length[cells]
         self.group = gaps.level_ends[cells].astype(np.int8)
         self.features = np.column_stack(
@@ -84,8 +86,8 @@ class RawFills:
 
     def mix(self, mixture: Mixture) -> None:
         change, self.spread = mixture.mix(self.rivals)
-        self.centre = self.centre + change
         line = self._link.transform.forward(self.line)
+        self.centre = np.where(self._in_event, line, self.centre + change)
         self.towards_line = np.nan_to_num(self._link.difference(line, self.centre))
 
     def blended(self, line_shares: Array) -> Array:

@@ -17,6 +17,7 @@ from fieldcast.data.places import Places, distances_km
 from fieldcast.data.progress import Progress, Share, in_turn, split_progress
 from fieldcast.data.record import Grid, Record
 from fieldcast.data.regularities import ordered_pairs
+from fieldcast.data.rejection import Rejection
 from fieldcast.data.timegrid import Step
 from fieldcast.data.variables import Bounds, Conventions, never_falls
 from fieldcast.data.wording import listed
@@ -109,6 +110,8 @@ class FillModel:
     """The `step` that the readings were gathered into, which later ones must be too."""
     kinds: dict[str, str] = field(default_factory=dict)
     """The kinds that the user or the format gave."""
+    rejection: Rejection = field(default_factory=Rejection)
+    """Which readings of `grid` count as gaps. The grid holds them as they were read."""
     notes: list[str] = field(default_factory=list, init=False)
     """What the last update had to fit afresh."""
     _given: ScreenedRecord | None = field(default=None, init=False)
@@ -125,8 +128,9 @@ class FillModel:
         may_correct: bool = True,
     ) -> Self:
         """Fit every variable or, to save time, just those that have gaps to fill in `only_for`."""
-        model = cls(choice, may_correct, record.grid, record.conventions, record.given_bounds, {})
-        model.screened, model.kinds = record, record.given_kinds
+        grid = record.as_read.grid
+        model = cls(choice, may_correct, grid, record.conventions, record.given_bounds, {})
+        model.screened, model.kinds, model.rejection = record, record.given_kinds, record.rejection
         model._estimate_new_gaps(record, only_for, progress)
         model.notes.clear()
         return model
@@ -137,7 +141,7 @@ class FillModel:
         """Return a model that also holds this record, and fills for its gaps."""
         if record is self._given:
             return self
-        joined = overlay(self.grid, record.grid)
+        joined = overlay(self.grid, record.as_read.grid)
         units = record.conventions.units | self.conventions.units
         parts = {
             name: [_moved(part, name, joined) for part in own] for name, own in self.parts.items()
@@ -145,6 +149,7 @@ class FillModel:
         conventions = Conventions(units, self.conventions.stamps or record.stamps)
         model = replace(self, grid=joined.grid, conventions=conventions, parts=parts)
         model.kinds = record.given_kinds | self.kinds
+        model.rejection = self.rejection.continued_by(record.rejection)
         model._estimate_new_gaps(record, only_for, progress)
         return model
 
@@ -208,9 +213,8 @@ class FillModel:
     @cached_property
     def screened(self) -> ScreenedRecord:
         """All the readings that the model holds, screened as one record."""
-        return screen(
-            Record.of(self.grid, self.conventions).with_bounds(self.bounds).with_kinds(self.kinds)
-        )
+        record = Record.of(self.grid, self.conventions, rejection=self.rejection)
+        return screen(record.with_bounds(self.bounds).with_kinds(self.kinds))
 
     def _estimate_new_gaps(
         self, record: ScreenedRecord, only_for: Gaps | None, progress: Progress | None
@@ -226,7 +230,7 @@ class FillModel:
                 usable = self.screened.usable(name)
                 if only_for and not only_for.wanted(name)[usable[rows]].any():
                     continue
-                cells = in_record & usable[:, None] & np.isnan(self.grid.values[name])
+                cells = in_record & usable[:, None] & np.isnan(self.screened.values[name])
                 self._estimate(name, cells, only_for is None, report)
                 self.parts[name] = [self._within_limits(name, part) for part in self.parts[name]]
 
@@ -248,14 +252,15 @@ class FillModel:
             cells[self.grid.rows_of(part.model.stations)[part.fills.rows], part.fills.columns] = (
                 False
             )
-        lacking = record.usable(name)
+        lacking, doubted = record.usable(name), cells & record.doubted(name)
+        cells &= ~doubted
         for at, part in enumerate(parts):
             rows = self.grid.rows_of(part.model.stations)
             if part.model.suits(record.variables[name], record.trusted(name)[rows]):
                 new = self._new_fills(part.model, name, cells[rows] & lacking[rows, None])
                 parts[at], lacking[rows] = Part(part.model, part.fills.joined(new)), False
         cells &= lacking[:, None]
-        if cells.any() or (must_fit and lacking.any()):
+        if cells.any() or doubted[lacking].any() or (must_fit and lacking.any()):
             network = _with_neighbours(record, name, lacking)
             is_whole = np.array_equal(lacking, record.usable(name))
             may_correct = self.may_correct and is_whole
@@ -268,6 +273,10 @@ class FillModel:
             else:
                 self.notes.append(f"{name}: fitted, as the model did not have it.")
             parts += fitted
+        for at, part in reversed(list(enumerate(parts))):
+            rows = self.grid.rows_of(part.model.stations)
+            new = self._new_fills(part.model, name, doubted[rows], with_doubted=True)
+            parts[at], doubted[rows] = Part(part.model, part.fills.joined(new)), False
 
     def _fit_campaigns(
         self, name: str, network: Mask, cells: Mask, may_correct: bool, progress: Share
@@ -284,7 +293,9 @@ class FillModel:
                 )
                 yield Part(model, replace(fills, columns=fills.columns + np.int32(steps.start)))
 
-    def _new_fills(self, model: GapModel, name: str, cells: Mask) -> Fills:
+    def _new_fills(
+        self, model: GapModel, name: str, cells: Mask, with_doubted: bool = False
+    ) -> Fills:
         fills, columns = Fills.none(), np.flatnonzero(cells.any(axis=0))
         if len(columns) and len(self.grid.times) > OUTGROWN * model.steps:
             self.notes.append(
@@ -294,19 +305,22 @@ class FillModel:
         for window, chosen in _windows(model.steps, len(self.grid.times), columns):
             own = np.zeros((len(cells), model.steps), bool)
             own[:, columns[chosen] - window.start] = cells[:, columns[chosen]]
-            context = self._context(model, name, window)
+            context = self._context(model, name, window, with_doubted)
             moments = model.condition(context, own, self.choice.seed).predict()
             new = model.fills(context, moments, own)
             fills = fills.joined(replace(new, columns=new.columns + np.int32(window.start)))
         return fills
 
-    def _context(self, model: GapModel, name: str, window: slice) -> Context:
+    def _context(
+        self, model: GapModel, name: str, window: slice, with_doubted: bool = False
+    ) -> Context:
         record, rows = self.screened, self.grid.rows_of(model.stations)
         companions = [
             Companion.of(record.trusted(each)[rows, window], record.variables[each])
             for each in model.companions
         ]
-        return Context.of(self.grid, record.trusted(name)[rows, window], window, companions)
+        values = record.trusted(name, with_doubted)[rows, window]
+        return Context.of(self.grid, values, window, companions)
 
     def wanted_fills(
         self, target: Gaps, name: str
@@ -334,7 +348,8 @@ class FillModel:
             model.condition(context, cells, self.choice.seed),
             model.distribution(fills),
         )
-        spread = gp.predict().spread[at] if fills.are_kept.any() else fills.gp_spread
+        has_other_spread = fills.are_kept.any() or self.screened.doubted(name).any()
+        spread = gp.predict().spread[at] if has_other_spread else fills.gp_spread
         among_missing = (np.cumsum(missing).reshape(missing.shape) - 1)[at]
 
         def sample(count: int) -> Iterator[Array]:

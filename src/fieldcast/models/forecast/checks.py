@@ -77,4 +77,4 @@ def recent(record: ScreenedRecord, step: int, horizon: int) -> ScreenedRecord:
         closed = dict.fromkeys(sorted(ever - lately - {""}), f"no readings since {first}")
         unusable[name] = closed | dict(record.unusable[name])
     notes = (*record.notes, f"The readings before {first} were not needed.")
-    return replace(record, source=kept, notes=notes, unusable=unusable, spikes={})
+    return replace(record, source=kept, notes=notes, unusable=unusable)

@@ -66,7 +66,7 @@ class MapModel:
         places: Places | None = None,
     ) -> Self:
         """Prepare to map the sorted `steps`, by default all, with the covariates of `places`."""
-        record = record.forecastable
+        record = record.mappable
         last = record.rows.last_step
         steps = np.arange(last + 1) if steps is None else steps
         spectral = {}
@@ -83,7 +83,7 @@ class MapModel:
         return cls(spectral, online)
 
     def predict(self, target: MapTarget, progress: Progress | None = None) -> Prediction:
-        record, places, steps = target.record.forecastable, target.places, target.steps
+        record, places, steps = target.record.mappable, target.places, target.steps
 
         def blocks_of(name: str) -> Iterator[Block]:
             if spectral := self.spectral.get(name):

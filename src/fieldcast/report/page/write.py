@@ -16,7 +16,7 @@ from fieldcast.options.declare import with_flags
 from fieldcast.report import sentences
 from fieldcast.report.contents import Contents
 from fieldcast.report.page.payload import chart_data
-from fieldcast.screening.oddities import find_oddities
+from fieldcast.screening.spells import odd_sensors
 from fieldcast.store.atomic import replacing
 
 MOST_TABLE_ROWS = 1_000
@@ -56,7 +56,7 @@ def write_page(contents: Contents, settings: Mapping[str, str], path: Path) -> N
 def _variable(contents: Contents, name: str, settings: Mapping[str, str]) -> dict[str, Any]:
     record, backtest, sketch = contents.whole, contents.backtest, contents.sketches.get(name)
     room = max(MOST_TABLE_ROWS // len(record.values), 1)
-    oddities = [] if contents.record.moves else find_oddities(record, name)
+    oddities = [] if contents.record.moves else odd_sensors(record, name)
     scored = backtest.summary["variables"].get(name) if backtest else None
     table = contents.statistics
     statistics = None if table is None else table[table["variable"] == name]
