@@ -180,6 +180,10 @@ class Runs:
         """Say whether the readings came to a run by steps of their usual size, not by a leap."""
         approach = self.levels[max(run - NEARBY_RUNS, 0) : run + 1][::-1] if run else self.levels
         changes = np.abs(np.diff(approach[: NEARBY_RUNS + 1]))
+        # However restless the signal, a fall to zero from amid its usual values is a leap.
+        is_zero = len(changes) > 1 and self.levels[run] == 0
+        if is_zero and np.mean(np.abs(self.levels) < changes[0]) > 2 * EXTREME_SHARE:
+            return False
         return len(changes) < 2 or bool(changes[0] <= 3 * min(changes[1:].max(), self.large_change))
 
     def is_too_long(self, run: int, longest_elsewhere: float) -> bool:
