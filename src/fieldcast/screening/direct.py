@@ -137,7 +137,8 @@ def find_frozen(values: Array, variable: Variable) -> Mask:
                     continue
             others = np.delete(longest, row)
             elsewhere = np.median(others[others > 0]) if others.any() else 0
-            frozen[row, own] = runs.is_too_long(run, elsewhere)
+            # A coarse sensor repeats itself, but that explains no leap to a zero of its own.
+            frozen[row, own] = level == 0 or runs.is_too_long(run, elsewhere)
     return frozen
 
 
