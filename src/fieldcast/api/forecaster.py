@@ -132,10 +132,12 @@ class Forecaster:
         if (model := self._model) is None:
             return self.fit(data, **reading)
         check_keywords("update", reading, RecordOptions)
-        later = read_movable(data, RecordOptions(**reading), model.conventions, model.clock)
+        options = RecordOptions(**reading)
+        later = read_movable(data, options, model.conventions, model.clock)
         record = screen(later, is_continuation=True)
         _refuse_leaps(model, record.rows)
-        model.update(record, monitors=True)
+        model.update(record, monitors=options.reject != "none")
+        model.note_rejected(record)
         return self
 
     def predict(

@@ -7,6 +7,7 @@ from contextlib import nullcontext
 from dataclasses import replace
 from pathlib import Path
 
+import numpy as np
 import pandas as pd
 from threadpoolctl import threadpool_limits
 
@@ -18,6 +19,7 @@ from fieldcast.data.errors import InputError
 from fieldcast.data.estimates import Estimates, Request
 from fieldcast.data.places import Places
 from fieldcast.data.record import Record, Rows
+from fieldcast.data.rejection import Rejection
 from fieldcast.data.timegrid import Step
 from fieldcast.data.variables import Conventions, setting_for, variable_key
 from fieldcast.data.wording import counted
@@ -26,6 +28,7 @@ from fieldcast.io.live.lines import BadLine, LineSplitter, Pause
 from fieldcast.io.live.output import ForecastRow, forecast_rows
 from fieldcast.io.live.readings import ReadingsReader, Report
 from fieldcast.io.live.steps import Gathered, Gatherer
+from fieldcast.io.read.exclusions import read_exclusions, with_rejection
 from fieldcast.io.read.numbers import NO_NUMBER
 from fieldcast.io.read.raw_table import HEAD_ROWS
 from fieldcast.io.read.record import open_places, open_stations, read_movable
@@ -69,7 +72,7 @@ class Stream:
     def __init__(self, options: StreamOptions, write: WriteRows, report: Report) -> None:
         stations = open_stations(options.stations, options)
         self._options, self._write, self._report = (
-            replace(options, stations=stations),
+            replace(options, stations=stations, exclude=read_exclusions(options)),
             write,
             report,
         )
@@ -92,6 +95,7 @@ class Stream:
         )
         self._saved_at, self._is_saved = time.monotonic(), True
         self._shift = _shift_to_state(self._model, options, step)
+        self._rejection: Rejection | None = None
         self._replayed = 0
         self._left_out: set[str] = set()
         self._latest = deque[Rows](maxlen=REPORTED_STEPS if options.report else 0)
@@ -107,7 +111,7 @@ class Stream:
         """Return the readings of the last steps, and the forecast after them."""
         if not ((model := self._model) and any(map(len, self._latest))):
             raise InputError("The stream had no new readings to report on.")
-        record = Record.of(Rows.joined(self._latest), model.conventions)
+        record = Record.of(Rows.joined(self._latest), model.conventions, rejection=self._rejection)
         given = {name: own for name in record.variables if (own := setting_for(name, model.bounds))}
         return screen(record.with_bounds(given)), self._forecast(model, None)
 
@@ -169,9 +173,12 @@ class Stream:
             return 0
         batch.clear()
         self._gatherer.clock, self._conventions = record.clock, record.conventions
-        for gathered in gathered_steps(record.rows, batch.number):
+        # Faults are found step by step, as for plain lines, since a batch may be a single step.
+        rows = record.as_read.rows
+        rows = rows.with_values({name: rows.values[name] for name in record.variables})
+        for gathered in gathered_steps(rows, batch.number):
             self._take_all(self._gatherer.add(gathered))
-        return len(record.rows)
+        return len(rows)
 
     def _read_batch(self, batch: PendingLines) -> ScreenedRecord:
         clock = self._gatherer.clock
@@ -212,7 +219,8 @@ class Stream:
                 continue
             self._report_replay()
             model.adopt(self._conventions)
-            rows = learn_step(model, news, True, self._left_out, self._report)
+            self._rejection = self._rejection or _rejection_on(model.clock, self._options)
+            rows = learn_step(model, news, self._rejection, self._left_out, self._report)
             self._latest.append(rows)
             # Forecasts go out before the state moves on: after a crash some repeat, none is lost.
             if heard := [name for name in rows.values if model.last_step_of(name) == news.step]:
@@ -246,6 +254,12 @@ class Stream:
                 f"{counted(self._replayed, 'row')} of steps that the state has seen left out."
             )
         self._replayed = 0
+
+
+def _rejection_on(clock: Clock, options: StreamOptions) -> Rejection:
+    """Return the user's rules, with the excluded spells on the stream's clock."""
+    no_rows = Rows(clock, np.zeros(0, int), np.zeros(0, object), np.zeros((0, 2)), {})
+    return with_rejection(Record.of(no_rows), options, clock.is_binned).rejection
 
 
 def _shift_to_state(

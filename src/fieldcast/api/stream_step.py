@@ -7,14 +7,20 @@ from statistics import fmean
 
 import numpy as np
 
+from fieldcast.data.arrays import Mask
 from fieldcast.data.errors import InputError
-from fieldcast.data.record import Rows
+from fieldcast.data.record import Record, Rows
+from fieldcast.data.rejection import FLAGS, Rejection, flagged_as
 from fieldcast.data.variables import setting_for
 from fieldcast.data.wording import counted
 from fieldcast.io.live.readings import Reading, Report
 from fieldcast.io.live.steps import Gathered
 from fieldcast.models.forecast.checks import MOST_NAMES
-from fieldcast.models.forecast.model import BORNE_OUT, SET_ASIDE, Flag, ForecastModel
+from fieldcast.models.forecast.model import Flag, ForecastModel
+from fieldcast.models.forecast.monitor import FEWEST_STEPS_FOR_CODES
+from fieldcast.models.forecast.variable import BORNE_OUT, SET_ASIDE
+from fieldcast.screening.exclusions import excluded_cells
+from fieldcast.screening.rows import flag_rows
 from fieldcast.screening.screen import IS_DIRECTION, is_forecastable
 
 FATES = {
@@ -38,7 +44,11 @@ def unseen_part(model: ForecastModel, gathered: Gathered) -> Gathered | None:
 
 
 def learn_step(
-    model: ForecastModel, gathered: Gathered, monitors: bool, left_out: set[str], report: Report
+    model: ForecastModel,
+    gathered: Gathered,
+    rejection: Rejection,
+    left_out: set[str],
+    report: Report,
 ) -> Rows:
     """Teach the model one step, and return the rows that it was given.
 
@@ -67,13 +77,33 @@ def learn_step(
     stations = np.array([reading.station for reading in readings], object)
     positions = np.array([reading.position for reading in readings]).reshape(-1, 2)
     rows = Rows(model.clock, np.full(len(readings), gathered.step), stations, positions, values)
-    for flag in model.observe(gathered.step, rows, judge=True, monitors=monitors):
+    rejected, flags = _rejected(model, rows, rejection)
+    monitors = rejection.reject != "none"
+    for flag in flags + model.observe(gathered.step, rows, True, monitors, rejected):
         each = readings[flag.row]
         report(
             f"line {each.line}: flagged {each.variable} = {flag.value:g} at "
             f"{each.station or each.position}, {gathered.time}: {_fate(flag)}."
         )
     return rows
+
+
+def _rejected(model: ForecastModel, rows: Rows, rejection: Rejection) -> tuple[Mask, list[Flag]]:
+    """Mark the rows that are excluded, and those whose faults a gathered step's mean would hide."""
+    rejected, flags = np.zeros(len(rows), bool), []
+    for name, column in rows.values.items():
+        if rejection.exclusions:
+            rejected |= excluded_cells(Record.of(rows, rejection=rejection), name)
+        if model.clock.is_binned and rejection.reject != "none":
+            found = flag_rows(rows.stations, column, model.described(name), may_be_stuck=False)
+            has_enough = np.isfinite(column).sum() >= FEWEST_STEPS_FOR_CODES
+            failed = flagged_as(found, "impossible", *["code"] * bool(has_enough)) & ~rejected
+            rejected |= failed
+            flags += [
+                Flag(name, row, column[row], FLAGS[found[row]])
+                for row in np.flatnonzero(failed).tolist()
+            ]
+    return rejected, flags
 
 
 def _is_forecast(model: ForecastModel, name: str) -> bool:
@@ -84,8 +114,8 @@ def _is_forecast(model: ForecastModel, name: str) -> bool:
 def _fate(flag: Flag) -> str:
     if flag.kind in FATES:
         return FATES[flag.kind]
-    earlier = f", with {counted(flag.earlier, 'earlier reading')}," if flag.earlier else ""
-    return f"{FAILURES[flag.kind]}; rejected{earlier} until the value changes"
+    earlier = f", with {counted(flag.earlier, 'earlier reading')}" if flag.earlier else ""
+    return f"{FAILURES[flag.kind]}; rejected{earlier}, as any repeats will be"
 
 
 def _refuse_mixed_stations(gathered: Gathered) -> None:

@@ -51,9 +51,6 @@ class Flag(NamedTuple):
     """How many earlier readings were taken back with it."""
 
 
-SET_ASIDE, BORNE_OUT = "set aside", "borne out"
-
-
 @dataclass
 class ForecastModel:
     """An `OnlineModel`: a clock, the stations, and a forecaster for each variable."""
@@ -175,9 +172,9 @@ class ForecastModel:
 
         As on a stream, they are forecast from their neighbours until they read something else.
         """
-        kept, rows = record.forecastable.rows, record.rows
-        for name in kept.values if record.forecastable is not record else ():
-            last, trusted = _last_rows(rows, name), _last_rows(kept, name)
+        kept = record.forecastable
+        for name in (each for each in kept.variables if record.flags[each].any()):
+            last, trusted = _last_rows(record.as_read.rows, name), _last_rows(kept.rows, name)
             ends = dict(zip(trusted.stations, trusted.steps, strict=True))
             last = last[last.steps > [ends.get(each, -1) for each in last.stations]]
             if len(last := last[last.stations != ""]):
@@ -193,12 +190,17 @@ class ForecastModel:
         self.conventions = Conventions(units, self.conventions.stamps or conventions.stamps)
 
     def observe(
-        self, step: int, rows: Rows, judge: bool = False, monitors: bool = False
+        self,
+        step: int,
+        rows: Rows,
+        judge: bool = False,
+        monitors: bool = False,
+        rejected: Mask | None = None,
     ) -> list[Flag]:
         """Learn from one step's rows. It must be a later step for each variable that they have.
 
-        With `monitors`, readings that fail a direct test are rejected. Those far outside their
-        interval are all flagged only with `judge`.
+        The `rejected` rows count as gaps and, with `monitors`, so do those that fail a direct test.
+        Readings far outside their interval are all flagged only with `judge`.
         """
         self.step = step if self.step is None else max(step, self.step)
         stations, positions = self._register(rows)
@@ -209,29 +211,21 @@ class ForecastModel:
             chosen: Indices = np.flatnonzero(column == column)
             if not len(chosen):
                 continue
+            is_named = stations[chosen] != UNNAMED
+            self.has_reported[key][stations[chosen[is_named]]] = True
+            if not is_named.all():
+                self.nameless[key] = np.unique(positions[chosen[~is_named]], axis=0)
+            if rejected is not None:
+                chosen = chosen[~rejected[chosen]]
             if not self.clock.is_binned:
                 chosen = _distinct(chosen, stations, sortable, column)
             batch = Batch(stations[chosen], points[chosen], column[chosen])
-            is_named = batch.stations != UNNAMED
-            self.has_reported[key][batch.stations[is_named]] = True
-            if not is_named.all():
-                self.nameless[key] = np.unique(positions[chosen[~is_named]], axis=0)
-            if self.clock.is_binned:
+            if self.clock.is_binned and len(chosen):
                 batch, firsts = self._gathered(key, step, batch)
                 variable, chosen = self.variables[key], chosen[firsts]
-            if monitors:
-                variable.pass_to(step - 1)
-                facts = self._described(name, variable.bounds)
-                rejected, failures = variable.monitor.screen(batch, variable.latest, facts)
-                for each in failures:
-                    variable.take_back(each)
-                    row = int(chosen[np.argmax(batch.stations == each.station)])
-                    flags.append(Flag(name, row, each.value, each.kind, len(each.steps_ago) - 1))
-                batch, chosen = batch.only(~rejected), chosen[~rejected]
-            far, aside = variable.observe(step, batch, judge)
-            for at in np.flatnonzero(far):
-                kind = SET_ASIDE if aside[at] else BORNE_OUT
-                flags.append(Flag(name, int(chosen[at]), float(batch.values[at]), kind))
+            tested_as = self.described(name) if monitors else None
+            for at, kind, earlier in variable.observe(step, batch, judge, tested_as):
+                flags.append(Flag(name, int(chosen[at]), float(batch.values[at]), kind, earlier))
         self.steps_taken += 1
         if len(self.variables) > 1 and self.steps_taken % ORDER_REVIEW_STEPS == 0:
             self._review_order()
@@ -294,6 +288,13 @@ class ForecastModel:
             for station, value in variable.unconfirmed().items()
         ]
 
+    def described(self, name: str) -> Variable:
+        """Return what the user, the name and the unit say of a variable."""
+        unit = self.conventions.units.get(name, "")
+        given, bounds = setting_for(name, self.kinds), setting_for(name, self.bounds)
+        kind = cast(Kind, given or ("amount" if is_amount(name, unit) else "level"))
+        return Variable(name, unit, kind, bounds or Bounds(), bool(bounds), bool(given))
+
     def transform_of(self, name: str) -> str | None:
         """Return the name of the transform that a variable is forecast under, once it has one."""
         scale = self.variables[name.casefold()].scale
@@ -312,7 +313,7 @@ class ForecastModel:
     def _variable(self, name: str) -> VariableForecaster:
         """Return a variable's forecaster, which is made when the variable first appears."""
         if (key := name.casefold()) not in self.variables:
-            facts = self._described(name)
+            facts = self.described(name)
             is_summed = facts.kind == "amount"
             aggregation = Aggregation(is_summed, is_summed and not facts.has_given_kind)
             bounds = setting_for(name, self.bounds)
@@ -322,12 +323,6 @@ class ForecastModel:
             self.has_reported[key] = np.zeros(len(self.names), bool)
             self.nameless[key] = np.zeros((0, 2))
         return self.variables[key]
-
-    def _described(self, name: str, bounds: Bounds | None = None) -> Variable:
-        """Return what the user, the name and the unit say of a variable."""
-        unit, given = self.conventions.units.get(name, ""), setting_for(name, self.kinds)
-        kind = cast(Kind, given or ("amount" if is_amount(name, unit) else "level"))
-        return Variable(name, unit, kind, bounds or Bounds(), bool(bounds), bool(given))
 
     def _gathered(self, key: str, step: int, batch: Batch) -> tuple[Batch, Indices]:
         """Gather a step's readings. A running total that was summed by its name starts afresh."""

@@ -86,11 +86,11 @@ class Monitor:
         rows = np.r_[doubted, others[:: len(others) // WITNESSES + 1]]
         failures = []
         for kind, failed in find_failures(grid[rows], variable).items():
-            if kind == "code" and len(steps) < FEWEST_STEPS_FOR_CODES:
-                continue
             for at in np.flatnonzero(failed[: len(doubted), -1]):
-                station = int(doubted[at])
-                steps_ago = np.flatnonzero(failed[at, ::-1])
+                station, steps_ago = int(doubted[at]), np.flatnonzero(failed[at, ::-1])
+                is_early = len(steps) < FEWEST_STEPS_FOR_CODES
+                if kind == "code" and is_early and len(steps_ago) < FEWEST_STUCK_READINGS:
+                    continue
                 failures.append(Failure(station, kind, float(grid[station, -1]), steps_ago))
                 grid[station, failed[at]] = np.nan
         # A code is known only once it has been repeated, so the outermost values stay doubted.

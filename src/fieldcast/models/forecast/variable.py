@@ -9,7 +9,7 @@ import numpy as np
 from fieldcast.data.arrays import Array, Indices, Mask
 from fieldcast.data.estimates import Block, Distribution
 from fieldcast.data.transforms import Power
-from fieldcast.data.variables import Bounds, family_of
+from fieldcast.data.variables import Bounds, Variable, family_of
 from fieldcast.models.forecast.aggregation import Aggregation
 from fieldcast.models.forecast.distribution import Forecast, Limited
 from fieldcast.models.forecast.monitor import Failure, Monitor
@@ -28,6 +28,7 @@ LONGEST_SILENCE = 2 * WARM_UP_STEPS
 """Of a longer silence of the whole network, only the start and the end are run."""
 CELLS_IN_CHUNK = 100_000
 MOST_IN_CHUNK = 5_000
+SET_ASIDE, BORNE_OUT = "set aside", "borne out"
 LEAST_UNIT = 0.05
 """Around a trend, a step's typical change is taken as at least this share of the drift."""
 
@@ -73,16 +74,28 @@ class VariableForecaster:
     aggregation: Aggregation = field(default_factory=Aggregation)
     monitor: Monitor = field(default_factory=Monitor)
 
-    def observe(self, step: int, batch: Batch, judge: bool = False) -> tuple[Mask, Mask]:
-        """Take a later step, and return the readings far outside their interval and those unused.
+    def observe(
+        self, step: int, batch: Batch, judge: bool = False, tested_as: Variable | None = None
+    ) -> list[tuple[int, str, int]]:
+        """Take a later step, less the readings that fail the direct tests for `tested_as`.
 
-        During the warm-up no reading is marked, unless `judge` asks for it.
+        Return each flagged reading's place in the batch, the kind of its flag, and how many earlier
+        readings went with it. During the warm-up none is far outside, unless `judge` asks.
         """
         self.pass_to(step - 1)
-        self.step = step
+        self.step, flags, kept = step, [], np.arange(len(batch.values))
+        if tested_as:
+            rejected, failures = self.monitor.screen(batch, self.latest, tested_as)
+            for each in failures:
+                self._take_back(each)
+                at = int(np.argmax(batch.stations == each.station))
+                flags.append((at, each.kind, len(each.steps_ago) - 1))
+            batch, kept = batch.only(~rejected), kept[~rejected]
         if not self.scale and len(batch.values):  # any first readings were lost in a long silence
             self.latest, self.age, self.chosen_at = [], 0, 0
-        return self._take(batch, judge)
+        far, aside = self._take(batch, judge)
+        kinds = np.where(aside[far], SET_ASIDE, BORNE_OUT).tolist()
+        return flags + [(at, kind, 0) for at, kind in zip(kept[far].tolist(), kinds, strict=True)]
 
     def pass_to(self, step: int) -> None:
         """Run the steps up to this one, which had no readings."""
@@ -96,20 +109,6 @@ class VariableForecaster:
         for _ in range(LONGEST_SILENCE // 2, min(steps, LONGEST_SILENCE)):
             self._take(NO_READINGS)
         self.step = step
-
-    def take_back(self, failure: Failure) -> None:
-        """Unlearn the earlier readings of a failure that shows in the step about to be taken."""
-        earlier = failure.steps_ago[failure.steps_ago > 0]
-        if not len(earlier):
-            return
-        for at in -earlier:
-            self.latest[at] = self.latest[at].only(self.latest[at].stations != failure.station)
-        if failure.station < len(self.last):
-            self.last.values[failure.station] = np.nan
-        if not self.is_warm:
-            self.scale, self.engine = self._scale_for(self._as_of_choice()), None
-        elif isinstance(self.engine, FieldModel):
-            self.engine.disown(failure.station, len(earlier))
 
     def blocks(
         self,
@@ -195,6 +194,20 @@ class VariableForecaster:
         elif self.age >= min(2 * self.chosen_at, self.chosen_at + WARM_UP_STEPS // 2):
             self._choose()
         return verdict
+
+    def _take_back(self, failure: Failure) -> None:
+        """Unlearn the earlier readings of a failure that shows in the step about to be taken."""
+        earlier = failure.steps_ago[failure.steps_ago > 0]
+        if not len(earlier):
+            return
+        for at in -earlier:
+            self.latest[at] = self.latest[at].only(self.latest[at].stations != failure.station)
+        if failure.station < len(self.last):
+            self.last.values[failure.station] = np.nan
+        if not self.is_warm:
+            self.scale, self.engine = self._scale_for(self._as_of_choice()), None
+        elif isinstance(self.engine, FieldModel):
+            self.engine.disown(failure.station, len(earlier))
 
     def _line(self, targets: Targets, leads: Indices) -> tuple[Array, Array] | None:
         """Return the trend's height and its error, as targets by leads."""
