@@ -64,7 +64,7 @@ def summarize_record(record: ScreenedRecord, options: SummarizeOptions) -> Summa
         )
     notes += [f"{name}: {limits[name]}; see `rounding`." for name in names if name in limits]
 
-    tables, variables, fills = [], {}, dict[str, dict[str, Array]]()
+    tables, variables, fills = list[pd.DataFrame](), {}, dict[str, dict[str, Array]]()
     for name, report in in_turn(names, options.progress):
         (_, filling), (_, drawing) = split_progress(range(2), report)
         gaps = Gaps(record, only=[name])

@@ -219,8 +219,8 @@ def _model_lines(
 ) -> Iterator[str]:
     if validation:
         yield (
-            f"  Mean absolute error to expect of these fills: {amount(validation['expected_mae'])}. "
-            f"On {counted(validation['cells'], 'hidden reading')} it was "
+            f"  Mean absolute error to expect of these fills: {amount(validation['expected_mae'])}."
+            f" On {counted(validation['cells'], 'hidden reading')} it was "
             f"{amount(validation['mae'])} (linear interpolation: "
             f"{amount(validation['linear_mae'])})."
         )

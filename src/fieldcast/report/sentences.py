@@ -156,7 +156,7 @@ def of_statistics(table: pd.DataFrame, period: str) -> Iterator[str]:
                 else f"No {noun} was above {row['limit']:g}."
             )
         else:
-            what = STATISTIC_NAMES.get(str(statistic), statistic)
+            what = STATISTIC_NAMES.get(str(statistic), str(statistic))
             yield (
                 f"The highest {what} was {amount(row['value'], row.get('unit', ''))} "
                 f"({interval}), at {row['station']} in {when}."

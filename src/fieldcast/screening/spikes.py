@@ -41,7 +41,7 @@ def find_spikes(values: Array, variable: Variable) -> Mask:
                 is_lone[row, known] = _stand_alone(readings, sizes)
     witnesses = (jumps > 1).sum(axis=0) - 1
     of_levels = np.where(np.isfinite(values).sum(axis=0) > 2, WITNESSED_RATIO, LONE_RATIO)
-    ratio = {"level": of_levels, "amount": AMOUNT_RATIO, "direction": np.inf}[variable.kind]
+    ratio = {"amount": AMOUNT_RATIO, "direction": np.inf}.get(variable.kind, of_levels)
     return (jumps > ratio) & is_lone & (witnesses <= (len(values) - 1) // 4)
 
 

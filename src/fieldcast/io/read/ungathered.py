@@ -15,7 +15,7 @@ def without_failures(sheet: Sheet) -> Sheet:
     """Return the sheet with gaps for its codes, impossible values and frozen stretches."""
     entries, notes = [], list(sheet.notes)
     for each in sheet.entries:
-        values = np.where(missing_codes([each.values])[0], np.nan, each.values)
+        values = np.where(missing_codes([each.values], each.variable)[0], np.nan, each.values)
         order = np.argsort(sheet.times[each.rows], kind="stable")
         stations = np.broadcast_to(each.stations, values.shape)[order]
         variable, failed = Variable(each.variable, each.unit), np.zeros(len(values), bool)

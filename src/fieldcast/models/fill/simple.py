@@ -84,7 +84,7 @@ def simple_fills(values: Array, times: Array, cells: Mask, is_direction: bool) -
         )
         return list(map(_as_direction, north, east))
     pairs, found = Pairs.of(values), []
-    for row in np.flatnonzero(cells.any(axis=1)):
+    for row in np.flatnonzero(cells.any(axis=1)).tolist():
         wanted = np.flatnonzero(cells[row])
         line = _bridge(values[row], times, wanted, fades=False)
         found.append(np.array([line, _regression(values, pairs, row, times, wanted)]))
