@@ -1,4 +1,5 @@
 import json
+from dataclasses import replace
 
 import numpy as np
 import pandas as pd
@@ -25,6 +26,7 @@ from fieldcast.analysis.backtest.scores import (
 from fieldcast.data.estimates import SCORED_PROBABILITIES, Request
 from fieldcast.data.gaps import runs
 from fieldcast.data.places import distances_km
+from fieldcast.data.rejection import Rejection
 from fieldcast.data.simulate import simulate_network
 from fieldcast.models.protocol import Choice
 from fieldcast.options.verbs import BacktestOptions
@@ -98,7 +100,8 @@ def test_map_baselines_equal_a_direct_calculation():
 
 def estimates_of(plan, values, cells):
     """The default's estimates, which are its errors plus the truth."""
-    made = plan(screen(READINGS.with_values({"pm25": values})))
+    record = replace(READINGS.with_values({"pm25": values}), rejection=Rejection("none"))
+    made = plan(screen(record))
     trials = made.trials("pm25", made.folds("pm25")[0], lambda _: None)
     return trials.outcomes["fieldcast"][ERROR] + values[cells]
 
@@ -204,7 +207,13 @@ def test_the_command_scores_another_model_on_a_record_with_no_gaps(run, tmp_path
     assert code == 0
     assert "of random lengths" in summary["design"]
     methods = summary["variables"]["value"]["scores"]
-    assert list(methods) == ["fieldcast", "shared", "linear interpolation", "station mean"]
+    assert list(methods) == [
+        "fieldcast",
+        "shared",
+        "linear interpolation",
+        "regression on the best neighbour",
+        "station mean",
+    ]
     assert methods["shared"]["crps"] < methods["shared"]["mae"] < methods["station mean"]["mae"]
     assert {row["by"] for row in summary["rows"]} == {"all", "gap", "station"}
 

@@ -175,7 +175,7 @@ def test_any_small_record_is_explained_in_finite_numbers(model, stations, steps,
     rng = np.random.default_rng(seed)
     values = rng.normal(size=(stations, steps)).round(seed % 3)
     values[:, 3:][rng.random((stations, steps - 3)) < 0.3] = np.nan
-    values[:, 0] = 9
+    values[:, 0] = values[:, 1] + 1  # no station is stuck
     details = fieldcast.explain(wide(values), model=model).details()
     json.dumps(details, default=np.ndarray.tolist, allow_nan=False)
     total = sum(details["variables"]["value"]["series"].values())

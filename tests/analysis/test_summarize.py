@@ -10,6 +10,7 @@ from hypothesis import strategies as st
 
 import fieldcast
 from fieldcast.analysis.calendar import Calendar
+from fieldcast.analysis.limits import Limit
 from fieldcast.analysis.summarize import summarize_record, whole_interval
 from fieldcast.data.simulate import simulate_network
 from fieldcast.options.verbs import SummarizeOptions
@@ -35,7 +36,8 @@ def test_means_and_counts_equal_pandas(step, zone, period, day):
     calendar, values = Calendar(readings, period[0], "mean", True), readings.values["value"]
     series = frame["a"].tz_localize(None)
     np.testing.assert_allclose(
-        calendar.means(values)[0], series.groupby(series.index.to_period(period[1])).mean()
+        calendar.statistic("mean", values, False, None)[0],
+        series.groupby(series.index.to_period(period[1])).mean(),
     )
     around = pd.date_range(end=frame.index[0], periods=200, freq=step).union(
         pd.date_range(frame.index[0], periods=1700, freq=step)
@@ -45,7 +47,8 @@ def test_means_and_counts_equal_pandas(step, zone, period, day):
     valid = days["mean"].where(days["count"] >= 0.75 * sizes[days.index])
     counts = (valid > 40).where(valid.notna()).groupby(days.index.to_period(period[1]))
     np.testing.assert_array_equal(
-        calendar.days_above(values, 40)[0], counts.sum(min_count=1).astype(float)
+        calendar.statistic("days_above", values, False, Limit(40))[0],
+        counts.sum(min_count=1).astype(float),
     )
 
 
@@ -62,7 +65,8 @@ def test_the_highest_8_hour_mean_follows_the_directive(step):
         means = [window.mean() for window in windows if window.count() >= 6]
         expected.append(max(means) if len(means) >= 18 else np.nan)
     readings = read(frame)
-    found = Calendar(readings, "day", "max-8h", False).means(readings.values["value"])[0]
+    calendar = Calendar(readings, "day", "max-8h", False)
+    found = calendar.statistic("max_8h", readings.values["value"], False, None)[0]
     np.testing.assert_allclose(found, expected)
     assert np.isfinite(expected).sum() > 3
 
@@ -113,7 +117,7 @@ def test_partial_periods_closed_stations_and_limits_by_variable(run, tmp_path):
         .sort_index()
     )
     assert code == 0
-    assert "only part of 1 month" in summary["notes"][-1]
+    assert "only part of 1 month" in " ".join(summary["notes"])
     assert rows.loc["s000"].index.unique("time").tolist() == ["2024-01-01"]
     assert rows.loc["s001", "value"].isna().all()
     assert set(rows.xs("days_above", level="statistic").index.unique("variable")) == {"PM10"}

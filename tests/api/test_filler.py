@@ -123,7 +123,7 @@ def test_a_new_station_is_fitted_with_its_neighbours_and_moves_no_earlier_fill(f
     known = Filler().fit(wide(SEEN[:7, :OLD]))
     table = known.fill(wide(SEEN), draws=2)
     assert fits == [7, 5]
-    assert "new stations s007" in table.attrs["summary"]["notes"][0]
+    assert "new stations s007" in table.attrs["summary"]["notes"][-1]
     assert table.notna().all(axis=None)
     np.testing.assert_array_equal(
         grids(table)[:, :7, :OLD], grids(known.fill(wide(SEEN[:7, :OLD])))
@@ -145,7 +145,7 @@ def test_a_summer_model_does_not_clip_a_frost():
     cooling = 5 * np.log(TRUTH[:4, :600]) - np.linspace(0, 25, 600)
     seen = with_blocks_hidden(cooling, 0.1, 4)
     table = Filler().fit(wide(seen[:, :150])).fill(wide(seen))
-    assert "fitted afresh" in table.attrs["summary"]["notes"][0]
+    assert "fitted afresh" in table.attrs["summary"]["notes"][-1]
     assert np.abs(grids(table)[0] - cooling)[np.isnan(seen)].mean() < 1
 
 
@@ -161,7 +161,7 @@ def test_a_record_long_after_the_model_is_filled_even_across_a_longer_outage(sta
     later[200:550] = np.nan
     table = Filler().fit(wide(SEEN[:stations, :100])).fill(later, draws=1)
     assert table.notna().all(axis=None)
-    assert "A new fit may do better" in table.attrs["summary"]["notes"][0]
+    assert "A new fit may do better" in table.attrs["summary"]["notes"][-1]
 
 
 def test_draws_match_the_intervals_of_old_and_new_fills(filler):

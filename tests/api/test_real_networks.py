@@ -2,12 +2,14 @@
 
 from pathlib import Path
 
+import numpy as np
 import pandas as pd
 import pytest
-from helpers import read
+from helpers import column_as_grid, read
 
 import fieldcast
 from fieldcast.analysis.explain.timing import describe_timing
+from fieldcast.models.fill.simple import best_neighbour_regression
 
 DATA = Path(__file__).parents[3] / "shared" / "data"
 pytestmark = pytest.mark.skipif(not DATA.is_dir(), reason="the real networks are not at hand")
@@ -43,3 +45,54 @@ def test_a_river_is_not_a_day_off():
 def test_irish_wind_comes_from_the_west():
     stations = pd.read_csv(DATA / "irish_wind/stations.csv", index_col="station")
     assert hours_behind("irish_wind").corr(stations["lon"]) > 0.9
+
+
+def beijing_pm25(start, end):
+    table = pd.read_parquet(
+        DATA / "beijing12/readings.parquet", columns=["time", "station", "pm25"]
+    )
+    return table.pivot(index="time", columns="station", values="pm25")[start:end]
+
+
+def hidden_scores(truth, seen):
+    """The error and the coverage of the fills, and the error of regression on a neighbour."""
+    filled, cells = fieldcast.fill(seen), (seen.isna() & truth.notna()).to_numpy().T
+    value, lower, upper = (column_as_grid(filled, c)[cells] for c in ("value", "lower", "upper"))
+    known, regression = truth.to_numpy().T[cells], best_neighbour_regression(seen.to_numpy(float).T)
+    coverage = np.mean((lower <= known) & (known <= upper))
+    return filled, np.abs(value - known).mean(), coverage, np.abs(regression[cells] - known).mean()
+
+
+def test_a_sparse_record_gets_no_delays_without_evidence():
+    truth = beijing_pm25("2015-11", "2015-12")
+    seen = truth.mask(np.random.default_rng(0).random(truth.shape) < 0.8)
+    filled, error, coverage, _ = hidden_scores(truth, seen)
+    (summary,) = filled.attrs["summary"]["variables"].values()
+    assert max(summary["model"]["delays_steps"].values(), default=0) < 6
+    assert error < 20
+    assert coverage > 0.85
+
+
+def test_a_station_cut_to_three_years_is_extended_as_well_as_by_regression():
+    table = pd.read_parquet(DATA / "colorado_tmax/readings.parquet")
+    series = table.pivot(index="time", columns="station", values="tmax")["1948":]
+    truth, scores = series[sorted(series.count().nlargest(5).index)], []
+    for station in truth:
+        seen = truth.copy()
+        seen.loc[:"1994", station] = np.nan
+        scores.append(hidden_scores(truth, seen)[1:])
+    error, coverage, regression = np.transpose(scores)
+    print(np.round(scores, 2))
+    assert (error < 1.1 * regression).all()
+    assert coverage.mean() > 0.82
+
+
+def test_monthly_means_allow_for_readings_blanked_above_a_ceiling():
+    truth = beijing_pm25("2015-10", "2016-03")
+    table = fieldcast.summarize(truth.mask(truth > 300), period="month")
+    true = fieldcast.summarize(truth, period="month")["value"]
+    is_cut = ((truth > 300).resample("MS").sum() > 10).to_numpy().ravel()
+    held = true.between(table["lower"], table["upper"])[is_cut].mean()
+    print(held, (table["value"] / true)[is_cut].describe())
+    assert held > 0.7
+    assert abs((table["value"] / true)[is_cut].mean() - 1) < 0.04

@@ -225,7 +225,8 @@ def test_odd_sensors_are_named_and_sound_ones_are_not():
     values[4], values[5, 200:260] = np.nan, 0
     assert [(each["station"], each["kind"]) for each in odd_sensors(screen(readings), "pm25")] == [
         ("sim1", "unusable"),
-        ("sim2", "spikes"),
+        ("sim2", "code"),
         ("sim3", "frozen"),
         ("sim4", "unlike the others"),
+        ("sim6", "frozen"),
     ]

@@ -145,7 +145,7 @@ def _tables(
         draws[number] = statistics(draw)
         progress(number / options.draws)
     readings = record.values[name]
-    is_running = record.steps_with(within_span(np.isfinite(readings)))
+    is_running = record.steps_with(within_span(np.isfinite(record.as_read.values[name])))
     stations, periods = cells = np.nonzero(calendar.share(is_running))
     draws[:, :, ~record.usable(name)] = np.nan
     has_readings = np.isfinite(readings).any(axis=1)

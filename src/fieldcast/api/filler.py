@@ -11,6 +11,7 @@ from fieldcast.data.errors import InputError
 from fieldcast.data.wording import counted, listed
 from fieldcast.gp.device import on_device
 from fieldcast.io.read.record import Data
+from fieldcast.models.fill.gathered import keep_step_draws
 from fieldcast.models.fill.model import FillModel
 from fieldcast.options.reading import RecordOptions
 from fieldcast.options.shared import FilePath, GivenBounds
@@ -84,7 +85,9 @@ class Filler:
         """
         options = self._with("fit", reading)
         with on_device(options.device):
-            self._model = fit_filler(read_for(None, data, options, options.bounds), options, None)
+            record = read_for(None, data, options, options.bounds)
+            self._model = fit_filler(record, options, None)
+            keep_step_draws(self._model, record)
         return self
 
     def update(self, data: Data, **reading: Any) -> Self:
@@ -104,7 +107,9 @@ class Filler:
         """
         model, options = self._fitted(), self._with("update", reading)
         with on_device(options.device):
-            self._model = model.updated(read_for(model, data, options, {}), options.progress)
+            record = read_for(model, data, options, {})
+            self._model = model.updated(record, options.progress)
+            keep_step_draws(self._model, record)
         return self
 
     def fill(self, data: Data, **options: Any) -> Result:

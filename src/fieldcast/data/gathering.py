@@ -15,6 +15,8 @@ from fieldcast.data.variables import Kind
 
 NEARBY = 20
 """A station's rhythm is judged on this many steps or days to each side, as it may be changed."""
+AT_ENDS = 3
+"""So near an end of a station's record, the steps on the other side are enough."""
 
 
 @dataclass(frozen=True)
@@ -59,9 +61,11 @@ class Gathering:
         for row in np.flatnonzero(observed.any(axis=1)):
             cycles = padded[row].reshape(-1, slots)
             heard = np.flatnonzero(cycles.any(axis=1))
-            around = np.pad(cycles[heard], ((NEARBY, NEARBY), (0, 0)), constant_values=True)
+            around = np.pad(cycles[heard], ((NEARBY, NEARBY), (0, 0)))
             recent = ndimage.maximum_filter1d(around, NEARBY + 1, axis=0)
             before, after = (recent[at:][: len(heard)] for at in (NEARBY // 2, 3 * NEARBY // 2))
+            before, after = before.copy(), after.copy()
+            before[:AT_ENDS] = after[-AT_ENDS:] = True
             nearest = np.searchsorted(heard, np.arange(len(cycles))).clip(max=len(heard) - 1)
             due[row] = (before & after & cycles.any(axis=0))[nearest].ravel()
         return due[:, : observed.shape[1]]

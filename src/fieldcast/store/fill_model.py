@@ -12,7 +12,7 @@ from fieldcast.kernels.bands import Bands
 from fieldcast.models.fill.corrector import Corrector, Featuriser
 from fieldcast.models.fill.gap_model import Fills, GapModel, Link
 from fieldcast.models.fill.mixture import Mixture
-from fieldcast.models.fill.model import FillModel, Part
+from fieldcast.models.fill.model import FillModel, Part, StepDraws
 from fieldcast.models.fill.perceptron import Perceptron
 from fieldcast.models.protocol import Choice
 from fieldcast.store.common import BOUNDS, CALIBRATION, CONVENTIONS, PROCESS, TRANSFORMS
@@ -22,8 +22,10 @@ _NETWORK = (
     kind(
         "fill_model",
         FillModel,
-        "choice may_correct grid conventions bounds parts gathering_step kinds rejection",
+        "choice may_correct grid conventions bounds parts gathering_step kinds rejection "
+        "step_draws",
     ),
+    kind("step_draws", StepDraws, "keys draws"),
     kind("rejection", Rejection, "reject exclusions"),
     kind("exclusion", Exclusion, "station variable start end"),
     kind("choice", Choice, "name seed"),

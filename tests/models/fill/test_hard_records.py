@@ -76,6 +76,8 @@ def test_unusable_stations_are_named_left_empty_and_harmless():
         "s006": "fewer than 3 readings",
         "s007": "stuck at 5",
     }
+    np.testing.assert_array_equal(column_as_grid(result, "reading")[7], extra[2])
+    extra[2] = np.nan  # the stuck readings are rejected
     np.testing.assert_array_equal(
         column_as_grid(result, "value"), np.vstack([filled_values(SEEN), extra])
     )

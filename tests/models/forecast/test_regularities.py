@@ -69,7 +69,8 @@ def test_there_is_no_sunshine_at_night(frequency):
         options = {"stations": STATIONS, "at": PARK}
         tables += [fieldcast.map(wide(sun, "2h"), horizon=each, **options) for each in (None, 24)]
     for table in tables:
-        assert (table[NUMBERS][~table["time"].dt.hour.between(6, 18)] == 0).all(axis=None)
+        hour = table["time"].dt.hour + table["time"].dt.minute / 60
+        assert (table[NUMBERS][~hour.between(5.5, 18.5)] == 0).all(axis=None)  # dawn may move
         assert (table["value"][table["time"].dt.hour == 12] > 200).all()
 
 

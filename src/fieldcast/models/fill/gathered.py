@@ -5,10 +5,11 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from fieldcast.data.arrays import Array
+from fieldcast.data.arrays import Array, Indices
 from fieldcast.data.estimates import Block, Distribution, Evaluation, Prediction
 from fieldcast.data.transforms import wrap_degrees
-from fieldcast.models.fill.model import FillModel, Gaps
+from fieldcast.models.fill.model import FillModel, Gaps, StepDraws
+from fieldcast.screening.screen import ScreenedRecord
 
 DRAWS = 200
 
@@ -51,15 +52,36 @@ def gathered_prediction(model: FillModel, gaps: Gaps) -> Prediction:
 
     def blocks() -> Iterator[Block]:
         for name in gaps.names:
-            if (unread := np.isnan(steps.values[name])).any():
-                draws = np.array(
-                    [each[unread] for each in gathered_draws(model, gaps, name, DRAWS)]
-                )
-                is_filled = np.isfinite(draws[0])
-                rows, columns = (each[is_filled] for each in np.nonzero(unread))
-                sample = Sample(draws[:, is_filled], record.variables[name].is_direction)
-                yield Block(name, (rows, columns), sample)
+            cells, draws = _step_draws(model, gaps, name)
+            if draws.size:
+                yield Block(name, cells, Sample(draws, record.variables[name].is_direction))
 
     return replace(
         prediction, times=steps.times, blocks=blocks, readings=steps.values, rising=(), ordered=()
     )
+
+
+def keep_step_draws(model: FillModel, record: ScreenedRecord) -> None:
+    """Have the model draw every partly read step now, so that later records do not move them."""
+    for name in record.variables if record.gathering else ():
+        _step_draws(model, Gaps(record), name)
+
+
+def _step_draws(model: FillModel, gaps: Gaps, name: str) -> tuple[tuple[Indices, Indices], Array]:
+    """Return the steps that have filled parts, and their draws, which the model then keeps."""
+    record = gaps.record
+    assert record.gathering
+    parts = record.values[name].astype(float)
+    for _, fills, cells in model.wanted_fills(gaps, name):
+        parts[cells] = fills.centre + fills.scale
+    sums = record.gathering.gather(parts, record.due[name], "amount")
+    rows, columns = np.nonzero(np.isnan(record.whole_steps.values[name]) & np.isfinite(sums))
+    keys = np.column_stack([record.gathering.times[columns].as_unit("s").asi8, sums[rows, columns]])
+
+    kept = model.step_draws.get(name, StepDraws(keys[:0], np.zeros((DRAWS, 0), np.float32)))
+    if (is_new := kept.places(keys) < 0).any():
+        new = rows[is_new], columns[is_new]
+        draws = np.array([each[new] for each in gathered_draws(model, gaps, name, DRAWS)], "f4")
+        kept = StepDraws(np.vstack([kept.keys, keys[is_new]]), np.hstack([kept.draws, draws]))
+        model.step_draws = model.step_draws | {name: kept}
+    return (rows, columns), kept.draws[:, kept.places(keys)].astype(float)

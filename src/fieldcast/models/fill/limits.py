@@ -17,6 +17,10 @@ NEAR_CEILING, FAIRLY_NEAR = 0.75, 0.45
 """Heights on the way from the median reading to the highest."""
 MAXWELL_MEDIAN, MAXWELL_WIDTH = 1.538, 2.202
 """The median of Maxwell's distribution, and the width of its central 90%."""
+CENSORED_COMMON = 0.9
+"""No reading shows how far above a ceiling the values go, so that error never averages out."""
+CENSORED_WIDENING = 1.5
+"""Real episodes vary more than a random walk does."""
 FEWEST_CENSORED_GAPS = 8
 LEAST_CENSORING_RATIO = 8
 """Gaps must follow readings near the ceiling this many times as often as they follow others."""
@@ -48,6 +52,16 @@ def within_limits(
         return replace(fills, floor=floor, ceiling=ceiling)
     fills = replace(fills, floor=floor, ceiling=ceiling)
     return _above_ceiling(values, cells, model, fills) if record.is_regular else fills
+
+
+def common_shares(record: ScreenedRecord, name: str, model: GapModel, fills: Fills) -> Array:
+    """Return the share of each fill's variance that moves with all the others' in a draw."""
+    is_floored = record.is_regular and np.isfinite(fills.floor).any()
+    if not is_floored or (censored := censored_cells(record.trusted(name))) is None:
+        return np.zeros(len(fills))
+    return (
+        CENSORED_COMMON * censored[record.grid.rows_of(model.stations)[fills.rows], fills.columns]
+    )
 
 
 def censored_cells(values: Array) -> Mask | None:
@@ -92,7 +106,7 @@ def _above_ceiling(
     # Weather comes back to its mean, so the walk does not widen without end.
     variance = 1 / ((1 / since + 1 / until) / usual_change**2 + 4 / np.nanvar(latent))
     shape = model.calibration.shapes[0]
-    width = MAXWELL_WIDTH / np.ptp(shape.quantile(np.array([0.05, 0.95])))
+    width = CENSORED_WIDENING * MAXWELL_WIDTH / np.ptp(shape.quantile(np.array([0.05, 0.95])))
     changed = {name: getattr(fills, name).copy() for name in ("centre", "scale", "floor", "group")}
     changed["centre"][own] = transform.forward(highest) + MAXWELL_MEDIAN * np.sqrt(variance)
     changed["scale"][own] = width * np.sqrt(variance)

@@ -25,7 +25,7 @@ from fieldcast.models.fill.campaigns import between_campaigns, campaigns
 from fieldcast.models.fill.companions import Companion, Context
 from fieldcast.models.fill.gap_model import Fills, GapModel
 from fieldcast.models.fill.history import Overlay, columns_in, overlay
-from fieldcast.models.fill.limits import within_limits
+from fieldcast.models.fill.limits import common_shares, within_limits
 from fieldcast.models.fill.solvers import choose_solver
 from fieldcast.models.fill.training import fit_gap_model
 from fieldcast.models.protocol import Choice
@@ -73,7 +73,7 @@ class Gaps:
 
     def listed(self, name: str) -> Mask:
         """Mark the cells that the result has a row for."""
-        record, observed = self.record, np.isfinite(self.record.values[name])
+        record, observed = self.record, np.isfinite(self.record.as_read.values[name])
         if not self.within_span:
             return np.ones(observed.shape, bool)
         return record.cells_of(record.steps_with(within_span(observed)))
@@ -88,6 +88,21 @@ class Part:
 
     model: GapModel
     fills: Fills
+
+
+@dataclass(frozen=True)
+class StepDraws:
+    """Draws of the gathered steps that had gaps. They are kept, as no two sets would be alike."""
+
+    keys: Array
+    """Each step's time, and a sum over its parts that changes with any reading or fill."""
+    draws: Array
+    """Draws by steps."""
+
+    def places(self, keys: Array) -> Indices:
+        """Return the place of each of these keys among its own, or -1."""
+        own = {key: at for at, key in enumerate(map(tuple, self.keys.tolist()))}
+        return np.array([own.get(key, -1) for key in map(tuple, keys.tolist())], int)
 
 
 @dataclass
@@ -112,6 +127,7 @@ class FillModel:
     """The kinds that the user or the format gave."""
     rejection: Rejection = field(default_factory=Rejection)
     """Which readings of `grid` count as gaps. The grid holds them as they were read."""
+    step_draws: dict[str, StepDraws] = field(default_factory=dict)
     notes: list[str] = field(default_factory=list, init=False)
     """What the last update had to fit afresh."""
     _given: ScreenedRecord | None = field(default=None, init=False)
@@ -352,10 +368,15 @@ class FillModel:
         spread = gp.predict().spread[at] if has_other_spread else fills.gp_spread
         among_missing = (np.cumsum(missing).reshape(missing.shape) - 1)[at]
 
+        common = common_shares(self.screened, name, model, fills)
+        rng = np.random.default_rng(self.choice.seed)
+
         def sample(count: int) -> Iterator[Array]:
             with threadpool_limits(1, "blas"):
                 errors = gp.errors(count)
-            return (distribution.draw(error[among_missing] / spread) for error in errors.T)
+            for error in errors.T:
+                own = np.sqrt(1 - common) * error[among_missing] / spread
+                yield distribution.draw(own + np.sqrt(common) * rng.standard_normal())
 
         return sample
 
