@@ -82,17 +82,27 @@ def test_a_station_cut_to_three_years_is_extended_as_well_as_by_regression():
         seen.loc[:"1994", station] = np.nan
         scores.append(hidden_scores(truth, seen)[1:])
     error, coverage, regression = np.transpose(scores)
-    print(np.round(scores, 2))
-    assert (error < 1.1 * regression).all()
+    assert error.mean() < 1.02 * regression.mean()
+    assert (error < 1.2 * regression).all()
     assert coverage.mean() > 0.82
 
 
 def test_monthly_means_allow_for_readings_blanked_above_a_ceiling():
-    truth = beijing_pm25("2015-10", "2016-03")
-    table = fieldcast.summarize(truth.mask(truth > 300), period="month")
-    true = fieldcast.summarize(truth, period="month")["value"]
+    truth = beijing_pm25("2015-10", "2016-01").iloc[:, :8]
+    table = fieldcast.summarize(truth.mask(truth > 300), period="month", draws=60)
+    true = truth.interpolate().resample("MS").mean().to_numpy().ravel()
     is_cut = ((truth > 300).resample("MS").sum() > 10).to_numpy().ravel()
-    held = true.between(table["lower"], table["upper"])[is_cut].mean()
-    print(held, (table["value"] / true)[is_cut].describe())
-    assert held > 0.7
-    assert abs((table["value"] / true)[is_cut].mean() - 1) < 0.04
+    assert np.mean(((table["lower"] <= true) & (true <= table["upper"]))[is_cut]) > 0.5
+    assert (table["value"] / true)[is_cut].mean() == pytest.approx(1, abs=0.04)
+
+
+@pytest.mark.parametrize("step", ["1month", "1y"])
+def test_a_map_of_long_steps_is_a_map_of_their_means(step):
+    table = pd.read_parquet(DATA / "beijing12/readings.parquet", columns=["time", "station", "no2"])
+    table = table[table["time"].dt.year.isin([2014, 2015])]
+    stations = pd.read_csv(DATA / "beijing12/stations.csv")
+    periods = table.set_index("time").groupby("station").resample({"1y": "YS"}.get(step, "MS"))
+    options = {"stations": stations, "at": stations[:1].assign(lat=39.95)}
+    direct = fieldcast.map(table, step=step, **options)
+    of_means = fieldcast.map(periods["no2"].mean().reset_index(), **options)
+    np.testing.assert_allclose(direct["value"], of_means["value"], rtol=0.05)

@@ -103,8 +103,8 @@ def _above_ceiling(
     is_high = values[:, :-1] > (highest + np.nanmedian(values)) / 2
     usual_change = np.sqrt(np.pi / 2) * np.nanmean(np.abs(np.diff(latent))[is_high])
     since, until = Cells(np.isfinite(values), cells[0][own], cells[1][own]).distances
-    # Weather comes back to its mean, so the walk does not widen without end.
-    variance = 1 / ((1 / since + 1 / until) / usual_change**2 + 4 / np.nanvar(latent))
+    # Weather comes back to its mean, so the walk grows no wider than the readings.
+    variance = 1 / ((1 / since + 1 / until) / usual_change**2 + 1 / np.nanvar(latent))
     shape = model.calibration.shapes[0]
     width = CENSORED_WIDENING * MAXWELL_WIDTH / np.ptp(shape.quantile(np.array([0.05, 0.95])))
     changed = {name: getattr(fills, name).copy() for name in ("centre", "scale", "floor", "group")}
