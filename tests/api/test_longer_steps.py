@@ -44,8 +44,10 @@ def test_rain_is_summed_by_every_verb():
 
 def test_the_kind_can_be_given_either_way():
     unnamed = rain().rename(columns={"rain (mm)": "tipped"})
-    assert fieldcast.fill(unnamed, step="1d")["value"].sum() == pytest.approx(6)
-    summed = fieldcast.fill(unnamed, step="1d", kinds={"tipped": "amount"})
+    unknown = fieldcast.fill(unnamed, step="1d")
+    assert unknown["value"].sum() == pytest.approx(6)
+    assert "value: averaged over each step" in " ".join(unknown.attrs["summary"]["notes"])
+    summed = fieldcast.fill(unnamed, step="1d", kinds={"value": "amount"})
     assert summed["value"].sum() == pytest.approx(144)
     averaged = fieldcast.fill(rain(), step="1d", kinds={"rain": "level"})
     assert averaged["value"].sum() == pytest.approx(6)

@@ -10,7 +10,7 @@ from fieldcast.data.clock import Clock
 from fieldcast.data.errors import InputError
 from fieldcast.data.gathering import Gathering, usual_counts
 from fieldcast.data.timegrid import DAY, Step, TimeAxis, refuse_strays
-from fieldcast.data.variables import Variable
+from fieldcast.data.variables import Variable, family_of
 from fieldcast.data.wording import counted
 from fieldcast.io.read.alignment import ROUND_STEPS, round_step, usual_spacing
 from fieldcast.io.read.entries import Sheet
@@ -86,18 +86,20 @@ def settle_gathered(
     `readings` are the cell and the stamp of each. `lengths` are those of the steps, and are None
     where the readings keep no rhythm, so that none can be said to be missing.
     """
-    is_amount = variable.judged_by(means).kind == "amount"
+    is_amount, notes = variable.judged_by(means).kind == "amount", []
+    if is_amount:
+        notes.append("summed over each step, as an amount; see `kinds`.")
+    elif not (variable.has_given_kind or family_of(variable.name)):
+        notes.append("averaged over each step. If it adds up, as rain does, see `kinds`.")
     if lengths is None and not is_amount:
-        return []
+        return notes
     cells, stamps = readings
     distinct = pd.unique(cells.astype(np.int64) * (stamps.max(initial=0) + 1) + stamps)
     counts = np.bincount(distinct // (stamps.max(initial=0) + 1), minlength=means.size)
     counts = counts.reshape(means.shape)
     usual = counts if lengths is None else usual_counts(counts, lengths)
-    notes = []
     if is_amount:
         means *= np.maximum(counts, usual)
-        notes += ["summed over each step, as an amount; see `kinds`."] * bool(counts.max() > 1)
     # One reading more or less may be only a matter of where a step's edge falls.
     if (thin := (counts > 0) & (counts + 1 <= VALID_SHARE * usual)).any():
         means[thin] = np.nan
