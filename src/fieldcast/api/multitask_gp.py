@@ -1,52 +1,57 @@
 """`fieldcast.MultiTaskGP`: the multi-task GP as an estimator on arrays."""
 
+from collections.abc import Sequence
+from dataclasses import replace
 from pathlib import Path
-from typing import Literal, Self, cast
+from typing import Any, Literal, Self, cast
 
 import numpy as np
 import pandas as pd
 from numpy.typing import ArrayLike
 
-from fieldcast.api.multitask_input import as_points, as_readings, name_readings
+from fieldcast.api.multitask_input import as_points, as_readings
+from fieldcast.api.multitask_settings import Settings, check_dimensions, check_size
 from fieldcast.data.arrays import Array
 from fieldcast.data.errors import InputError
 from fieldcast.data.estimates import Request
-from fieldcast.data.transforms import Transform, candidate_transforms
-from fieldcast.data.variables import judge_bounds
 from fieldcast.data.wording import counted
 from fieldcast.gp.device import Device, on_device
-from fieldcast.gp.exact.estimator import FittedGP, distinct_readings
-from fieldcast.gp.exact.fit import COMPONENTS, DEFAULT_KERNEL, ITERATIONS, ExactFit, Recipe, Start
+from fieldcast.gp.exact.estimator import FittedGP, variances
+from fieldcast.gp.exact.fit import COMPONENTS, DEFAULT_KERNEL, Start
 from fieldcast.gp.exact.points import Points
-from fieldcast.gp.network import Process
-from fieldcast.kernels.components import KernelName, form_of
+from fieldcast.gp.parameters import Objective
+from fieldcast.kernels.components import KernelName
 from fieldcast.kernels.spectral import Kernel
+from fieldcast.kernels.sums import Sum
 from fieldcast.options.shared import FilePath, check_level
 from fieldcast.store.archive import load_state, save_state
 from fieldcast.store.multitask_gp import MULTITASK_GP
 
-MOST_POINTS = 10_000
-MOST_TASKS, MOST_COMPONENTS, MOST_DIMENSIONS = 100, 50, 8
+MOST_JOINT_POINTS, MOST_DRAWN_NUMBERS = 10_000, 200_000_000
 
 
 class MultiTaskGP:
-    """An exact Gaussian process over tasks that each have their own inputs, in any dimension.
+    """A Gaussian process over tasks that each have their own inputs, in any dimension.
 
     Parameters
     ----------
-    kernel : str or Kernel, default 'csm'
-        A kernel's name, or a `Kernel` from `fieldcast.kernels`. A `Kernel` has a mean of zero,
-        needs `noise`, and is held fixed unless `iterations` is given.
+    kernel : str, Kernel or Sum, default 'csm'
+        A kernel's name, or a kernel from `fieldcast.kernels`, or a sum of those. Such an object
+        has a mean of zero, needs `noise`, and is held fixed unless `iterations` is given.
     components : int, default 10
         The number of spectral components of a named kernel.
-    start : {'default', 'paper'}, default 'default'
-        Start from a ladder of scales under a prior, or as the GCSM-CC paper does.
+    start : {'default', 'ladder', 'bands', 'paper'}, default 'default'
+        Start from a ladder of scales, from the bands of the cross-spectrum, or as the GCSM-CC
+        paper does. The default tries the first two, and keeps the likelier.
     pool : bool, optional
         Whether the tasks are series of one variable. By default, whether they correlate.
     transform : {'auto', 'none'}, default 'auto'
         Whether skewed, non-negative values may be fitted by their square root.
     noise : float or array, optional
         The variance of each task's noise, for a `Kernel`.
+    fixed : list of str, optional
+        What a fit of a `Kernel`, or a `refit`, leaves as it is: any of 'weights', 'means',
+        'variances', 'delays', 'phases', 'factors' and 'noise'.
     iterations : int, optional
         The most steps of the optimiser.
     seed : int, default 0
@@ -65,47 +70,73 @@ class MultiTaskGP:
 
     def __init__(
         self,
-        kernel: KernelName | Kernel = DEFAULT_KERNEL,
+        kernel: KernelName | Kernel | Sum = DEFAULT_KERNEL,
         *,
         components: int = COMPONENTS,
         start: Start = "default",
         pool: bool | None = None,
         transform: Literal["auto", "none"] = "auto",
         noise: ArrayLike | None = None,
+        fixed: Sequence[str] = (),
         iterations: int | None = None,
         seed: int = 0,
     ) -> None:
-        if start not in ITERATIONS or transform not in ("auto", "none"):
-            raise InputError("`start` must be default or paper, and `transform` auto or none.")
-        if not 1 <= components <= MOST_COMPONENTS or seed < 0 or (iterations or 0) < 0:
-            raise InputError(
-                f"`components` must be 1 to {MOST_COMPONENTS}; `iterations` and `seed` cannot be "
-                "negative."
-            )
-        self._origin: Recipe | Process
-        if isinstance(kernel, Kernel):
-            self._origin, usual_iterations = _given_process(kernel, noise), 0
-        elif noise is not None:
-            raise InputError("`noise` goes with a Kernel object. A named kernel's noise is fitted.")
-        else:
-            form_of(kernel)
-            self._origin = Recipe(kernel, components, start, pool, seed)
-            usual_iterations = ITERATIONS[start]
-        self._iterations = usual_iterations if iterations is None else iterations
-        self._may_transform = transform == "auto" and start == "default" and noise is None
+        self._settings = Settings(
+            kernel, components, start, pool, transform, noise, fixed, iterations, seed
+        )
         self._gp: FittedGP | None = None
 
     def __repr__(self) -> str:
         if (gp := self._gp) is None:
-            origin = self._origin
-            name = origin.kernel if isinstance(origin, Recipe) else origin.kernel.name
-            return f"<MultiTaskGP {name}: not fitted>"
+            kernel = self._settings.kernel
+            return f"<MultiTaskGP {kernel if isinstance(kernel, str) else kernel.name}: not fitted>"
         return (
             f"<MultiTaskGP {gp.process.kernel.name}: {counted(len(gp.values), 'reading')} of "
             f"{counted(len(gp.naming.tasks), 'task')}; transform: {gp.transform.name}>"
         )
 
-    def fit(self, x: ArrayLike, task: ArrayLike, y: ArrayLike, *, device: Device = "cpu") -> Self:
+    def get_params(self, deep: bool = True) -> dict[str, Any]:
+        """Give the options, as scikit-learn's `clone` needs them.
+
+        Parameters
+        ----------
+        deep : bool, default True
+            It has no effect, as no option is an estimator.
+
+        Returns
+        -------
+        dict
+            The keywords that this GP was made with.
+        """
+        return dict(vars(self._settings))
+
+    def set_params(self, **options: Any) -> Self:
+        """Change some options for the next fit.
+
+        Parameters
+        ----------
+        **options
+            Any keywords of `MultiTaskGP`.
+
+        Returns
+        -------
+        MultiTaskGP
+            This GP.
+        """
+        if unknown := sorted(options.keys() - self.get_params().keys()):
+            raise InputError(f"`{unknown[0]}` is not an option of MultiTaskGP.")
+        self._settings = replace(self._settings, **options)
+        return self
+
+    def fit(
+        self,
+        x: ArrayLike,
+        task: ArrayLike,
+        y: ArrayLike,
+        *,
+        noise: ArrayLike | None = None,
+        device: Device = "cpu",
+    ) -> Self:
         """Fit the kernel to readings.
 
         Parameters
@@ -116,6 +147,8 @@ class MultiTaskGP:
             Each reading's task, by text or by a whole number.
         y : array
             Each reading's value. NaN is skipped.
+        noise : array, optional
+            A variance that each reading is known to have, on top of its task's.
         device : {'cpu', 'gpu'}, default 'cpu'
             Where the heavy steps run.
 
@@ -124,30 +157,13 @@ class MultiTaskGP:
         MultiTaskGP
             This GP.
         """
-        origin = self._origin
-        naming = name_readings(
-            x, task, y, origin.kernel.tasks if isinstance(origin, Process) else None
-        )
-        points, values = as_readings(naming, x, task, y)
-        kept = distinct_readings(points, values)
-        points, values = points[kept], values[kept]
-        _check_size(len(points), len(naming.tasks), points.inputs.shape[1])
-        transform = _amounts_transform(values) if self._may_transform else Transform("none")
-        latent = transform.forward(values)
         with on_device(device):
-            if isinstance(origin, Recipe):
-                fit = ExactFit.from_recipe(origin, points, latent)
-                process = fit.learn(points, latent, self._iterations)
-            else:
-                _check_dimensions(points, origin.kernel)
-                fit = ExactFit.from_kernel(origin.kernel, origin.noise)
-                process = (
-                    fit.learn(points, latent, self._iterations) if self._iterations else origin
-                )
-        self._gp = FittedGP(process, transform, naming, points, values)
+            self._gp = self._settings.fitted(x, task, y, noise)
         return self
 
-    def update(self, x: ArrayLike, task: ArrayLike, y: ArrayLike) -> Self:
+    def update(
+        self, x: ArrayLike, task: ArrayLike, y: ArrayLike, *, noise: ArrayLike | None = None
+    ) -> Self:
         """Add readings of the same tasks. The kernel stays as it was fitted.
 
         Parameters
@@ -158,6 +174,8 @@ class MultiTaskGP:
             Each reading's task, by text or by a whole number.
         y : array
             Each reading's value. NaN is skipped.
+        noise : array, optional
+            A variance that each reading is known to have, on top of its task's.
 
         Returns
         -------
@@ -165,11 +183,58 @@ class MultiTaskGP:
             This GP.
         """
         gp = self._fitted()
-        points, values = as_readings(gp.naming, x, task, y)
-        _check_dimensions(points, self.kernel)
+        points, values = as_readings(gp.naming, x, task, y, noise)
+        check_dimensions(points, self.kernel)
         updated = gp.with_readings(points, values)
-        _check_size(len(updated.points))
+        check_size(len(updated.points))
         self._gp = updated
+        return self
+
+    def refit(self, iterations: int = 30) -> Self:
+        """Fit again to all the readings that it holds, from the kernel that it has.
+
+        The tasks keep their names, levels and shifts. A weak prior holds the kernel near its start.
+
+        Parameters
+        ----------
+        iterations : int, default 30
+            The most steps of the optimiser.
+
+        Returns
+        -------
+        MultiTaskGP
+            This GP.
+        """
+        self._gp = replace(self._settings, iterations=iterations).refitted(self._fitted())
+        return self
+
+    def objective(self) -> tuple[Objective, Array]:
+        """Give the loss and its gradient to an optimiser of your own. `move` takes its answer.
+
+        The loss is the negative log likelihood of the transformed readings, with no prior.
+
+        Returns
+        -------
+        function, numpy.ndarray
+            A function from a vector to the loss and its gradient, and the vector of zeros that
+            stands for the present parameters. A step of 1 is a moderate change in any of them.
+        """
+        return self._settings.objective(self._fitted())
+
+    def move(self, vector: ArrayLike) -> Self:
+        """Take the parameters that a vector of the latest `objective` stands for.
+
+        Parameters
+        ----------
+        vector : array
+            A point at which that objective can be evaluated.
+
+        Returns
+        -------
+        MultiTaskGP
+            This GP.
+        """
+        self._gp = self._settings.moved(self._fitted(), np.asarray(vector, float))
         return self
 
     def predict(
@@ -196,8 +261,29 @@ class MultiTaskGP:
         check_level(level)
         distribution = self._fitted().distribution(self._points(x, task), noise)
         columns = Request(level).answer(distribution, "y")
-        variance = distribution.expectation(lambda values: (values - columns["mean"]) ** 2)
-        return pd.DataFrame(columns | {"variance": variance})
+        return pd.DataFrame(columns | {"variance": variances(distribution)})
+
+    def covariance(self, x: ArrayLike, task: ArrayLike, *, noise: bool = True) -> Array:
+        """Give the predictive covariance between new inputs.
+
+        Parameters
+        ----------
+        x : array
+            Each point's input: a number, a time, or a row of coordinates.
+        task : array, or one name
+            Each point's task, by text or by a whole number.
+        noise : bool, default True
+            Whether to describe a new reading, or else the signal under it.
+
+        Returns
+        -------
+        numpy.ndarray
+            Points by points. Under a transform, the correlations are those of the transformed
+            values, and the variances those of `predict`.
+        """
+        if len(points := self._points(x, task)) > MOST_JOINT_POINTS:
+            raise InputError(f"A covariance takes up to {MOST_JOINT_POINTS:,} inputs.")
+        return self._fitted().covariance(points, noise)
 
     def sample(
         self, x: ArrayLike, task: ArrayLike, draws: int = 1, *, seed: int = 0, noise: bool = True
@@ -223,10 +309,10 @@ class MultiTaskGP:
             Draws by points.
         """
         points = self._points(x, task)
-        if not (1 <= len(points) <= MOST_POINTS and draws >= 1 and seed >= 0):
+        if not (len(points) and 1 <= draws <= MOST_DRAWN_NUMBERS / len(points) and seed >= 0):
             raise InputError(
-                f"Joint draws need 1 to {MOST_POINTS:,} inputs, a draw or more, and a seed that "
-                "is not negative."
+                "Joint draws need an input, a draw, and a seed that is not negative. Inputs times "
+                f"draws may be up to {MOST_DRAWN_NUMBERS:,}."
             )
         return self._fitted().draws(points, draws, seed, noise)
 
@@ -241,7 +327,7 @@ class MultiTaskGP:
         return self._fitted().log_likelihood()
 
     @property
-    def kernel(self) -> Kernel:
+    def kernel(self) -> Kernel | Sum:
         """The fitted kernel of the transformed values, with tasks in the order of `tasks`."""
         return self._fitted().process.kernel
 
@@ -287,48 +373,19 @@ class MultiTaskGP:
             A GP that predicts and updates as the saved one did. A new `fit` has default options.
         """
         gp = load_state(Path(path), MULTITASK_GP)
-        loaded = cls(cast(KernelName, gp.process.kernel.name))
+        kernel = gp.process.kernel
+        loaded = cls(
+            cast(KernelName, kernel.name) if isinstance(kernel, Kernel) else DEFAULT_KERNEL
+        )
         loaded._gp = gp
         return loaded
 
     def _points(self, x: ArrayLike, task: ArrayLike) -> Points:
         points = as_points(self._fitted().naming, x, task)
-        _check_dimensions(points, self.kernel)
+        check_dimensions(points, self.kernel)
         return points
 
     def _fitted(self) -> FittedGP:
         if self._gp is None:
             raise InputError("The GP has seen no readings. Call fit first.")
         return self._gp
-
-
-def _given_process(kernel: Kernel, noise: ArrayLike | None) -> Process:
-    variances = np.asarray(np.nan if noise is None else noise, float)
-    if variances.shape not in ((), (kernel.tasks,)) or not np.all(
-        np.isfinite(variances) & (variances >= 0)
-    ):
-        raise InputError("A Kernel object needs `noise`: one variance, or one for each task.")
-    zeros = np.zeros(kernel.tasks)
-    return Process(kernel, zeros + variances, zeros, np.zeros((kernel.tasks, kernel.dimensions)))
-
-
-def _amounts_transform(values: Array) -> Transform:
-    """Choose the square root for skewed amounts. On a few spells it is safer than the log."""
-    candidates = candidate_transforms(values, judge_bounds("", values))
-    is_skewed = np.mean((values - values.mean()) ** 3) > 0.3 * values.std() ** 3
-    return candidates[min(int(is_skewed), len(candidates) - 1)]
-
-
-def _check_size(readings: int, tasks: int = 1, dimensions: int = 1) -> None:
-    if readings > MOST_POINTS or tasks > MOST_TASKS or dimensions > MOST_DIMENSIONS:
-        raise InputError(
-            f"The limits are {MOST_POINTS:,} readings, {MOST_TASKS} tasks and {MOST_DIMENSIONS} "
-            "input dimensions. For a larger record on a regular step, use fieldcast.fill."
-        )
-
-
-def _check_dimensions(points: Points, kernel: Kernel) -> None:
-    if points.inputs.shape[1] != kernel.dimensions:
-        raise InputError(
-            f"`x` has {points.inputs.shape[1]} column(s), and the kernel takes {kernel.dimensions}."
-        )

@@ -8,15 +8,18 @@ from numpy.typing import ArrayLike
 
 from fieldcast.data.arrays import Array
 from fieldcast.data.errors import InputError
-from fieldcast.data.wording import listed
+from fieldcast.data.wording import counted, listed
 from fieldcast.gp.exact.estimator import Naming
 from fieldcast.gp.exact.points import Points
 
 MICROSECONDS_AN_HOUR = 3.6e9
 
 
-def name_readings(x: ArrayLike, task: ArrayLike, y: ArrayLike, numbered: int | None) -> Naming:
-    """Name the tasks that have readings in sorted order, or a kernel's tasks `numbered` from 0."""
+def name_readings(x: ArrayLike, task: ArrayLike, y: ArrayLike, count: int | None) -> Naming:
+    """Name the tasks that have readings, in sorted order.
+
+    A given kernel has a `count` of tasks. Whole numbers below it are then the kernel's own.
+    """
     values = _numbers(y, "y")
     names = _one_each(task, len(values))[~np.isnan(values).ravel()[: len(values)]]
     if not names.size:
@@ -24,22 +27,36 @@ def name_readings(x: ArrayLike, task: ArrayLike, y: ArrayLike, numbered: int | N
     tasks = pd.Index(names.tolist()).unique()
     if tasks.inferred_type not in ("string", "integer") or tasks.hasnans:
         raise InputError("Tasks must be named by text or by whole numbers, with none missing.")
-    times = _times(x)
+    named, times = sorted(tasks.tolist()), _times(x)
+    if count is not None and set(named) <= set(range(count)):
+        named = list(range(count))
+    elif count is not None and len(named) != count:
+        raise InputError(
+            f"The kernel has {counted(count, 'task')}, and `task` names {len(named)}. Name them "
+            "all, or number them from 0."
+        )
     return Naming(
-        sorted(tasks.tolist()) if numbered is None else list(range(numbered)),
+        named,
         None if times is None else int(_microseconds(times).min()),
         times is not None and times.tz is not None,
     )
 
 
 def as_readings(
-    naming: Naming, x: ArrayLike, task: ArrayLike, y: ArrayLike
+    naming: Naming, x: ArrayLike, task: ArrayLike, y: ArrayLike, noise: ArrayLike | None
 ) -> tuple[Points, Array]:
     inputs, values = _inputs(naming, x), _numbers(y, "y")
     if values.shape != (len(inputs),) or np.isinf(values).any():
         raise InputError("`y` must have one finite number, or NaN, for each row of `x`.")
     known = ~np.isnan(values)
-    return Points(inputs[known], _codes(naming, _one_each(task, len(inputs))[known])), values[known]
+    tasks, variances = _codes(naming, _one_each(task, len(inputs))[known]), None
+    if noise is not None:
+        variances = _numbers(noise, "noise")
+        if variances.shape in ((1,), values.shape):
+            variances = np.broadcast_to(variances, values.shape)[known]
+        if variances.shape != tasks.shape or not np.all((variances >= 0) & (variances < np.inf)):
+            raise InputError("`noise` must have a variance of 0 or more for each row of `x`.")
+    return Points(inputs[known], tasks, variances), values[known]
 
 
 def as_points(naming: Naming, x: ArrayLike, task: ArrayLike) -> Points:

@@ -29,7 +29,7 @@ def precisely_on(device: Any) -> Iterator[None]:
 def cholesky(matrix: Array, device: Any) -> tuple[Array, bool]:
     """Return the lower Cholesky factor, and whether it failed, which JAX shows by NaN."""
     with precisely_on(device):
-        factor = np.array(jnp.linalg.cholesky(matrix), order="F")
+        factor = np.array(jnp.linalg.cholesky(matrix.T, symmetrize_input=False), order="F")
     return factor, not np.isfinite(np.diag(factor)).all()
 
 

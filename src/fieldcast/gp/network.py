@@ -6,6 +6,7 @@ from typing import Protocol
 
 from fieldcast.data.arrays import Array, Mask
 from fieldcast.kernels.spectral import Kernel
+from fieldcast.kernels.sums import Sum, joined
 
 
 @dataclass(frozen=True)
@@ -15,7 +16,7 @@ class Process:
     A reading of task m at x is levels[m] + f_m(x - shifts[m]) + noise of variance noise[m].
     """
 
-    kernel: Kernel
+    kernel: Kernel | Sum
     noise: Array
     levels: Array
     shifts: Array
@@ -23,8 +24,10 @@ class Process:
 
     def scaled(self, scales: Array) -> "Process":
         """Return the process of values that are `scales` times as far from each task's level."""
-        kernel = replace(self.kernel, factors=self.kernel.factors * scales[:, None])
-        return replace(self, kernel=kernel, noise=self.noise * scales**2)
+        parts = [
+            replace(each, factors=each.factors * scales[:, None]) for each in self.kernel.parts
+        ]
+        return replace(self, kernel=joined(parts), noise=self.noise * scales**2)
 
 
 # What the models need of a GP over a network's record, whichever solver it uses.

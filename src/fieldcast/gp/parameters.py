@@ -1,7 +1,7 @@
 """A kernel and its noise as a vector to optimise, and the prior on that vector."""
 
-from collections.abc import Callable, Mapping, Sequence
-from dataclasses import dataclass
+from collections.abc import Callable, Collection, Mapping, Sequence
+from dataclasses import dataclass, replace
 
 import numpy as np
 from scipy import optimize, special
@@ -17,6 +17,9 @@ LOG_REACH = 25.0
 
 Loss = Callable[[Kernel, Array], tuple[float, Gradient, Array]]
 """A function of a kernel and each task's noise variance: it returns a value and both gradients."""
+Objective = Callable[[Array], tuple[float, Array]]
+"""A function of a vector, which returns a value and its gradient."""
+FIXABLE = ("weights", "means", "variances", "delays", "phases", "factors", "noise")
 
 
 @dataclass(frozen=True)
@@ -77,40 +80,29 @@ class Parameters:
 
     def objective(self, vector: Array, loss: Loss) -> tuple[float, Array]:
         """Return the loss plus the negative log prior, and its gradient by the vector."""
-        free = self._split(vector)
+        value, gradient, by_noise = loss(*self.build(vector))
+        prior, slopes = self.pulled_back(vector, gradient, by_noise)
+        return value + prior, slopes
+
+    def pulled_back(
+        self, vector: Array, gradient: Gradient, by_noise: Array
+    ) -> tuple[float, Array]:
+        """Return the negative log prior, and the gradient of that plus a loss, by the vector."""
+        free, value = self._split(vector), 0.0
         fields = self._fields(free)
         kernel, noise = self._build(fields)
-        value, gradient, by_noise = loss(kernel, noise)
         by_fields = {
             **gradient,
             **self._through_factors(fields, kernel, gradient["factors"]),
             "log_noise": by_noise * (noise - LEAST_NOISE),
         }
-        pieces = []
+        pieces = [np.zeros(0)]
         for block, numbers in zip(self.blocks, free, strict=True):
             pull = sum_to((by_fields[block.field].conj() * block.scale).real, block.scale.shape)
             penalty, slope = _penalty(block, numbers)
             value += penalty
             pieces.append((pull + slope)[block.scale != 0])
         return value, np.concatenate(pieces)
-
-    def minimise(
-        self, vector: Array, loss: Loss, iterations: int, steps: Array | float = 1.0
-    ) -> Array:
-        """Return the vector that L-BFGS reaches from `vector`.
-
-        It is quickest if `steps` are the entries' uncertainties.
-        """
-        if not iterations:
-            return vector
-
-        def scaled(moves: Array) -> tuple[float, Array]:
-            value, gradient = self.objective(vector + steps * moves, loss)
-            return value, steps * gradient
-
-        options = {"maxiter": iterations, "maxfun": 2 * iterations + 5, "ftol": 1e-6, "maxcor": 20}
-        found = optimize.minimize(scaled, 0 * vector, method="L-BFGS-B", jac=True, options=options)
-        return vector + steps * found.x
 
     def _split(self, vector: Array) -> list[Array]:
         """Cut the vector into an array for each block, with zeros in the fixed places."""
@@ -173,10 +165,31 @@ class Parameters:
         return gradient
 
 
-def free_parameters(kernel: Kernel, noise: Array) -> Parameters:
-    """Free all of a kernel's own parameters and its noise, with no prior.
+def minimise(
+    objective: Objective, vector: Array, iterations: int, steps: Array | float = 1.0
+) -> Array:
+    """Return the vector that L-BFGS reaches from `vector`.
 
-    Each is scaled so that a unit step is a moderate change.
+    It is quickest if `steps` are the entries' uncertainties.
+    """
+    if not iterations or not len(vector):
+        return vector
+
+    def scaled(moves: Array) -> tuple[float, Array]:
+        value, gradient = objective(vector + steps * moves)
+        return value, steps * gradient
+
+    options = {"maxiter": iterations, "maxfun": 2 * iterations + 5, "ftol": 1e-6, "maxcor": 20}
+    found = optimize.minimize(scaled, 0 * vector, method="L-BFGS-B", jac=True, options=options)
+    return vector + steps * found.x
+
+
+def free_parameters(
+    kernel: Kernel, noise: Array, fixed: Collection[str] = (), tails: float | None = None
+) -> Parameters:
+    """Free a kernel's own parameters and its noise, but for the `fixed` ones of `FIXABLE`.
+
+    Each is scaled so that a unit step is a moderate change. `tails` are those of every `Block`.
     """
     form, widths = kernel.form, np.sqrt(kernel.components.variances)
 
@@ -198,7 +211,12 @@ def free_parameters(kernel: Kernel, noise: Array) -> Parameters:
         blocks.append(Block("factors", np.tril(np.full(kernel.factors.shape, size))))
         if np.iscomplexobj(kernel.factors):
             blocks.append(Block("factors", np.tril(np.full(kernel.factors.shape, 1j * size), -1)))
-    return Parameters.around(kernel, noise, blocks)
+    free = [
+        replace(each, tails=tails)
+        for each in blocks
+        if each.field.removeprefix("log_") not in fixed
+    ]
+    return Parameters.around(kernel, noise, free)
 
 
 def _local_share(fields: Mapping[str, Array]) -> Array:

@@ -1,19 +1,17 @@
 """A network's record as separate readings, on the exact solver or on Vecchia's."""
 
 from dataclasses import dataclass
-from typing import cast
 
 import numpy as np
 
 from fieldcast.data.arrays import Array, Mask
-from fieldcast.data.errors import InputError
 from fieldcast.gp.exact.fit import ExactFit, Recipe
 from fieldcast.gp.exact.points import Points
 from fieldcast.gp.exact.posterior import ExactPosterior
 from fieldcast.gp.exact.start import binned, measure
 from fieldcast.gp.network import ConditionedGP, Moments, Process
 from fieldcast.gp.periods import find_periods
-from fieldcast.gp.vecchia import VecchiaPosterior
+from fieldcast.gp.vecchia.posterior import VecchiaPosterior
 from fieldcast.kernels.bands import make_bands
 from fieldcast.kernels.spectral import Kernel
 
@@ -21,6 +19,8 @@ ITERATIONS_A_ROUND = 15
 MOST_FITTED_EXACTLY = 1_000
 """Past this many readings the fit is Vecchia's on either solver, as it needs many iterations."""
 MOST_EXACT_READINGS = 6_000
+MOST_JOINT_CELLS = 5_000
+"""Draws of more missing cells than this are Vecchia's on either solver."""
 
 
 @dataclass(frozen=True)
@@ -59,12 +59,11 @@ class ConditionedPoints:
         return Moments(centre, spread, residuals)
 
     def errors(self, count: int) -> Array:
-        if self._solver is not ExactPosterior:
-            raise InputError(
-                f"This model's draws are limited to {MOST_EXACT_READINGS:,} readings. Drop `draws`."
-            )
         gaps = _points(self._times, np.isnan(self._values))
-        return cast(ExactPosterior, self._posterior).errors(gaps, count, self._rng, noisy=True)
+        posterior = self._posterior
+        if len(gaps) > MOST_JOINT_CELLS and isinstance(posterior, ExactPosterior):
+            posterior = VecchiaPosterior(self._process, *_readings(self._times, self._values))
+        return posterior.errors(gaps, count, self._rng, noisy=True)
 
     @property
     def _posterior(self) -> ExactPosterior | VecchiaPosterior:
@@ -75,7 +74,7 @@ class ConditionedPoints:
 
 
 class PointwiseGP(ConditionedPoints):
-    """A `KernelGP`. Only the exact solver has `errors` and `share`."""
+    """A `KernelGP`. Only the exact solver has `share`."""
 
     def __init__(
         self, values: Array, seed: int, times: Array, kernel: str, is_exact: bool = True

@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass, replace
 from functools import cached_property
-from typing import Self
+from typing import TYPE_CHECKING, Self
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -12,6 +12,9 @@ from fieldcast.data.errors import InputError
 from fieldcast.kernels.components import Components, Form, form_of
 from fieldcast.kernels.cross_spectrum import CrossSpectrum
 from fieldcast.kernels.terms import multiply_out
+
+if TYPE_CHECKING:
+    from fieldcast.kernels.sums import Sum
 
 
 @dataclass(frozen=True, eq=False)
@@ -85,6 +88,22 @@ class Kernel:
             raise InputError(
                 "The kernel's parameters disagree on the number of components, tasks or dimensions."
             )
+
+    def __add__(self, other: "Kernel | Sum") -> "Sum":
+        from fieldcast.kernels.sums import Sum
+
+        return Sum(self.parts) + other
+
+    @property
+    def parts(self) -> "tuple[Kernel, ...]":
+        """The kernels that add up to this one, as a `Sum` has them.
+
+        Returns
+        -------
+        tuple of Kernel
+            This kernel alone.
+        """
+        return (self,)
 
     @property
     def form(self) -> Form:

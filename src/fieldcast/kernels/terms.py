@@ -20,6 +20,8 @@ CHUNK = 60_000
 """This many terms times lags are evaluated at once, so that the work stays in the cache."""
 MOST_CACHED = 1_000_000
 """Up to this many terms times lags, a table's waves are cached for its gradient."""
+LEAST_OVERLAP = -36
+"""Below this logarithm of their overlap, the term of two components is lost in rounding."""
 
 Waves = tuple[slice, Array, Array, Array, Array, Array]
 """A run of lags and, there, each term's u, envelope, envelope's slope, cosine and sine."""
@@ -67,6 +69,15 @@ class Terms:
         arrays = (self.amplitudes, self.variances, self.centres, self.delays)
         amplitudes, variances, centres, delays = (np.zeros(a.shape, a.dtype) for a in arrays)
         return type(self)(amplitudes, variances, centres, delays, self.heavy_tails)
+
+    def add(self, other: "Terms", sign: float = 1) -> None:
+        """Add another gradient to this one."""
+        for name in ("amplitudes", "variances", "centres", "delays"):
+            getattr(self, name)[...] += sign * getattr(other, name)
+
+    def highest_frequencies(self) -> Array:
+        """Return the frequency in each dimension beyond which no term has power to speak of."""
+        return np.max(np.abs(self.centres) + 3 * np.sqrt(self.variances), axis=(0, 1, 2))
 
     def table(self, lags: Array) -> Array:
         """Evaluate the kernel at `lags` (lags by dimensions). Return tasks by tasks by lags."""
@@ -167,7 +178,7 @@ class Terms:
     def _over_terms(self, amplitudes: Array, waves: Array) -> Array:
         """Sum amplitudes times waves over the terms, giving tasks by tasks by lags."""
         if self.is_shared:
-            return _blas_product(_flat(amplitudes).T, waves[:, 0, 0]).reshape(
+            return blas_product(_flat(amplitudes).T, waves[:, 0, 0]).reshape(
                 *amplitudes.shape[1:], -1
             )
         return np.einsum("tmn,tmnl->mnl", amplitudes, waves)
@@ -175,7 +186,7 @@ class Terms:
     def _over_lags(self, weights: Array, waves: Array) -> Array:
         """Sum weights times waves over the lags, giving terms by tasks by tasks."""
         if self.is_shared:
-            return _blas_product(waves[:, 0, 0], weights.reshape(-1, weights.shape[2]).T).reshape(
+            return blas_product(waves[:, 0, 0], weights.reshape(-1, weights.shape[2]).T).reshape(
                 self.amplitudes.shape
             )
         return np.einsum("mnl,tmnl->tmn", weights, waves)
@@ -183,7 +194,7 @@ class Terms:
     def _over_tasks(self, amplitudes: Array, weights: Array) -> Array:
         """Multiply amplitudes by weights, and sum over the tasks if they share their shapes."""
         if self.is_shared:
-            return _blas_product(_flat(amplitudes), weights.reshape(-1, weights.shape[2]))[
+            return blas_product(_flat(amplitudes), weights.reshape(-1, weights.shape[2]))[
                 :, None, None
             ]
         return amplitudes[..., None] * weights
@@ -192,9 +203,11 @@ class Terms:
 def term_pairs(components: Components) -> tuple[Indices, Indices]:
     """Return the numbers of each term's left component, and of its right one."""
     each = np.arange(len(components.weights))
-    if components.form.cross_terms:
-        return each.repeat(len(each)), np.tile(each, len(each))
-    return each, each
+    if not components.form.cross_terms:
+        return each, each
+    left, right = each.repeat(len(each)), np.tile(each, len(each))
+    meet = _overlaps(components, left, right).max(axis=(1, 2)) > LEAST_OVERLAP
+    return left[meet], right[meet]
 
 
 def multiply_out(components: Components) -> Terms:
@@ -248,11 +261,13 @@ def pull_back(components: Components, terms: Terms, by_terms: Terms) -> Gradient
     return {name: np.tensordot(owners, np.concatenate(each), 1) for name, each in shares.items()}
 
 
-def _blas_product(left: Array, right: Array) -> Array:
+def blas_product(left: Array, right: Array) -> Array:
     """Multiply two matrices with SciPy's BLAS.
 
     That library also factorises, and NumPy's own threads would fight with its threads.
     """
+    if right.flags.f_contiguous:  # which spares a copy
+        return np.asarray(blas.dgemm(1.0, right, left.T, trans_a=True)).T
     return np.asarray(blas.dgemm(1.0, right.T, left.T)).T
 
 
@@ -266,14 +281,18 @@ def _sides(values: Array, left: Indices, right: Indices) -> tuple[Array, Array]:
     return values[left][:, :, None], values[right][:, None, :]
 
 
-def _strengths(components: Components) -> Array:
-    """Return each term's complex amplitude, before the coupling of the tasks multiplies it."""
-    left, right = term_pairs(components)
+def _overlaps(components: Components, left: Indices, right: Indices) -> Array:
+    """Return the logarithm of how far each pair of components overlap in frequency."""
     first, second = _sides(components.variances, left, right)
     apart = np.subtract(*_sides(components.means, left, right))
     total = first + second
-    overlap = np.log(4 * (first / total) * (second / total)) / 4 - apart**2 / (4 * total)
+    return np.sum(np.log(4 * (first / total) * (second / total)) / 4 - apart**2 / (4 * total), 3)
+
+
+def _strengths(components: Components) -> Array:
+    """Return each term's complex amplitude, before the coupling of the tasks multiplies it."""
+    left, right = term_pairs(components)
     turn = np.subtract(*_sides(components.phases, left, right))
     roots = np.sqrt(components.weights)
-    size = np.exp(np.maximum(overlap.sum(axis=3), -100))
+    size = np.exp(np.maximum(_overlaps(components, left, right), -100))
     return (roots[left] * roots[right])[:, None, None] * size * np.exp(-1j * turn)

@@ -22,6 +22,7 @@ TAIL_SHARE, USUAL_TAIL = 0.95, 2.0
 LEAST_EVIDENCE = 48
 UNFIT_SCORE = 2.5
 """While its mean score is above this, a station is no witness for the others."""
+WITNESS_RATIO = 1.2
 PATCHY_SHARE, LIFELONG_SHARE = 0.2, 0.85
 
 
@@ -53,6 +54,11 @@ def compare_with_neighbours(values: Array, variable: Variable) -> NeighbourTest:
     likeness = Likeness.of(latent)
     comparisons, unrest = _compare(latent, likeness, scale)
     departures = _outstanding(comparisons, unrest) if comparisons else {}
+    departures = {
+        row: kept
+        for row, own in departures.items()
+        if (kept := [each for each in own if not _has_witness(latent, likeness, row, each)])
+    }
     for row, own in departures.items():
         for each in own:
             latent[row, each.start : each.stop] = np.nan
@@ -61,6 +67,18 @@ def compare_with_neighbours(values: Array, variable: Variable) -> NeighbourTest:
         departures.setdefault(row, []).insert(0, Departure(first, last + 1, fault, is_steady=True))
     untested = [row for row in rows if row not in comparisons and row not in departures]
     return NeighbourTest(departures, dict.fromkeys(untested, "too few stations move with it"))
+
+
+def _has_witness(latent: Array, likeness: Likeness, row: int, departure: Departure) -> bool:
+    """Say whether a station's closest match keeps to it as well in a spell as at other times."""
+    differences = latent[row] - latent[np.nanargmax(likeness.correlations[row])]
+    inside = np.zeros(len(differences), bool)
+    inside[departure.start : departure.stop] = True
+    during, otherwise = (differences[each & np.isfinite(differences)] for each in (inside, ~inside))
+    if min(len(during), len(otherwise)) < FEWEST_SHARED_STEPS / 2:
+        return False
+    usual = np.median(otherwise)
+    return bool(np.abs(during - usual).mean() <= WITNESS_RATIO * np.abs(otherwise - usual).mean())
 
 
 def _compare(

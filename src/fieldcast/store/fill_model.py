@@ -39,7 +39,7 @@ _NETWORK = (
         "stations steps link gp corrector companions mixture line_shares calibration "
         "sensor_values decimals summary",
     ),
-    kind("mixture", Mixture, "factors furthest"),
+    kind("mixture", Mixture, "factors furthest doubt"),
     kind("link", Link, "transform bounds plausible is_direction"),
 )
 _GAUSSIAN_PROCESS = (

@@ -81,6 +81,8 @@ def _new_in_3(name: str, fields: dict[str, Any]) -> dict[str, Any]:
         for variable in fields["variables"]["dict"].values():
             variable["fields"]["step"] = fields["step"]  # all variables kept one clock
         return {"kinds": {"dict": {}}, "ordered": [], "steps_taken": 0}
+    if name == "Points":
+        return {"noise": None}
     if name == "Memory":
         return {"doubted": fields["suspicion"]}  # any array of this shape will do
     if name == "Cycles":

@@ -2,6 +2,7 @@
 
 from fieldcast.gp.exact.estimator import FittedGP, Naming
 from fieldcast.gp.exact.points import Points
+from fieldcast.kernels.sums import Sum
 from fieldcast.store.common import PROCESS, TRANSFORMS
 from fieldcast.store.schema import Schema, kind
 
@@ -10,7 +11,8 @@ MULTITASK_GP = Schema(
     (
         kind("multitask_gp", FittedGP, "process transform naming points values"),
         kind("naming", Naming, "tasks origin has_zone"),
-        kind("points", Points, "inputs tasks"),
+        kind("points", Points, "inputs tasks noise"),
+        kind("kernel_sum", Sum, "parts"),
         *PROCESS,
         *TRANSFORMS,
     ),

@@ -6,7 +6,8 @@ from hypothesis import given
 from hypothesis import strategies as st
 from kernel_cases import NAMES, dense_covariance, random_kernel, random_points
 
-from fieldcast.gp.exact.layout import AllAtOnce, EveryPair, LagTable, Layouts
+from fieldcast.gp.exact.layout import AllAtOnce, EveryPair, Layouts
+from fieldcast.gp.exact.tables import LagTable, Lattice, SiteLags
 from fieldcast.kernels.terms import multiply_out, pull_back
 
 
@@ -15,15 +16,19 @@ def test_every_layout_gives_the_dense_matrix_and_the_same_gradient(name, seed, i
     dimensions = 1 + (inputs == "plane")
     kernel = random_kernel(name, seed, dimensions=dimensions)
     terms = multiply_out(kernel.components)
-    rows = random_points(20, seed, 3, dimensions, inputs == "step")
-    columns = rows if seed % 2 else random_points(13, seed + 1, 3, dimensions, inputs == "step")
+    rows = random_points(20, seed, 3, dimensions, inputs == "step", span=4)
+    columns = (
+        rows if seed % 2 else random_points(13, seed + 1, 3, dimensions, inputs == "step", span=4)
+    )
     layouts = [EveryPair(rows, columns), EveryPair(rows, columns[:])]
     if terms.is_shared:
         layouts.append(AllAtOnce(rows, columns, 3))
-    if inputs != "plane":
-        layouts.append(
-            LagTable(rows, columns, 3, *((0.5, False) if inputs == "step" else (0.004, True)))
-        )
+    both = np.r_[rows.inputs, columns.inputs]
+    spacing = np.full(dimensions, {"step": 0.5, "line": 0.004, "plane": 0.025}[inputs])
+    layouts.append(LagTable(rows, columns, 3, SiteLags(np.unique(both, axis=0))))
+    if inputs == "step" or not terms.heavy_tails:
+        lattice = Lattice(np.ptp(both, axis=0), spacing, between=inputs != "step")
+        layouts.append(LagTable(rows, columns, 3, lattice))
     weights = np.random.default_rng(seed).normal(size=(len(rows), len(columns)))
     gradients = [
         pull_back(kernel.components, terms, each.gradient(terms, weights)) for each in layouts
@@ -35,11 +40,11 @@ def test_every_layout_gives_the_dense_matrix_and_the_same_gradient(name, seed, i
             np.testing.assert_allclose(entries, gradients[0][field], atol=1e-5, rtol=1e-6)
 
 
-@pytest.mark.parametrize(("nodes", "error"), [(12, 1e-4), (64, 1e-8)])
-def test_irregular_times_use_a_table_that_is_fine_enough(nodes, error):
+@pytest.mark.parametrize(("is_fitted", "error"), [(True, 1e-4), (False, 1e-8)])
+def test_irregular_times_use_a_table_that_is_fine_enough(is_fitted, error):
     kernel, points = random_kernel("gcsm-cc"), random_points(200)
     terms = multiply_out(kernel.components)
-    layout = Layouts(points, points, nodes).suiting(terms)
+    layout = Layouts(points, points, is_fitted).suiting(terms)
     assert isinstance(layout, LagTable)
     expected = EveryPair(points, points).matrix(terms)
-    assert np.abs(layout.matrix(terms) - expected).max() < error * expected.max()
+    assert np.abs(np.triu(layout.matrix(terms) - expected)).max() < error * expected.max()

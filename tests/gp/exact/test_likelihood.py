@@ -28,11 +28,12 @@ def test_the_likelihood_is_the_normal_density_and_has_its_gradient(name, dimensi
     assert_gradient(partial(parameters.objective, loss=loss), parameters.start())
 
 
-def test_a_long_record_is_fitted_in_runs():
+def test_a_long_record_is_fitted_in_runs(monkeypatch):
+    monkeypatch.setattr("fieldcast.gp.exact.likelihood.LARGEST_BLOCK", 25)
     kernel, points = random_kernel("csm"), random_points(40, regular=True)
     values = noise_values(points)
     halves = [Likelihood(points[half], values[half]) for half in np.split(points.order(), 2)]
-    loss = Likelihood(points, values, block=25)
+    loss = Likelihood(points, values)
     assert loss(kernel, NOISE)[0] == pytest.approx(sum(half(kernel, NOISE)[0] for half in halves))
     parameters = free_parameters(kernel, NOISE)
     assert_gradient(partial(parameters.objective, loss=loss), parameters.start())

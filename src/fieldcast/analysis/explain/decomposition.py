@@ -41,7 +41,7 @@ def dissect(gp: KernelGP, spreads: Array, periods: list[float], hours: float) ->
 
     `spreads` are the stations' standard deviations, and `periods` are in steps of `hours` each.
     """
-    kernel = gp.process().scaled(1 / spreads).kernel
+    (kernel,) = gp.process().scaled(1 / spreads).kernel.parts
     centres = np.abs(kernel.components.means).mean(axis=(1, 2))
     widths = np.sqrt(kernel.components.variances).mean(axis=(1, 2))
     lowest, highest = gp.frequencies[[1, -1]]
@@ -77,7 +77,7 @@ def split_series(gp: KernelGP, anatomy: Anatomy, values: Array) -> dict[str, Arr
 
     Each is stations by steps. A group's series includes the cross terms within it.
     """
-    kernel, groups = gp.process().kernel, anatomy.groups
+    (kernel,), groups = gp.process().kernel.parts, anatomy.groups
     series = {name: gp.share(kernel.only(members)) for name, members in groups.items()}
     signal = gp.share(kernel)
     if kernel.form.cross_terms and len(groups) > 1:

@@ -16,7 +16,7 @@ LISTED_CROSS_TERMS = 10
 
 def details(result: Explained, hours: float) -> dict[str, Any]:
     """Return what the summary leaves out. Large entries are arrays."""
-    kernel, anatomy = result.process.kernel, result.anatomy
+    (kernel,), anatomy = result.process.kernel.parts, result.anatomy
     parts = kernel.components
     groups = {int(number): name for name, members in anatomy.groups.items() for number in members}
     components = [

@@ -1,5 +1,6 @@
 """Fit a kernel to readings at any inputs."""
 
+from collections.abc import Collection, Sequence
 from dataclasses import dataclass, replace
 from typing import Literal
 
@@ -7,21 +8,24 @@ import numpy as np
 import pandas as pd
 
 from fieldcast.data.arrays import Array
+from fieldcast.data.errors import InputError
 from fieldcast.gp.delays import find_delays
+from fieldcast.gp.exact.cross_start import cross_spectral_start
 from fieldcast.gp.exact.likelihood import Likelihood
 from fieldcast.gp.exact.points import Points
 from fieldcast.gp.exact.start import binned, default_start, measure, paper_start
 from fieldcast.gp.network import Process
-from fieldcast.gp.parameters import Loss, Parameters, free_parameters
-from fieldcast.gp.vecchia import VecchiaLikelihood
+from fieldcast.gp.parameters import LEAST_NOISE, Objective, Parameters, free_parameters, minimise
+from fieldcast.gp.vecchia.posterior import vecchia_likelihood
 from fieldcast.kernels.components import KernelName
 from fieldcast.kernels.spectral import Kernel
+from fieldcast.kernels.sums import joined
 
-Start = Literal["default", "paper"]
+Start = Literal["default", "ladder", "bands", "paper"]
 
 DEFAULT_KERNEL: KernelName = "csm"
 COMPONENTS = 10
-ITERATIONS: dict[str, int] = {"default": 100, "paper": 200}
+ITERATIONS: dict[str, int] = {"default": 100, "ladder": 100, "bands": 100, "paper": 200}
 POOLING_CORRELATION = 0.2
 ALIKE_SPREADS = 3.0
 """A task is pooled only if its spread is within this ratio of the usual one."""
@@ -42,15 +46,18 @@ class Recipe:
 
 
 class ExactFit:
-    """A fit in progress, on standardised values."""
+    """A fit in progress, on standardised values. It has parameters for each kernel of a sum."""
 
-    def __init__(self, parameters: Parameters, levels: Array, scales: Array, shifts: Array) -> None:
-        self._parameters, self._vector = parameters, parameters.start()
-        self._levels, self._scales, self._shifts = levels, scales, shifts
+    def __init__(
+        self, parts: Sequence[Parameters], levels: Array, scales: Array, shifts: Array
+    ) -> None:
+        self._parts, self._levels, self._scales, self._shifts = parts, levels, scales, shifts
+        self._edges = np.cumsum([len(each.start()) for each in parts])
+        self.vector = np.zeros(self._edges[-1])
 
     @classmethod
     def from_recipe(cls, recipe: Recipe, points: Points, values: Array) -> "ExactFit":
-        """Start from what the readings show. Every task needs a reading."""
+        """Start from the ladder of scales, or as the paper does. Every task needs a reading."""
         order = points.order()
         points, values = points[order], values[order]
         extent = measure(points)
@@ -67,38 +74,102 @@ class ExactFit:
             pool = _tasks_correlate(grid, steps) if recipe.pool is None else recipe.pool
             start = default_start(recipe.kernel, grid, extent, recipe.components, pool)
             levels, scales = _levels_and_scales(points, values, pool)
-        return cls(start, levels, scales, steps[:, None] * extent.spacing)
+        return cls([start], levels, scales, steps[:, None] * extent.spacing)
 
     @classmethod
-    def from_kernel(cls, kernel: Kernel, noise: Array) -> "ExactFit":
-        """Start at given parameters, with a mean of zero."""
-        variances = kernel.task_variances() + noise
-        scales = np.sqrt(variances + np.finfo(float).tiny)
-        standard = replace(kernel, factors=kernel.factors / scales[:, None])
-        return cls(
-            free_parameters(standard, np.maximum(noise / scales**2, 1e-8)),
-            np.zeros(kernel.tasks),
-            scales,
-            np.zeros((kernel.tasks, kernel.dimensions)),
+    def from_bands(cls, recipe: Recipe, points: Points, values: Array) -> "ExactFit | None":
+        """Start from the cross-spectrum, if the readings are made of narrow bands."""
+        levels, scales = _levels_and_scales(points, values, pool=False)
+        standard = (values - levels[points.tasks]) / scales[points.tasks]
+        start = cross_spectral_start(recipe.kernel, points, standard, recipe.components)
+        shifts = np.zeros((len(levels), points.inputs.shape[1]))
+        return cls([start], levels, scales, shifts) if start else None
+
+    @classmethod
+    def from_process(
+        cls, process: Process, fixed: Collection[str] = (), tails: float | None = None
+    ) -> "ExactFit":
+        """Start at given parameters. With `tails`, a prior keeps the fit near them."""
+        scales = np.sqrt(process.kernel.task_variances() + process.noise + np.finfo(float).tiny)
+        standard = process.scaled(1 / scales)
+        noise = np.maximum(standard.noise - LEAST_NOISE, 1e-8)
+        parts = [
+            free_parameters(kernel, noise, [*fixed, "noise"] if number else fixed, tails)
+            for number, kernel in enumerate(standard.kernel.parts)
+        ]
+        return cls(parts, process.levels, scales, process.shifts)
+
+    def process(self, vector: Array) -> Process:
+        """Return the process that a vector stands for, in the values' own unit."""
+        kernels, noise = self._build(vector)
+        return Process(joined(kernels), noise, self._levels, self._shifts).scaled(self._scales)
+
+    def objective(self, points: Points, values: Array, approximate: bool = False) -> Objective:
+        """Return the negative log of the likelihood, in the values' own unit, times the prior.
+
+        With `approximate`, the likelihood is Vecchia's, of a sample of the readings.
+        """
+        scales = self._scales[points.tasks]
+        standard = (values - self._levels[points.tasks]) / scales
+        noise = None if points.noise is None else points.noise / scales**2
+        points = replace(points.shifted(self._shifts), noise=noise)
+        likelihood = (
+            vecchia_likelihood(points, standard, joined(self._build(self.vector)[0]))
+            if approximate
+            else Likelihood(points, standard)
         )
+        of_scales = likelihood.total(np.log(self._scales))
+
+        def objective(vector: Array) -> tuple[float, Array]:
+            loss, by_kernels, by_noise = likelihood.of_sum(*self._build(vector))
+            priors, pieces = zip(
+                *(
+                    part.pulled_back(own, gradient, by_noise)
+                    for part, own, gradient in zip(
+                        self._parts, self._split(vector), by_kernels, strict=True
+                    )
+                ),
+                strict=True,
+            )
+            return float(loss + of_scales + sum(priors)), np.concatenate(pieces)
+
+        return objective
 
     def learn(
         self, points: Points, values: Array, iterations: int, approximate: bool = False
     ) -> Process:
-        """Run more iterations of L-BFGS, and return the process in the values' own unit.
+        """Run more iterations of L-BFGS, and return the process."""
+        if iterations:
+            objective = self.objective(points, values, approximate)
+            self.vector = minimise(objective, self.vector, iterations)
+        return self.process(self.vector)
 
-        With `approximate`, the loss is Vecchia's likelihood and not the exact one.
-        """
-        standard = (values - self._levels[points.tasks]) / self._scales[points.tasks]
-        points = points.shifted(self._shifts)
-        likelihood: Loss = (
-            VecchiaLikelihood(points, standard, self._parameters.build(self._vector)[0])
-            if approximate
-            else Likelihood(points, standard)
-        )
-        self._vector = self._parameters.minimise(self._vector, likelihood, iterations)
-        kernel, noise = self._parameters.build(self._vector)
-        return Process(kernel, noise, self._levels, self._shifts).scaled(self._scales)
+    def _split(self, vector: Array) -> list[Array]:
+        return np.split(vector, self._edges[:-1])
+
+    def _build(self, vector: Array) -> tuple[list[Kernel], Array]:
+        built = list(map(Parameters.build, self._parts, self._split(vector)))
+        return [kernel for kernel, _ in built], built[0][1]
+
+
+def best_fit(
+    recipe: Recipe, points: Points, values: Array, iterations: int, approximate: bool
+) -> ExactFit:
+    """Fit from each start that the recipe allows, and return the fit of the higher likelihood."""
+    fits = []
+    if recipe.start != "bands":
+        fits.append(ExactFit.from_recipe(recipe, points, values))
+    if recipe.start in ("default", "bands") and (
+        found := ExactFit.from_bands(recipe, points, values)
+    ):
+        fits.append(found)
+    if not fits:
+        raise InputError("The readings show no narrow bands to start from. Drop `start`.")
+    for fit in fits:
+        fit.learn(points, values, iterations, approximate)
+    if len(fits) == 1:
+        return fits[0]
+    return min(fits, key=lambda fit: fit.objective(points, values, approximate)(fit.vector)[0])
 
 
 def _levels_and_scales(points: Points, values: Array, pool: bool) -> tuple[Array, Array]:

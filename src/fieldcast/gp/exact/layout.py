@@ -1,17 +1,16 @@
 """How a covariance matrix is made from a kernel's terms, and its gradient summed back onto them."""
 
 from collections.abc import Iterator
+from functools import cached_property
 from typing import Protocol
 
 import numpy as np
 
 from fieldcast.data.arrays import Array, Indices
 from fieldcast.gp.exact.points import Points, regular_step
+from fieldcast.gp.exact.tables import LagTable, Lattice, SiteLags
 from fieldcast.kernels.terms import Terms
 
-STENCIL = np.arange(-2, 4)
-TO_POWERS = np.linalg.inv(np.vander(STENCIL, increasing=True))
-"""This turns a table's values on the stencil into the coefficients of their polynomial."""
 FEWEST_GROUPED = 2_000
 """Cells are grouped by their pair of tasks if there are this many for each pair."""
 FITTING_NODES = 12
@@ -19,6 +18,14 @@ CONDITIONING_NODES = 64
 """A table's nodes in a cycle of the highest frequency, in a fit and in predictions.
 
 The relative errors are under 1e-4 and 1e-8.
+"""
+MOST_ENTRIES = 100_000_000
+"""Neither a table nor the sparse matrix of a fit may be larger than this."""
+WAVE, SHORT_WAVE, PRODUCT, ENTRY, NEW_ENTRY = 50.0, 10.0, 0.3, 2.0, 15.0
+"""The rough nanoseconds that choose a layout.
+
+They are those of a term at a lag, in full and along a lattice's axis; of one of its products for a
+table; and of an entry of a table or a sparse matrix, to use it and to make it.
 """
 
 
@@ -30,59 +37,6 @@ class Layout(Protocol):
 
     def gradient(self, terms: Terms, weights: Array) -> Terms:
         """Return the gradient of sum(weights * matrix(terms)) by the terms."""
-
-
-class LagTable:
-    """A `Layout` that evaluates the kernel only at multiples of `spacing`, for each pair of tasks.
-
-    Lags that fall `between` them are interpolated. A negative lag is the swapped pair's positive.
-    """
-
-    def __init__(
-        self, rows: Points, columns: Points, tasks: int, spacing: float, between: bool
-    ) -> None:
-        self.spacing = spacing
-        lags = (rows.inputs - columns.inputs.T) / spacing
-        index = rows.tasks[:, None] * tasks + columns.tasks
-        np.copyto(index, rows.tasks[:, None] + tasks * columns.tasks, where=lags < 0)
-        whole = (np.floor if between else np.rint)(np.abs(lags, out=lags))
-        self._fractions: Array | None = np.subtract(lags, whole, out=lags) if between else None
-        self._length = int(whole.max(initial=0)) + 1
-        index *= self._length
-        self._index = np.add(index, whole, out=index, casting="unsafe")
-        first, last = STENCIL[[0, -1]] if between else (0, 0)
-        self._lags = spacing * np.arange(first, self._length + last, dtype=float)[:, None]
-        self._shape = (tasks, tasks, self._length)
-
-    def matrix(self, terms: Terms) -> Array:
-        table = terms.table(self._lags)
-        if self._fractions is None:
-            return table.take(self._index, mode="clip")
-        windows = np.lib.stride_tricks.sliding_window_view(table, len(STENCIL), axis=2)
-        matrix = np.zeros(self._index.shape)
-        for power in TO_POWERS[::-1]:
-            matrix *= self._fractions
-            matrix += (windows @ power).take(self._index, mode="clip")
-        return matrix
-
-    def gradient(self, terms: Terms, weights: Array) -> Terms:
-        if self._fractions is None:
-            by_table = self._summed(weights)
-        else:
-            by_table = np.zeros((*self._shape[:2], len(self._lags)))
-            for power in TO_POWERS:
-                moment = self._summed(weights)
-                for start, share in enumerate(power):
-                    by_table[:, :, start : start + self._length] += share * moment
-                weights = weights * self._fractions
-        total = terms.zeros()
-        terms.add_gradient(total, self._lags, by_table)
-        return total
-
-    def _summed(self, weights: Array) -> Array:
-        """Sum the weights of the matrix's cells onto the table, as tasks by tasks by lags."""
-        size = int(np.prod(self._shape))
-        return np.bincount(self._index.ravel(), weights.ravel(), size).reshape(self._shape)
 
 
 class EveryPair:
@@ -152,31 +106,76 @@ class AllAtOnce:
 
 
 class Layouts:
-    """Picks the cheapest layout for a kernel, and keeps it while it suits."""
+    """Picks the cheapest layout for a kernel, and keeps it while it suits.
 
-    def __init__(self, rows: Points, columns: Points, nodes: int = CONDITIONING_NODES) -> None:
-        self._rows, self._columns, self._nodes = rows, columns, nodes
-        self._is_line = rows.inputs.shape[1] == 1
-        inputs = np.r_[rows.inputs, columns.inputs]
-        self._span = np.ptp(inputs)
-        self._step = regular_step(inputs) if self._is_line else None
+    Those for a fit may leave the matrix's lower triangle empty, and ignore weights there.
+    """
+
+    def __init__(self, rows: Points, columns: Points, is_fitted: bool = False) -> None:
+        self._rows, self._columns, self._is_fitted = rows, columns, is_fitted
+        self._inputs = np.r_[rows.inputs, columns.inputs]
+        self._spans = np.ptp(self._inputs, axis=0)
+        self._cells = len(rows) * len(columns) / (2 if is_fitted else 1)
         self._table: LagTable | None = None
+        self._fine: Lattice | None = None
 
     def suiting(self, terms: Terms) -> Layout:
         """Return the layout that is cheapest for these terms, and accurate enough."""
-        tasks = terms.amplitudes.shape[1]
-        # Where tasks share their shapes, most of a table's cost does not grow with their number.
-        cost = 1 + tasks**2 / 10 if terms.is_shared else tasks**2
-        affordable = max(len(self._rows) * len(self._columns) / cost / 2, 1)
-        options = [(self._step, False)] if self._step else []
-        if self._is_line and not terms.heavy_tails:
-            highest = np.max(np.abs(terms.centres) + 3 * np.sqrt(terms.variances))
-            options.append((2.0 ** np.floor(-np.log2(self._nodes * highest)), True))
-        for spacing, between in options:
-            if self._span / spacing < affordable:
-                if self._table is None or self._table.spacing != spacing:
-                    self._table = LagTable(self._rows, self._columns, tasks, spacing, between)
-                return self._table
+        count, tasks, _ = terms.amplitudes.shape
+        shapes = 1 if terms.is_shared else tasks**2
+        least, best = WAVE * count * self._cells, None
+        for lags in filter(None, (self._steps, self._interpolated(terms))):
+            is_product = not terms.heavy_tails
+            waves = SHORT_WAVE * lags.longest_axis if is_product else WAVE * lags.count
+            cost = count * shapes * waves + self._cost(count, tasks, lags.count, lags.stencil)
+            least, best = (cost, lags) if cost < least else (least, best)
+        if best is None and tasks > 1:
+            pairs = len(self._sites) ** 2 // 2
+            if WAVE * count * shapes * pairs + self._cost(count, tasks, pairs, 1) < least:
+                return self._tabled(self._site_lags, tasks)
+        if best:
+            return self._tabled(best, tasks)
         if terms.is_shared and len(self._rows) * len(self._columns) < FEWEST_GROUPED * tasks**2:
             return AllAtOnce(self._rows, self._columns, tasks)
         return EveryPair(self._rows, self._columns)
+
+    def _cost(self, terms: int, tasks: int, lags: int, stencil: int) -> float:
+        """Return the cost of a table of so many lags, apart from that of its waves."""
+        size, entries = tasks**2 * lags, self._cells * stencil
+        if max(size, entries * self._is_fitted) > MOST_ENTRIES:
+            return np.inf
+        return size * (ENTRY + PRODUCT * terms) + entries * (
+            ENTRY if self._is_fitted else NEW_ENTRY
+        )
+
+    def _tabled(self, lags: Lattice | SiteLags, tasks: int) -> LagTable:
+        if self._table is None or self._table.lags is not lags:
+            self._table = LagTable(self._rows, self._columns, tasks, lags, self._is_fitted)
+        return self._table
+
+    @cached_property
+    def _steps(self) -> Lattice | None:
+        """The lattice that the inputs lie on, if they do."""
+        steps = [regular_step(each) for each in self._inputs.T]
+        return None if None in steps else Lattice(self._spans, np.array(steps), between=False)
+
+    def _interpolated(self, terms: Terms) -> Lattice | None:
+        """Return a lattice that is fine enough. No polynomial follows a Matérn kernel's kink."""
+        if terms.heavy_tails:
+            return None
+        nodes = FITTING_NODES if self._is_fitted else CONDITIONING_NODES
+        widest = 1 / (nodes * terms.highest_frequencies())
+        # A new lattice is costly, so each has room for the kernel to change.
+        if not self._fine or not np.all(np.abs(self._fine.spacing / widest - 0.7) <= 0.3):
+            self._fine = Lattice(
+                self._spans, (0.75 if self._is_fitted else 1) * widest, between=True
+            )
+        return self._fine
+
+    @cached_property
+    def _sites(self) -> Array:
+        return np.unique(self._inputs, axis=0)
+
+    @cached_property
+    def _site_lags(self) -> SiteLags:
+        return SiteLags(self._sites)

@@ -3,20 +3,21 @@
 The cubic steps run in LAPACK, or on an accelerator if one is in use and the matrix is large.
 """
 
-from collections.abc import Callable
-from functools import partial
+import operator
+from collections.abc import Callable, Iterable, Sequence
+from functools import partial, reduce
 
 import numpy as np
 from scipy import linalg
 from scipy.linalg import blas, lapack
 
-from fieldcast.data.arrays import Array
+from fieldcast.data.arrays import Array, Indices
 from fieldcast.gp.device import accelerator
-from fieldcast.gp.exact.layout import FITTING_NODES, Layouts
+from fieldcast.gp.exact.layout import Layout, Layouts
 from fieldcast.gp.exact.points import Points
 from fieldcast.kernels.components import Gradient
 from fieldcast.kernels.spectral import Kernel
-from fieldcast.kernels.terms import multiply_out, pull_back
+from fieldcast.kernels.terms import Terms, multiply_out, pull_back
 
 LARGEST_BLOCK = 2_000
 
@@ -27,35 +28,56 @@ SMALLEST_SENT = 400
 class Likelihood:
     """A `Loss`: the readings' negative log marginal likelihood.
 
-    Runs of up to `block` readings count as independent of each other.
+    It is a sum over `blocks` of the readings, each with a sign. By default they are runs of up to
+    `LARGEST_BLOCK` readings, which count as independent of each other.
     """
 
-    def __init__(self, points: Points, values: Array, block: int = LARGEST_BLOCK) -> None:
-        self._blocks = []
-        for chosen in np.array_split(points.order(), -(-len(values) // block)):
-            run = points[chosen]
-            self._blocks.append((Layouts(run, run, FITTING_NODES), run.tasks, values[chosen]))
+    def __init__(
+        self, points: Points, values: Array, blocks: Sequence[tuple[int, Indices]] = ()
+    ) -> None:
+        runs = np.array_split(points.order(), -(-len(values) // LARGEST_BLOCK))
+        self._blocks = [
+            (sign, points[chosen], values[chosen], dict[int, Layouts]())
+            for sign, chosen in blocks or [(1, each) for each in runs]
+        ]
+
+    def total(self, of_tasks: Array) -> float:
+        """Add up a number of each task's over the readings that the loss counts."""
+        return float(sum(sign * of_tasks[points.tasks].sum() for sign, points, *_ in self._blocks))
 
     def __call__(self, kernel: Kernel, noise: Array) -> tuple[float, Gradient, Array]:
         """Return the loss, and its gradients by the kernel and by each task's noise variance."""
-        terms = multiply_out(kernel.components)
-        loss, by_noise, gradients = 0.0, np.zeros(kernel.tasks), []
-        for layouts, tasks, values in self._blocks:
-            layout = layouts.suiting(terms)
-            factor = factorise(partial(layout.matrix, terms), noise[tasks])
+        loss, (by_kernel,), by_noise = self.of_sum([kernel], noise)
+        return loss, by_kernel, by_noise
+
+    def of_sum(
+        self, kernels: Sequence[Kernel], noise: Array
+    ) -> tuple[float, list[Gradient], Array]:
+        """Return the same for a sum of kernels, with a gradient for each."""
+        terms = [multiply_out(each.components) for each in kernels]
+        loss, by_noise, by_terms = 0.0, np.zeros(len(noise)), [each.zeros() for each in terms]
+        for sign, points, values, known in self._blocks:
+            parts = [
+                (known.setdefault(number, Layouts(points, points, True)).suiting(each), each)
+                for number, each in enumerate(terms)
+            ]
+            factor = factorise(partial(summed_matrix, parts), points.noise_variances(noise))
             weights = blas.dtrsv(factor, blas.dtrsv(factor, values, lower=1), lower=1, trans=1)
-            loss += negative_log_density(factor, values, weights)
+            loss += sign * negative_log_density(factor, values, weights)
             # One triangle of inv(K) - w w', with its diagonal halved, stands for half the whole.
             inverse = lower_inverse(factor)
             pull = blas.dsyr(-1.0, weights, a=inverse, lower=True, overwrite_a=True).T
             diagonal = np.einsum("ii->i", pull)
             diagonal /= 2
-            by_noise += np.bincount(tasks, diagonal, kernel.tasks)
-            gradients.append(pull_back(kernel.components, terms, layout.gradient(terms, pull)))
-        by_kernel = {
-            name: np.sum([each[name] for each in gradients], axis=0) for name in gradients[0]
-        }
-        return loss, by_kernel, by_noise
+            by_noise += sign * np.bincount(points.tasks, diagonal, len(noise))
+            for total, (layout, own) in zip(by_terms, parts, strict=True):
+                total.add(layout.gradient(own, pull), sign)
+        components = [each.components for each in kernels]
+        return loss, list(map(pull_back, components, terms, by_terms)), by_noise
+
+
+def summed_matrix(parts: Iterable[tuple[Layout, Terms]]) -> Array:
+    return reduce(operator.iadd, (layout.matrix(terms) for layout, terms in parts))
 
 
 def negative_log_density(factor: Array, values: Array, weights: Array) -> float:
@@ -84,7 +106,7 @@ def factorise(covariance: Callable[[], Array], noise: Array) -> Array:
 
 
 def cholesky(matrix: Array) -> tuple[Array, bool]:
-    """Return the lower factor, and whether it failed. The symmetric matrix may be overwritten."""
+    """Return the lower factor, and whether it failed. The upper triangle is read, and spoilt."""
     if (device := accelerator()) and len(matrix) >= SMALLEST_SENT:
         from fieldcast.gp import accelerated
 

@@ -15,20 +15,29 @@ class Points:
     inputs: Array
     """The inputs are points by dimensions."""
     tasks: Indices
+    noise: Array | None = None
+    """The variance that each reading is known to have on top of its task's, if any has one."""
 
     def __len__(self) -> int:
         return len(self.tasks)
 
     def __getitem__(self, chosen: slice | Array) -> Self:
-        return type(self)(self.inputs[chosen], self.tasks[chosen])
+        noise = None if self.noise is None else self.noise[chosen]
+        return type(self)(self.inputs[chosen], self.tasks[chosen], noise)
+
+    def noise_variances(self, of_tasks: Array) -> Array:
+        """Return the whole variance of each reading's noise."""
+        return of_tasks[self.tasks] + (0 if self.noise is None else self.noise)
 
     def joined(self, other: "Points") -> Self:
         """Return these points followed by the others."""
-        return type(self)(np.r_[self.inputs, other.inputs], np.r_[self.tasks, other.tasks])
+        own = [np.zeros(len(each)) if each.noise is None else each.noise for each in (self, other)]
+        noise = np.concatenate(own) if any(each.any() for each in own) else None
+        return type(self)(np.r_[self.inputs, other.inputs], np.r_[self.tasks, other.tasks], noise)
 
     def shifted(self, delays: Array) -> Self:
         """Return the points with each task's delay (tasks by dimensions) taken off its inputs."""
-        return type(self)(self.inputs - delays[self.tasks], self.tasks)
+        return type(self)(self.inputs - delays[self.tasks], self.tasks, self.noise)
 
     def order(self) -> Indices:
         """Return the indices that sort by input and then task, so a file's order cannot matter."""

@@ -8,21 +8,25 @@ from scipy import linalg
 
 from fieldcast.data.arrays import Array
 from fieldcast.gp.exact.layout import Layouts
-from fieldcast.gp.exact.likelihood import factorise, negative_log_density, whiten
+from fieldcast.gp.exact.likelihood import factorise, negative_log_density, summed_matrix, whiten
 from fieldcast.gp.exact.points import Points
 from fieldcast.gp.network import Process
 from fieldcast.kernels.spectral import Kernel
+from fieldcast.kernels.sums import Sum
 from fieldcast.kernels.terms import multiply_out
 
 CELLS_AT_ONCE = 4_000_000
 
 
-def covariance(kernel: Kernel, rows: Points, columns: Points) -> Array:
+def covariance(kernel: Kernel | Sum, rows: Points, columns: Points) -> Array:
     """Return the kernel between two sets of points, as rows by columns."""
     if not (len(rows) and len(columns)):
         return np.zeros((len(rows), len(columns)))
-    terms = multiply_out(kernel.components)
-    return Layouts(rows, columns).suiting(terms).matrix(terms)
+    layouts, parts = (
+        Layouts(rows, columns),
+        [multiply_out(each.components) for each in kernel.parts],
+    )
+    return summed_matrix((layouts.suiting(terms), terms) for terms in parts)
 
 
 class ExactPosterior:
@@ -33,7 +37,8 @@ class ExactPosterior:
         self._points = points = points.shifted(process.shifts)
         values = values - process.levels[points.tasks]
         self._factor = factorise(
-            partial(covariance, process.kernel, points, points), process.noise[points.tasks]
+            partial(covariance, process.kernel, points, points),
+            points.noise_variances(process.noise),
         )
         self._weights = linalg.cho_solve((self._factor, True), values)
         self.log_likelihood = -negative_log_density(self._factor, values, self._weights)
@@ -42,7 +47,7 @@ class ExactPosterior:
         """Return the posterior mean at each new point."""
         return self.process.levels[new.tasks] + self.share(new, self.process.kernel)
 
-    def share(self, new: Points, part: Kernel) -> Array:
+    def share(self, new: Points, part: Kernel | Sum) -> Array:
         """Return what `part`, which is some of the kernel's components, adds to the mean."""
         return np.concatenate(
             [across @ self._weights for across in self._cross_covariances(new, part)]
@@ -58,12 +63,16 @@ class ExactPosterior:
         variances = np.maximum(prior[new.tasks] - np.concatenate(explained), 0)
         return self.process.levels[new.tasks] + np.concatenate(means), variances
 
-    def errors(self, new: Points, count: int, rng: np.random.Generator, noisy: bool) -> Array:
-        """Return joint draws around the mean (points by draws), of readings if `noisy`."""
+    def joint(self, new: Points) -> Array:
+        """Return the signal's posterior covariance between the new points."""
         kernel, new = self.process.kernel, new.shifted(self.process.shifts)
         whitened = self._whitened(covariance(kernel, new, self._points))
-        joint = covariance(kernel, new, new) - whitened.T @ whitened
-        root = factorise(joint.copy, self.process.noise[new.tasks] * (1.0 if noisy else 1e-6))
+        return covariance(kernel, new, new) - whitened.T @ whitened
+
+    def errors(self, new: Points, count: int, rng: np.random.Generator, noisy: bool) -> Array:
+        """Return joint draws around the mean (points by draws), of readings if `noisy`."""
+        noise = self.process.noise[new.tasks] * (1.0 if noisy else 1e-6)
+        root = factorise(self.joint(new).copy, noise)
         return root @ rng.standard_normal((len(new), count))
 
     def leave_one_out(self) -> Array:
@@ -71,7 +80,7 @@ class ExactPosterior:
         inverse, _ = linalg.lapack.dtrtri(self._factor, lower=True)
         return self._weights / np.linalg.norm(inverse, axis=0)
 
-    def _cross_covariances(self, new: Points, kernel: Kernel) -> Iterator[Array]:
+    def _cross_covariances(self, new: Points, kernel: Kernel | Sum) -> Iterator[Array]:
         """Yield the covariance of new points with the readings, some rows at a time."""
         new = new.shifted(self.process.shifts)
         size = max(CELLS_AT_ONCE // max(len(self._points), 1), 1)

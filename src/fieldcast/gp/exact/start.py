@@ -112,7 +112,7 @@ def default_start(
     if form.cross_terms and not pool:
         # Real factors need two components in quadrature to turn one task's phase.
         peaks, shares = (each.repeat(2, axis=0)[: count - 1] for each in (peaks, shares / 2))
-    ladder = _ladder(extent, count - len(peaks))
+    ladder = ladder_widths(extent, count - len(peaks))
     rung_weight = (1.0 if pool else (1 - shares.sum()) ** 2) / len(ladder)
     if form.cross_terms:
         rung_weight /= 2
@@ -187,7 +187,7 @@ def paper_start(name: str, grid: Array, extent: Extent, components: int, seed: i
     return free_parameters(kernel, np.full(tasks, 0.1))
 
 
-def _ladder(extent: Extent, rungs: int) -> Array:
+def ladder_widths(extent: Extent, rungs: int) -> Array:
     """Return the widths of the zero-centred components, as rungs by dimensions."""
     slowest, fastest = SLOWEST / extent.span, FASTEST / extent.spacing
     if rungs <= 2:

@@ -8,7 +8,7 @@ import numpy as np
 from fieldcast.data.arrays import Array
 from fieldcast.gp.grid.coupled import with_prior
 from fieldcast.gp.grid.shared import SharedSpectrum
-from fieldcast.gp.parameters import Parameters, free_parameters
+from fieldcast.gp.parameters import Parameters, free_parameters, minimise
 from fieldcast.kernels.bands import Bands
 from fieldcast.kernels.components import Gradient, adjoint, form_of, hermitian
 from fieldcast.kernels.cross_spectrum import CrossSpectrum
@@ -59,7 +59,10 @@ class KernelFit:
         parameters, vector = self._state
         loss = partial(whittle_loss, centre.bands, target, counts)
         steps = _uncertainties(parameters, vector, centre.bands, counts, self._rng)
-        self._state = parameters, parameters.minimise(vector, loss, ITERATIONS, steps)
+        self._state = (
+            parameters,
+            minimise(partial(parameters.objective, loss=loss), vector, ITERATIONS, steps),
+        )
         kernel, noise = self.fitted()
         return _floored(sampled_spectrum(kernel, centre.bands), noise)
 

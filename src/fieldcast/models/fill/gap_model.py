@@ -22,6 +22,9 @@ from fieldcast.models.fill.mixture import Mixture, Rivals
 from fieldcast.models.fill.simple import simple_fills
 from fieldcast.screening.spikes import gaps_in_events
 
+OPEN_WIDENING = 1.2
+"""Few hidden gaps are open at one end, and they miss the rare spells in which a station strays."""
+
 
 @dataclass(frozen=True)
 class Link:
@@ -139,9 +142,8 @@ class GapModel:
         calibrated = raw.calibrated(self.line_shares, self.calibration)
         rows, columns = (each.astype(np.int32) for each in np.nonzero(cells))
         limits = np.full(len(rows), -np.inf), np.full(len(rows), np.inf)
-        return Fills(
-            rows, columns, calibrated.centre, calibrated.scale, raw.group, raw.gp_spread, *limits
-        )
+        scale = calibrated.scale * np.where(raw.rivals.is_open, OPEN_WIDENING, 1)
+        return Fills(rows, columns, calibrated.centre, scale, raw.group, raw.gp_spread, *limits)
 
     def distribution(self, fills: "Fills") -> "GapDistribution":
         cells = CalibratedCells(fills.centre, fills.scale, fills.group, self.calibration.shapes)

@@ -4,7 +4,7 @@ The GP's own standard deviations cannot know that it has drifted off, far from a
 readings. A simple fill that disagrees with it there both moves the fill and widens its interval.
 """
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import NamedTuple, Self
 
 import numpy as np
@@ -18,6 +18,7 @@ PRIOR_GAPS = 2
 OPEN_HANDICAPS = np.array([[1.4], [1.0], [1.0]])
 CLOSED_HANDICAPS = np.array([[1.0], [1.1], [1.0]])
 """The errors count so many times, outside a station's span and between two of its readings."""
+DOUBTS, FEWEST_GAPS_TO_DOUBT = (1.0, 1.2, 1.5, 3.0), 100
 WIDENING = 0.1
 """Further from a reading than was tested, an interval widens with this power of the distance."""
 
@@ -40,6 +41,8 @@ class Mixture:
     """For each method, its true error on the hidden readings over the one that it claimed."""
     furthest: float
     """The greatest distance that was tested."""
+    doubt: float = 1.0
+    """The simple fills' errors count so many times more, in gaps like those that were tested."""
 
     @classmethod
     def fit(cls, rivals: Rivals, misses: Array, gaps: float) -> Self:
@@ -50,12 +53,17 @@ class Mixture:
         counts = np.isfinite(rivals.errors).sum(axis=1)
         found = np.where(counts, ratios.sum(axis=1) / np.maximum(counts, 1), 1) + 1e-3
         logs = (gaps * np.log(found) + PRIOR_GAPS * np.log(USUAL_FACTORS)) / (gaps + PRIOR_GAPS)
-        return cls(np.exp(logs), float(rivals.distances.max()))
+        mixture = cls(np.exp(logs), float(rivals.distances.max()))
+        if gaps < FEWEST_GAPS_TO_DOUBT:
+            return mixture
+        trials = [replace(mixture, doubt=each) for each in DOUBTS]
+        return min(trials, key=lambda each: np.abs(misses[0] - each.mix(rivals)[0]).mean())
 
     def mix(self, rivals: Rivals) -> tuple[Array, Array]:
         """Return what to add to the GP's centre, and the spread, in the GP's own measure."""
         errors = rivals.errors * self.factors[:, None]
         counted = errors * np.where(rivals.is_open, OPEN_HANDICAPS, CLOSED_HANDICAPS) + 1e-300
+        counted[1:, ~rivals.is_open & (rivals.distances <= self.furthest)] *= self.doubt
         weights = (counted.min(axis=0) / counted) ** SHARPNESS
         weights /= weights.sum(axis=0)
         change = (weights * rivals.departures).sum(axis=0)

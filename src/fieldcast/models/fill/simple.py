@@ -99,7 +99,7 @@ def _regression(values: Array, pairs: Pairs, row: int, times: Array, wanted: Ind
     series = np.array(
         [pairs.means[row, each] + pairs.rescaled(values, row, each) for each in others]
     )
-    weights = (1.001 - np.abs(pairs.correlations[row, others])) ** -2.0
+    weights = (1.000001 - np.abs(pairs.correlations[row, others])) ** -2.0
     support = weights @ np.isfinite(series)
     blend = weights @ np.nan_to_num(series) / np.where(support > 0, support, np.nan)
     shared = np.isfinite(blend + values[row])

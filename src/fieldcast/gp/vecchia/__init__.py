@@ -1,0 +1,1 @@
+"""Vecchia's solver, for many readings: each block is conditioned only on some neighbours."""
