@@ -1,5 +1,6 @@
 """Which column plays which part."""
 
+import pandas as pd
 import pytest
 from helpers import read, simulated, wide
 from sample_tables import CLEAN
@@ -70,3 +71,24 @@ def test_an_id_that_leaves_rows_alike_names_no_station(write):
     assert read(write("\n".join(["date,probe_id,temp", *rows[:-1]]))).stations == ("1", "2", "3")
     with pytest.raises(InputError, match="several values"):
         read(write("\n".join(["date,depth_id,temp", *rows])))
+
+
+def test_settings_elapsed_time_and_codes_in_brackets_are_no_readings():
+    frame = pd.DataFrame({"time": pd.date_range("2024", periods=100), "base": 60, "ph": 7})
+    frame = frame.assign(seconds=range(100), temp=5.5, F_temp=["<0>", "<1> [A]"] * 50)
+    assert list(read(frame).values) == ["ph", "temp"]
+
+
+def test_compact_stamps_may_follow_the_station_under_any_name(write):
+    rows = "".join(f"7,2024010{day}000000,{day}\n" for day in range(1, 6))
+    assert str(read(write("station,termin,temp\n" + rows)).times[-1]) == "2024-01-05 00:00:00"
+
+
+@pytest.mark.parametrize(
+    ("names", "stations", "variables"),
+    [(["hall_temp", "hall_humidity"], 1, 2), (["hall_temp", "loft_temp"], 2, 1)],
+)
+def test_a_log_whose_times_never_repeat_is_not_pooled(names, stations, variables):
+    times = pd.date_range("2024", periods=120, freq="min")
+    record = read(pd.DataFrame({"entity_id": names * 60, "state": 1.5, "changed": times}))
+    assert (len(record.stations), len(record.values)) == (stations, variables)

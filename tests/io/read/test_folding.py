@@ -42,3 +42,10 @@ def test_months_as_columns_beside_the_years_total():
 def test_days_as_columns_end_with_their_month():
     days = pd.DataFrame(np.ones((2, 31)), columns=range(1, 32))
     assert len(read(days.assign(year=2023, month=[2, 3])).times) == 28 + 31
+
+
+@pytest.mark.parametrize("name", ["{}時", "{} Uhr", "hora {}"])
+def test_hours_are_named_in_other_languages(write, name):
+    rows = [["date", *map(name.format, range(24))], ["2024-01-01", *map(str, range(24))]]
+    record = read(write("\n".join(map(",".join, rows))))
+    assert record.values["value"].tolist() == [list(range(24))]

@@ -67,3 +67,24 @@ def test_the_preamble_describes_a_lone_station(write):
     record = read(write(facts + "Year\tMonth\tDay\tValue\n1901\t1\tNA\t3\n1901\t2\tNA\t4\n"))
     assert (record.stations, record.conventions.units) == (("Mill",), {"ta": "C"})
     assert (record.positions.tolist(), str(record.step)) == ([[52.5, 5.5]], "1 month")
+
+
+def test_a_table_with_no_header_takes_its_columns_by_number(write):
+    path = write("0;2024-01-01 00:00;7.5\n1;2024-01-01 01:00;8.5\n")
+    with pytest.raises(InputError, match=r"row 1: there are dates.*by their numbers"):
+        read(path)
+    assert read(path, columns={"time": "2", "value": "3"}).values["3"].tolist() == [[7.5, 8.5]]
+
+
+def test_a_header_may_change_part_way(write):
+    first = "time,temp,ph\n2024-01-01,5,7\n2024-01-02,6,7\n2024-01-03,7,7\n"
+    record = read(write(first + "\ntime,depth,temp\n2024-01-04,90,8\n"))
+    assert record.values["temp"].tolist() == [[5, 6, 7, 8]]
+    assert record.values["depth"][0, -1] == 90
+
+
+def test_a_rare_phrase_in_place_of_a_date_is_a_remark(write):
+    rows = [f"{time},{at}" for at, time in enumerate(pd.date_range("2024", periods=60))]
+    record = read(write("\n".join(["time,temp", *rows[:9], "clock not set,500", *rows[9:]])))
+    assert record.values["temp"].tolist() == [list(range(60))]
+    assert any("1 row of comments" in note for note in record.notes)

@@ -123,3 +123,17 @@ def test_input_past_a_limit_is_refused(tmp_path, monkeypatch, limit, name, words
     monkeypatch.setattr(sources, limit, 4 if limit == "MOST_ROWS" else 2000)
     with pytest.raises(InputError, match=f"the limit is .*{words}"):
         read(tmp_path / name)
+
+
+def test_an_archives_only_member_needs_no_suffix(tmp_path):
+    with zipfile.ZipFile(path := tmp_path / "export.zip", "w") as archive:
+        archive.writestr("export", CSV)
+    assert_record(read(path))
+
+
+def test_a_json_document_holds_one_array_of_readings(write):
+    rows = '[{"time": "2024-01-01", "temp": 1},\n{"time": "2024-01-02", "temp": 2}]'
+    record = read(write(f'{{"site": {{"tags": [1], "rows": {rows}}}}}', "a.json"))
+    assert record.values["temp"].tolist() == [[1, 2]]
+    with pytest.raises(InputError, match="several arrays of objects: /a"):
+        read(write(f'{{"a": {rows}, "b": {rows}}}', "a.json"))

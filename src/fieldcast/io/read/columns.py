@@ -38,7 +38,9 @@ NOT_MEASURED = ("elevation", "elev", "altitude", "provisional", *COUNTERS, *UNIT
 TIME_NAMES = frozenset((*FULL_TIME, *DATE, *CLOCK, "year", "yyyy"))
 KEY_NAMES = TIME_NAMES | {"month", *STATION, *LATITUDE}
 
-_CALENDAR = ("month", "day", "minute", "second", "doy", "dayofyear", "weekday", "week", "timezone")
+_CALENDAR = re.compile(
+    r"month|day|minute|doy|dayofyear|weekday|week|timezone|seconds?|millis(econds?)?|elapsed.*"
+)
 _FLAG = re.compile(
     r"\b(flags?|q[acfn]|qaqc|qualifiers?|status|valid(ity)?|verification|state of|kwaliteit\w*)\b"
     r"|(?<!air )(?<!water )\bquality\b"
@@ -46,7 +48,7 @@ _FLAG = re.compile(
 _LABEL = re.compile(
     r"\b(id|code|nr|serial|poc|fips|year|daynum|source|uncert|date|vn|version"
     r"|(record|serial|sample|row|line) (no|number))$|nummer$"
-    r"|^(period|year|timestamp|date|unix|epoch|utc offset)\b"
+    r"|^(period|year|time|timestamp|date|unix|epoch|utc offset)\b"
 )
 _WORD = r".*[^\W\d]"
 
@@ -70,14 +72,15 @@ def find_roles(table: Table, options: ReadOptions) -> Roles:
     keys = {*time, *stations[:1], variable, unit, *(position or ()), *rest.named(("provisional",))}
     others = [name for name in table.frame.columns.tolist() if name not in keys]
 
-    unused = {*stations, *counters, *table.named((*NOT_MEASURED, *TIME_NAMES, *_CALENDAR))}
+    unused = {*stations, *counters, *table.named((*NOT_MEASURED, *TIME_NAMES))}
+    unused.update(name for name in others if _CALENDAR.fullmatch(plain_name(name)))
     values = given.get("value") or [
         name
         for name in others
         if name not in unused and not _holds_codes(table, name, bool(stations))
     ]
     roles = Roles(time, next(iter(stations), None), variable, position, values, [], unit)
-    roles = _with_unnamed_keys(table, roles)
+    roles = _with_unnamed_keys(table, _with_keys_of_a_log(table, roles))
     if roles.variable and "value" not in given:
         roles = replace(roles, values=table.named(VALUE)[:1] or roles.values)
     used = {*roles.values, roles.station, roles.variable}
@@ -108,6 +111,31 @@ def _station_columns(table: Table) -> list[str]:
         *(name for name in table.frame.columns.tolist() if ending.fullmatch(plain_name(name))),
         *(name for name in table.named(_HOSTS) if table.looks_like(name, _WORD, share=0.9)),
     ]
+
+
+def _with_keys_of_a_log(table: Table, roles: Roles) -> Roles:
+    """Beside one column of numbers, find the words that say what each row is a reading of.
+
+    The times of such a log need not repeat. Names of several quantities are the variables, and
+    recurring identifiers are the stations.
+    """
+    if roles.variable or len(roles.values) > MOST_CODES:
+        return roles
+    words = [name for name in roles.values if not table.looks_like(name, r"\W*\d[\d.,]*$", 0.1)]
+    if len(roles.values) != len(words) + 1:
+        return roles
+    ids = [name for name in table.frame.columns if words_of(name)[-1:] == ["id"]]
+    for name in dict.fromkeys(words + ids):
+        sample = table.sample(name)
+        if name == roles.station or not 1 < len(set(sample)) <= len(sample) / 2:
+            continue
+        quantities = list(filter(None, map(quantity_of, sample)))
+        is_remark = re.search("weather|condition|remark|comment|note|event", name.casefold())
+        if len(set(quantities)) > 1 and 2 * len(quantities) > len(sample) and not is_remark:
+            return replace(roles, variable=name, values=[v for v in roles.values if v not in words])
+        if name in ids and not roles.station and table.looks_like(name, _WORD, share=0.9):
+            roles = replace(roles, station=name)
+    return roles
 
 
 def _with_unnamed_keys(table: Table, roles: Roles) -> Roles:

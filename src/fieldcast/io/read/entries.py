@@ -23,6 +23,7 @@ from fieldcast.io.read.table import Column, NotReadings, Roles, Table, distinct_
 from fieldcast.options.reading import ReadOptions
 
 RowSelection = slice | Indices
+FEWEST_SETTING_ROWS = 100
 
 
 @dataclass(frozen=True)
@@ -79,19 +80,15 @@ def read_sheet(
     numbers = read_numbers(table, columns, options)
     if not numbers.columns and columns == roles.values:
         raise NotReadings(table.error("no column holds readings. They must be numbers."))
-    layout, is_lone_value = "", list(numbers.columns) == table.named(VALUE)
+    lone = table.named((*VALUE, "data", "reading", "result", "state"))
+    layout, is_lone_value = "", len(numbers.columns) == 1 and set(numbers.columns) <= set(lone)
     if not (is_keyed or is_lone_value):
         is_wide, layout = choose_layout(table, roles, numbers.columns, options, known)
         roles = replace(roles, is_wide=is_wide)
     columns_are_variables = not (roles.variable or roles.is_wide)
     if columns_are_variables and not (wanted or table.hints.roles):
-        # An empty column is one of remarks or events, unless it is named as a quantity.
-        kept = {
-            name: values
-            for name, values in numbers.columns.items()
-            if quantity_of(name) or split_unit(name)[1] or not np.isnan(values).all()
-        }
-        numbers = replace(numbers, columns=kept or numbers.columns)
+        is_given = "value" in options.columns
+        numbers = numbers if is_given else replace(numbers, columns=_measured(numbers.columns))
     if roles.variable and not roles.is_wide and len(numbers.columns) > 1:
         raise table.error(f"with a '{roles.variable}' column, name the column of readings 'value'.")
 
@@ -147,6 +144,20 @@ def read_sheet(
     stamps = table.hints.stamps or options.stamps or stamps_of(table, roles.time)
     notes = [f"{table.source}: {note}" for note in notes]
     return Sheet(table, roles, times, stamps, stations, entries, offered, positions, notes, layout)
+
+
+def _measured(columns: dict[str, Array]) -> dict[str, Array]:
+    """Leave out columns of remarks, events and settings, unless they are named as quantities.
+
+    Those of remarks and events are empty. A setting is one whole number, before all the readings.
+    """
+    kept: dict[str, Array] = {}
+    for name, values in columns.items():
+        is_setting = not kept and len(values) >= FEWEST_SETTING_ROWS and values[0] >= 1
+        is_setting = is_setting and (values == values[0] // 1).all()
+        if quantity_of(name) or split_unit(name)[1] or not (is_setting or np.isnan(values).all()):
+            kept[name] = values
+    return kept or columns
 
 
 def _with_flags(table: Table, roles: Roles) -> Table:

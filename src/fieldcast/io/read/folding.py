@@ -12,7 +12,10 @@ from fieldcast.io.read.table import Table
 from fieldcast.io.read.time_columns import MONTHS, date_parts, holds_dates
 from fieldcast.options.reading import ReadOptions
 
-_NUMBERED = re.compile(r"(h|hr|hour|he|d|day|m|month|value)?[ _]?(\d\d?)(h|:00|:00:00|\.0)?", re.I)
+_NUMBERED = re.compile(
+    r"(h|hr|hour|hora|he|d|day|m|month|value)?[ _]?(\d\d?)( ?(?:h|uhr|[時时시日月])|(?::00)+|\.0)?",
+    re.I,
+)
 _PARTS = {24: "hour", 31: "day", 12: "month"}
 
 

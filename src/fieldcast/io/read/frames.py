@@ -1,6 +1,7 @@
 """Read the sources whose columns already have names and types: Parquet and JSON."""
 
 import json
+from contextlib import suppress
 from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
@@ -11,6 +12,7 @@ import pyarrow as pa
 import pyarrow.parquet as pq
 
 from fieldcast.data.errors import InputError
+from fieldcast.data.wording import listed
 from fieldcast.io.read.delimited import decoded
 from fieldcast.io.read.dialects import read_export
 from fieldcast.io.read.sources import File, check_bytes, check_document_bytes, check_rows
@@ -58,21 +60,37 @@ def read_parquet(file: File) -> pd.DataFrame:
 
 
 def read_json(file: File, options: ReadOptions) -> pd.DataFrame:
-    """Read JSON that has an object on each line, or one array of objects."""
+    """Read JSON that has an object on each line, or a document with one array of objects."""
     check_document_bytes(file.source, file.size)
     with decoded(file, options) as text:
         content = text.read()
-    is_array = content.lstrip().startswith("[")
+    arrays = {}
+    with suppress(ValueError, RecursionError):
+        arrays = _arrays_of_objects(json.loads(content))
+    if len(arrays) > 1:
+        problem = f"there are several arrays of objects: {listed(list(arrays))}. Keep only one."
+        raise InputError(f"{file.source}: {problem}")
+    if arrays:
+        return pd.DataFrame(arrays.popitem()[1])
     objects: list[Any] = []
-    for number, line in enumerate([content] if is_array else content.split("\n"), start=1):
+    for number, line in enumerate(content.split("\n"), start=1):
         try:
             found = json.loads(line) if line.strip() else {}
         except (ValueError, RecursionError):
             found = None
-        objects += found if is_array and found else [found]
-        if not all(isinstance(each, dict) for each in objects[number - 1 :]):
+        objects.append(found)
+        if not isinstance(found, dict):
             raise InputError(f"{file.source}, row {number}: this is not a JSON object. Correct it.")
     return pd.DataFrame(objects)
+
+
+def _arrays_of_objects(part: Any, name: str = "") -> dict[str, list[Any]]:
+    """Return the outermost arrays of objects in a part of a document, by their paths."""
+    if isinstance(part, dict):
+        inner = (_arrays_of_objects(each, f"{name}/{key}") for key, each in part.items())
+        return {path: array for found in inner for path, array in found.items()}
+    is_rows = isinstance(part, list) and part and all(isinstance(each, dict) for each in part)
+    return {name: part} if is_rows else {}
 
 
 def open_folder(path: Path) -> Any:

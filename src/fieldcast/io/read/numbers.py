@@ -142,7 +142,7 @@ def _read_text(
 def _is_label(words: "pd.Series[str]", values: Array) -> bool:
     """Say whether a column holds names or remarks, and not readings that are spelled oddly."""
     distinct = words.drop_duplicates()
-    is_decorated = distinct.str.fullmatch(r"\W*\d[\d.,]*\s*\D*").mean() > 0.5
+    is_decorated = distinct.str.fullmatch(r"\W*\d[\d.,]*\s*[^\d>]*").mean() > 0.5
     if is_decorated and (len(distinct) > 1 or len(words) == 1):
         return False
     count = np.isfinite(values).sum()

@@ -11,7 +11,7 @@ from fieldcast.data.errors import InputError
 from fieldcast.io.read.delimited import DelimitedText
 from fieldcast.io.read.dialects import read_export
 from fieldcast.io.read.frames import open_folder, read_json, read_parquet, read_rows, recognised
-from fieldcast.io.read.raw_table import RawTable, has_times, plain_table
+from fieldcast.io.read.raw_table import RawTable, has_times, plain_tables
 from fieldcast.io.read.sources import (
     File,
     as_input_errors,
@@ -133,7 +133,7 @@ def _tables_in_cells(
         elif is_optional and not has_times(raw, named):
             raise NotReadings(raw.source)
         else:
-            yield plain_table(raw, named), is_optional
+            yield from ((table, is_optional) for table in plain_tables(raw, named))
     except NotReadings:
         if not is_optional:
             raise

@@ -2,12 +2,13 @@
 
 import re
 from collections.abc import Iterator, Sequence
+from statistics import mode
 from typing import Any, Protocol
 
 import numpy as np
 import pandas as pd
 
-from fieldcast.data.arrays import Mask
+from fieldcast.data.arrays import Indices, Mask
 from fieldcast.data.errors import InputError
 from fieldcast.data.wording import counted
 from fieldcast.io.read.columns import KEY_NAMES, TIME_NAMES, is_flag
@@ -21,6 +22,7 @@ from fieldcast.io.read.header import (
     is_unit_row,
     preamble_facts,
 )
+from fieldcast.io.read.numbers import RARE_SHARE
 from fieldcast.io.read.table import (
     Column,
     Hints,
@@ -36,6 +38,7 @@ HEAD_ROWS = 200
 STRAY_SHARE = 0.05
 """Numbers with no column's name are strays while they are in at most this share of the rows."""
 _STAMP_IN_DIGITS = re.compile(r"(1[0-9]|20)\d\d(\d{4,}.*|\.0|-\d\d)?\s*$")
+BY_NUMBER = " Or take columns by their numbers, like `columns={'time': '1', 'value': '2'}`."
 SUMMARY_WORDS = r"(grand |sub)?(totals?|sum|mean|average|avg|count|min(imum)?|max(imum)?|median)\b"
 
 
@@ -107,8 +110,8 @@ def has_times(raw: RawTable, key_names: Sequence[str]) -> bool:
     )
 
 
-def plain_table(raw: RawTable, key_names: Sequence[str] = ()) -> Table:
-    """Return the table in cells of no known format.
+def plain_tables(raw: RawTable, key_names: Sequence[str] = ()) -> list[Table]:
+    """Return the table in cells of no known format, or several if the header changes part way.
 
     `key_names` are columns that the user has named.
     """
@@ -116,10 +119,12 @@ def plain_table(raw: RawTable, key_names: Sequence[str] = ()) -> Table:
         raise NotReadings(f"{raw.source}: the file is empty.")
     above = header_position(raw.head, KEY_NAMES | set(map(plain_name, key_names)))
     header = [clean_text(cell) for cell in raw.head[above]]
+    if key_names and all(map(str.isdigit, key_names)):
+        return [_numbered_table(raw)]
     if is_dated(header) or (_has_time(header) and has_number(header[:1])):
         raise InputError(
             f"{raw.source}, row {above + 1}: there are dates where the header should be. Add a row "
-            f"that names the columns; times must run down a column.{shown_row(header)}"
+            f"that names the columns; times must run down a column.{BY_NUMBER}{shown_row(header)}"
         )
     if is_spaced := raw.separator == " ":
         header = [name for name in header if name not in ("", "#")]
@@ -134,6 +139,8 @@ def plain_table(raw: RawTable, key_names: Sequence[str] = ()) -> Table:
         header = ["", *header] if plain_name(header[0]) in TIME_NAMES else header
     cells, width = raw.body(start), len(header)
     header += [""] * (cells.shape[1] - width)
+    if is_dated(first_cells[:1]) and _has_other_header(cells, header):
+        return list(stacked_tables(raw, header[0], date_column=0))
     rows, filled, notes = _data_rows(header, cells)
     if is_spaced and (is_short := rows & ~filled[width - 1]).any():
         problem = "a cell is lacking, and spaces do not tell which. Write NA in its place."
@@ -161,7 +168,21 @@ def plain_table(raw: RawTable, key_names: Sequence[str] = ()) -> Table:
         notes=notes,
     )
     data = cells if rows.all() else cells[rows]
-    return Table(raw.source, data[kept].set_axis(names, axis=1), hints)
+    return [Table(raw.source, data[kept].set_axis(names, axis=1), hints)]
+
+
+def _numbered_table(raw: RawTable) -> Table:
+    """Return the rows from the first that is like the data, in columns numbered from 1."""
+    rows = [(at, len(row)) for at, row in enumerate(raw.head) if has_number(row)] or [(0, 0)]
+    usual = mode(width for _, width in rows)
+    cells = raw.body(next(at for at, width in rows if width == usual))
+    return _known_table(raw.source, [str(at + 1) for at in range(cells.shape[1])], cells)
+
+
+def _has_other_header(cells: pd.DataFrame, header: list[str]) -> bool:
+    """Say whether a later row starts as the header does, and then names other columns."""
+    later = cells[cells[0] == header[0]].head(HEAD_ROWS).to_numpy() if header[0] else ()
+    return any(list(map(clean_text, row)) != header for row in later)
 
 
 def _under_header(raw: RawTable, header: int, width: int) -> tuple[int, list[str]]:
@@ -194,6 +215,7 @@ def _check_stray(raw: RawTable, cells: pd.DataFrame, at: int, rows: Mask, is_spi
 
 def _row_error(raw: RawTable, cells: pd.DataFrame, wrong: Mask, problem: str) -> InputError:
     row = cells.iloc[int(wrong.argmax())]
+    problem += BY_NUMBER if wrong.mean() > 0.5 else ""
     return InputError(f"{raw.source}, row {row.name}: {problem}{shown_row(row)}")
 
 
@@ -247,12 +269,23 @@ def _data_rows(header: list[str], cells: pd.DataFrame) -> tuple[Mask, list[Mask]
                 is_remark &= ~(each & (is_kept[codes[at]] if at in codes else True))
     if 0 in codes:
         is_remark |= text.str.match(r"#\s+[^\W\d]").to_numpy(bool)[codes[0]]
+        is_remark |= _is_untimed(cells, text, codes[0])
     rows = ~(is_empty | is_header | is_remark)
     last = np.flatnonzero(rows)[-40:]
     rows[last[len(last) - _footer_length(cells.iloc[last]) :]] = False
     others = int(np.sum(~rows & ~is_empty))
     note = f"{counted(others, 'row')} of comments, repeated headers, totals or footnotes left out."
     return rows, filled, (note,) if others else ()
+
+
+def _is_untimed(cells: pd.DataFrame, text: "pd.Series[str]", codes: Indices) -> Mask:
+    """Mark a few rows of numbers that have a phrase for a date, such as `clock not set`."""
+    rows = text.str.contains(r"[A-Za-z]{3} [a-z]{3}").to_numpy(bool)[codes]
+    if not 0 < rows.mean() <= RARE_SHARE or not is_dated([text[codes[rows.argmin()]]]):
+        return np.zeros(len(cells), bool)
+    found = ([*map(clean_text, row)] for row in cells[rows].to_numpy())
+    rows[rows] = [has_number(row) and not is_dated(row) for row in found]
+    return rows
 
 
 def _footer_length(last_rows: pd.DataFrame) -> int:

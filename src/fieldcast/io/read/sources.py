@@ -178,7 +178,7 @@ def _members(file: File, notes: list[str]) -> Iterator[File]:
                 continue
             if member.flag_bits & 1:
                 raise InputError(f"{source}: this needs a password. Unpack it first.")
-            if name.suffix.lower() in known and member.file_size:
+            if (name.suffix.lower() in known or len(members) == 1) and member.file_size:
                 yield File(
                     source,
                     PurePosixPath(name.name),

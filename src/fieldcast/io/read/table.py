@@ -20,6 +20,8 @@ HARD_SPACES = "[\N{NO-BREAK SPACE}\N{NARROW NO-BREAK SPACE}]"
 FORMULA_GUARDS = ("'=", "'+", "'-", "'@")
 """The apostrophe is how a CSV keeps a spreadsheet from running a name as a formula."""
 LONGEST_SHOWN_ROW = 100
+_SAMPLED = (np.arange(97) + np.arange(97) ** 2 * 2**0.5 % 1) / 97
+"""Where a column is sampled. Even steps could meet only one of several stations that take turns."""
 
 
 @dataclass(frozen=True)
@@ -131,7 +133,9 @@ class Table:
     def sample(self, column: str) -> list[str]:
         """Return up to a hundred of the cells that hold something, from all over a column."""
         cells = self.frame[column]
-        return list(filter(None, map(clean_text, cells.iloc[:: len(cells) // 97 + 1].tolist())))
+        if len(cells) > len(_SAMPLED):
+            cells = cells.iloc[(_SAMPLED * len(cells)).astype(int)]
+        return list(filter(None, map(clean_text, cells.tolist())))
 
     def looks_like(self, column: str, pattern: str, share: float = 0.5) -> bool:
         """Return whether more than `share` of a sample of the column start with the pattern."""

@@ -77,7 +77,7 @@ def holds_dates(table: Table, column: str) -> bool:
     """Say whether a column's cells are dates. Bare digits also need a name or a place to say so."""
     if re.search("dat|time|stamp|ymd|yyyy|epoch|unix|^ts$", column.casefold()):
         return table.looks_like(column, f"{_DATE}|{_DATE_IN_DIGITS}|{_UNIX_TIME}")
-    if column == table.frame.columns[0] and len(set(table.sample(column))) > 3:
+    if column in table.frame.columns[:3] and len(set(table.sample(column))) > 3:
         return table.looks_like(column, f"{_DATE}|{_DATE_IN_DIGITS}", share=0.9)
     return table.frame[column].dtype.kind in "OM" and table.looks_like(column, _DATE)
 
