@@ -92,3 +92,9 @@ def test_a_log_whose_times_never_repeat_is_not_pooled(names, stations, variables
     times = pd.date_range("2024", periods=120, freq="min")
     record = read(pd.DataFrame({"entity_id": names * 60, "state": 1.5, "changed": times}))
     assert (len(record.stations), len(record.values)) == (stations, variables)
+
+
+def test_a_column_of_sensors_may_name_quantities():
+    times = pd.date_range("2024", periods=4).repeat(2)
+    record = read(pd.DataFrame({"time": times, "sensor": ["temp", "humidity"] * 4, "value": 1.5}))
+    assert (len(record.stations), list(record.values)) == (1, ["humidity", "temp"])

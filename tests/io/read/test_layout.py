@@ -79,3 +79,10 @@ def test_files_of_unnamed_stations_that_differ_are_stations(write):
 def test_rows_that_are_of_one_place_hold_its_variables(keys):
     frame = named(NETWORK, "alfa,bravo,charlie").assign(**keys)
     assert len(read(frame[[*keys, "alfa", "bravo", "charlie"]]).values) == 3
+
+
+def test_many_names_of_places_are_stations_however_unalike():
+    names = [f"{letter}orf" for letter in "BCDFGHJKLMNW"]
+    values = np.random.default_rng(0).normal(size=(30, 12)) * 3.0 ** np.arange(12)
+    frame = pd.DataFrame(values, pd.date_range("2024", periods=30), names)
+    assert read(frame).stations == tuple(names)

@@ -88,3 +88,15 @@ def test_a_rare_phrase_in_place_of_a_date_is_a_remark(write):
     record = read(write("\n".join(["time,temp", *rows[:9], "clock not set,500", *rows[9:]])))
     assert record.values["temp"].tolist() == [list(range(60))]
     assert any("1 row of comments" in note for note in record.notes)
+
+
+def test_a_preamble_may_scale_a_column_that_stands_among_codes(write):
+    preamble = "RR : rain in 0.1 mm\n\nSTAID,SRCID,DATE,RR,Q_RR\n"
+    record = read(write(preamble + "4,7001,20240101,15,0\n4,7002,20240102,3,1\n"))
+    assert (record.stations, record.conventions.units) == (("4",), {"RR": "mm"})
+    assert record.values["RR"].tolist() == [[1.5, 0.3]]
+
+
+def test_numbered_columns_may_be_a_year_and_a_month(write):
+    path = write("# readings\n1990 11 3.5\n1990 12 4.5\n1991 1 5.5\n")
+    assert str(read(path, columns={"time": ["1", "2"], "value": "3"}).step) == "1 month"

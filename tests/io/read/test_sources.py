@@ -137,3 +137,8 @@ def test_a_json_document_holds_one_array_of_readings(write):
     assert record.values["temp"].tolist() == [[1, 2]]
     with pytest.raises(InputError, match="several arrays of objects: /a"):
         read(write(f'{{"a": {rows}, "b": {rows}}}', "a.json"))
+
+
+def test_inner_objects_of_json_are_columns(write):
+    rows = [{"time": f"2024-01-0{day}", "air": {"temp": day}, "missing": 0} for day in (1, 2)]
+    assert list(read(write(json.dumps(rows), "a.json")).values) == ["air.temp"]

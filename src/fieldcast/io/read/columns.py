@@ -26,7 +26,16 @@ STATION = (
         for suffix in ("", *_SUFFIXES)
     ),
     *(thing + suffix for thing in _HOSTS for suffix in _SUFFIXES),
-    *("stn", "stationsid", "samplingpoint", "locatie", "meetpuntidentificatie", "estacion"),
+    *(
+        "stn",
+        "staid",
+        "stid",
+        "stationsid",
+        "samplingpoint",
+        "locatie",
+        "meetpuntidentificatie",
+        "estacion",
+    ),
 )
 LATITUDE = ("lat", "latitude", "sitelatitude")
 LONGITUDE = ("lon", "longitude", "long", "lng", "sitelongitude")
@@ -42,8 +51,8 @@ _CALENDAR = re.compile(
     r"month|day|minute|doy|dayofyear|weekday|week|timezone|seconds?|millis(econds?)?|elapsed.*"
 )
 _FLAG = re.compile(
-    r"\b(flags?|q[acfn]|qaqc|qualifiers?|status|valid(ity)?|verification|state of|kwaliteit\w*)\b"
-    r"|(?<!air )(?<!water )\bquality\b"
+    r"\b(flags?|q[acfn]|qaqc|qualifiers?|status|(in)?valid(ity)?|missing|verification)\b"
+    r"|\b(state of|kwaliteit\w*)\b|(?<!air )(?<!water )\bquality\b"
 )
 _LABEL = re.compile(
     r"\b(id|code|nr|serial|poc|fips|year|daynum|source|uncert|date|vn|version"
@@ -80,7 +89,7 @@ def find_roles(table: Table, options: ReadOptions) -> Roles:
         if name not in unused and not _holds_codes(table, name, bool(stations))
     ]
     roles = Roles(time, next(iter(stations), None), variable, position, values, [], unit)
-    roles = _with_unnamed_keys(table, _with_keys_of_a_log(table, roles))
+    roles = _with_unnamed_keys(table, _with_keys_of_a_log(table, roles, "station" in given))
     if roles.variable and "value" not in given:
         roles = replace(roles, values=table.named(VALUE)[:1] or roles.values)
     used = {*roles.values, roles.station, roles.variable}
@@ -94,13 +103,18 @@ def is_flag(name: str) -> bool:
 
 def _holds_codes(table: Table, name: str, has_stations: bool) -> bool:
     """Say whether a column is named as a flag or an identifier, and holds such codes."""
-    if not (is_flag(name) or _LABEL.search(" ".join(words_of(name)))):
+    is_named = is_flag(name) or _LABEL.search(" ".join(words_of(name)))
+    is_named = is_named or (name[:2].upper() in ("Q_", "F_") and name[2:] in table.frame)
+    if not (is_named or name.endswith("ID")):
         return False
     if table.looks_like(name, r"-?\d+[.,]\d*[1-9]\d*$", share=0):
         return False
     # Unlike the readings of a station called Boise ID, codes are few or else count upwards.
     numbers = pd.to_numeric(pd.Series(table.sample(name)), errors="coerce")
-    return has_stations or numbers.nunique() <= MOST_CODES or (numbers.diff() < 0).mean() < 0.25
+    is_few, counts_up = numbers.nunique() <= MOST_CODES, (numbers.diff() < 0).mean() < 0.25
+    if not is_named:  # as SOUID may be, and HUMID or MADRID is not
+        return bool(is_few and counts_up and numbers.min() > 1000)
+    return bool(has_stations or is_few or counts_up)
 
 
 def _station_columns(table: Table) -> list[str]:
@@ -113,7 +127,7 @@ def _station_columns(table: Table) -> list[str]:
     ]
 
 
-def _with_keys_of_a_log(table: Table, roles: Roles) -> Roles:
+def _with_keys_of_a_log(table: Table, roles: Roles, is_station_given: bool) -> Roles:
     """Beside one column of numbers, find the words that say what each row is a reading of.
 
     The times of such a log need not repeat. Names of several quantities are the variables, and
@@ -124,15 +138,19 @@ def _with_keys_of_a_log(table: Table, roles: Roles) -> Roles:
     words = [name for name in roles.values if not table.looks_like(name, r"\W*\d[\d.,]*$", 0.1)]
     if len(roles.values) != len(words) + 1:
         return roles
-    ids = [name for name in table.frame.columns if words_of(name)[-1:] == ["id"]]
-    for name in dict.fromkeys(words + ids):
+    others = [name for name in table.frame.columns if name != roles.station]
+    ids = [name for name in others if words_of(name)[-1:] == ["id"]]
+    sensors = [] if is_station_given else table.named(("sensor", "sensorname"))
+    for name in dict.fromkeys(words + ids + sensors):
         sample = table.sample(name)
-        if name == roles.station or not 1 < len(set(sample)) <= len(sample) / 2:
+        if not 1 < len(set(sample)) <= len(sample) / 2:
             continue
         quantities = list(filter(None, map(quantity_of, sample)))
         is_remark = re.search("weather|condition|remark|comment|note|event", name.casefold())
         if len(set(quantities)) > 1 and 2 * len(quantities) > len(sample) and not is_remark:
-            return replace(roles, variable=name, values=[v for v in roles.values if v not in words])
+            station = None if name == roles.station else roles.station
+            values = [each for each in roles.values if each not in words]
+            return replace(roles, station=station, variable=name, values=values)
         if name in ids and not roles.station and table.looks_like(name, _WORD, share=0.9):
             roles = replace(roles, station=name)
     return roles

@@ -71,7 +71,7 @@ def read_json(file: File, options: ReadOptions) -> pd.DataFrame:
         problem = f"there are several arrays of objects: {listed(list(arrays))}. Keep only one."
         raise InputError(f"{file.source}: {problem}")
     if arrays:
-        return pd.DataFrame(arrays.popitem()[1])
+        return _flattened(arrays.popitem()[1])
     objects: list[Any] = []
     for number, line in enumerate(content.split("\n"), start=1):
         try:
@@ -81,7 +81,13 @@ def read_json(file: File, options: ReadOptions) -> pd.DataFrame:
         objects.append(found)
         if not isinstance(found, dict):
             raise InputError(f"{file.source}, row {number}: this is not a JSON object. Correct it.")
-    return pd.DataFrame(objects)
+    return _flattened(objects)
+
+
+def _flattened(objects: list[Any]) -> pd.DataFrame:
+    """Return a row for each object. The fields of inner objects are named by their paths."""
+    is_nested = any(isinstance(cell, dict) for each in objects[:1] for cell in each.values())
+    return pd.json_normalize(objects) if is_nested else pd.DataFrame(objects)
 
 
 def _arrays_of_objects(part: Any, name: str = "") -> dict[str, list[Any]]:

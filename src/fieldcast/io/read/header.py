@@ -1,5 +1,6 @@
 """Find the header among a table's first rows, and what the lines around it say."""
 
+import html
 import re
 from collections.abc import Collection
 from statistics import median_high
@@ -19,6 +20,7 @@ LOOKED_AT = 40
 _NUMBER = re.compile(r"\s*[<+-]?[.,]?\d[\d.,:]*([eE][+-]?\d+)?\W?\s*$")
 _DEGREES = r"\b(?:{})(?: ?\((?![^)]*west)[^)]*\))?[\s:=,]+(-?\d+\.\d+)(?![\d°]| ?[NSEW]\b)"
 _FACT = r"^\W*(?:{})[ \t]*[:=\t][\s:=]*?([^\s:=][^\t\n]*)"
+_SCALED = r"(\w+) *[:=] [^\n:=]*\bin (0\.0?1 ?[^\s\d);][^\s);]*(?: Celsius)?)"
 _STATION_FACTS = [name for name in STATION if name not in ("sensor", "device", "monitor", "gauge")]
 _STATION_FACTS += ["id", "serialnumber", "serialid"]
 _FACTS = {
@@ -119,6 +121,11 @@ def preamble_facts(rows: list[Row], separator: str) -> dict[str, str]:
     if len(set(found["lat"])) > 1:
         return {}
     return {fact: texts[0].strip() for fact, texts in found.items() if texts}
+
+
+def scaled_units(rows: list[Row]) -> dict[str, str]:
+    """Return the columns' units that a preamble gives with a scale, as in `RR: rain in 0.1 mm`."""
+    return dict(re.findall(_SCALED, html.unescape("\n".join(map(" ".join, rows)))))
 
 
 def explained_marks(rows: list[Row]) -> str:

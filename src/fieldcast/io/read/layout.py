@@ -21,6 +21,8 @@ MOST_COMPARED = 40
 MOST_LOGGED = 25
 """Past this many columns a network is likelier than one logger, and fewer need be alike."""
 FEWEST_COMPARED_ROWS = 10
+FEWEST_PLACES = 12
+"""Among this many names, a logger in any language would have one that is known."""
 
 _QUANTITY = re.compile(
     r"t|p|q|ph|do|ec|orp|tds|tss|sal|salinity|(sp)?cond(uct\w+)?|turb(idity)?|oxygen|chl\w*"
@@ -33,6 +35,7 @@ _QUANTITY = re.compile(
 _STATISTIC = r"min(?:imum)?|max(?:imum)?|peak|mean|avg|average|median|std|sd|sum|total"
 _QUALIFIER = re.compile(_STATISTIC + r"|raw|adj(usted)?|corr(ected)?|air|water|soil")
 """With one of these, two columns of one quantity are still two variables."""
+_PLACE = re.compile(r"[^\W\da-z_][^\W\dA-Z_][^\d_]*$")
 _CHANNEL = re.compile(r"(field|ch|chan|channel|var|col|input|value)\d+")
 
 
@@ -98,6 +101,8 @@ def choose_layout(
         is_wide, why = True, "as their names follow one pattern"
     elif len(table.frame) > 2 and (label := station_label(table, roles, names)) is not None:
         is_wide, why = False, f"as '{label}' names the station"
+    elif len(names) >= FEWEST_PLACES and not quantities and all(map(_PLACE.match, names)):
+        is_wide, why = True, "as they are named like places"
     elif "value" not in known.variables and _are_unalike(numbers):
         is_wide, why = False, "as they differ in scale and do not move together"
     else:

@@ -21,6 +21,7 @@ from fieldcast.io.read.header import (
     is_dated,
     is_unit_row,
     preamble_facts,
+    scaled_units,
 )
 from fieldcast.io.read.numbers import RARE_SHARE
 from fieldcast.io.read.table import (
@@ -159,8 +160,9 @@ def plain_tables(raw: RawTable, key_names: Sequence[str] = ()) -> list[Table]:
         for at in kept
     ]
     facts = preamble_facts(raw.head[:above], raw.separator)
+    stated = [*scaled_units(raw.head[:above]).items(), *zip(header, units, strict=False)]
     hints = Hints(
-        columns={name: Column(unit) for name, unit in zip(header, units, strict=False) if unit},
+        columns={name: Column(unit) for name, unit in stated if unit and name in header},
         facts=facts,
         marks=explained_marks(raw.head[:above]),
         may_group_by_points=raw.separator == ";"

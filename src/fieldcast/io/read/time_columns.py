@@ -142,7 +142,7 @@ def joined_text(
         return table.distinct_text(columns[0])
     named = date_parts(columns)
     if "year" not in named or len(named) < len(columns):
-        is_split = len(columns) > 2 and table.looks_like(columns[0], r"\d{2,4}(\.0)?$")
+        is_split = table.looks_like(columns[0], r"(\d\d){1,2}(\.0)?$")
         larger = ("year", "month", "day") if is_split else ("date",)
         named = dict(zip((*larger, "hour", "minute", "second"), columns, strict=False))
     parts = {part: table.distinct_text(column) for part, column in named.items()}
