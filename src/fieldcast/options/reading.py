@@ -38,7 +38,7 @@ def _check_columns(columns: Mapping[str, Any] | None) -> dict[str, tuple[str, ..
     for role, names in roles.items():
         if role not in ROLES:
             raise InputError(f"'{role}' is not a column's role. Use one of: {', '.join(ROLES)}.")
-        if len(names) > 1 and role not in ("time", "value"):
+        if len(names) > 1 and role not in ("time", "station", "value"):
             raise InputError(f"Only one column can be the {role}.")
     if ("lat" in roles) != ("lon" in roles):
         raise InputError("Name both the lat and the lon column, or neither.")

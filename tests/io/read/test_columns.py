@@ -98,3 +98,30 @@ def test_a_column_of_sensors_may_name_quantities():
     times = pd.date_range("2024", periods=4).repeat(2)
     record = read(pd.DataFrame({"time": times, "sensor": ["temp", "humidity"] * 4, "value": 1.5}))
     assert (len(record.stations), list(record.values)) == (1, ["humidity", "temp"])
+
+
+def test_stations_that_need_two_columns_are_refused_until_both_are_named(write):
+    rows = [
+        f"2024-01-0{day},{farm},A,{day}.{len(farm)}" for day in (1, 2) for farm in ("Up", "Low")
+    ]
+    path = write("\n".join(["time,farm,plot,temp", *rows]))
+    with pytest.raises(InputError, match=r"row 3: one plot has several rows.*'farm' tells apart"):
+        read(path)
+    assert read(path, columns={"station": ["plot", "farm"]}).stations == ("A Low", "A Up")
+
+
+def test_parts_of_the_time_in_any_language_are_no_readings(write):
+    rows = "2024-01-01 01:00,2024,1,1.04,20\n2024-01-01 02:00,2024,2,1.08,21\n"
+    assert list(read(write("fecha,ano,hora,DOY_UTC,temp\n" + rows)).values) == ["temp"]
+
+
+@pytest.mark.parametrize("clock", ["{:02}00 UTC", "{}00", "{} AM"])
+def test_a_clock_in_words_or_hundreds_names_no_station(write, clock):
+    rows = [f"2024/01/01,{clock.format(hour)},{hour}" for hour in (1, 2, 3)]
+    assert read(write("\n".join(["data,hora,temp", *rows]))).times.hour.tolist() == [1, 2, 3]
+
+
+def test_a_month_may_come_before_its_year_and_a_unit_after_its_number(write):
+    record = read(write("date,temp\n11/2023,4.5 °C\n12/2023,-1 °C\n01/2024,\n"))
+    assert (str(record.step), record.conventions.units) == ("1 month", {"temp": "°C"})
+    assert record.values["temp"][0, :2].tolist() == [4.5, -1]

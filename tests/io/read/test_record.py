@@ -95,7 +95,7 @@ def test_whatever_is_dropped_or_merged_is_noted(write, spelling, note):
             "Title\n\n" + CLEAN.replace("1200", "broken").replace("1.5", "inf"),
             "row 4, column 'pm25': 'inf' is not a number.*reads: 2024-01-12 23:00 . 007 . inf",
         ),
-        ("time,a\n2024-01-01,3 ppb\n2024-01-02,4 ppb\n", "row 2, column 'a': '3 ppb'"),
+        ("time,a\n2024-01-01,3 ppb\n2024-01-02,4 ppm\n", "row 2, column 'a': '3 ppb'"),
         (CLEAN.replace("1200", "1,200"), "row 3: cell 4 has no name"),
         ('time,a\n2024-01-01,"1,200"\n2024-01-02,5\n', "decimals or thousands"),
         (CLEAN.replace("NA,1200", ",1200"), "row 3, column 'station'"),

@@ -142,3 +142,9 @@ def test_a_json_document_holds_one_array_of_readings(write):
 def test_inner_objects_of_json_are_columns(write):
     rows = [{"time": f"2024-01-0{day}", "air": {"temp": day}, "missing": 0} for day in (1, 2)]
     assert list(read(write(json.dumps(rows), "a.json")).values) == ["air.temp"]
+
+
+def test_each_station_in_json_may_hold_its_own_readings(write):
+    rows = [{"time": f"2024-01-0{day}", "temp": day} for day in (1, 2)]
+    record = read(write(json.dumps([{"station": name, "log": rows} for name in "ab"]), "a.json"))
+    assert (record.stations, record.values["temp"].tolist()) == (("a", "b"), [[1, 2], [1, 2]])

@@ -21,7 +21,7 @@ from fieldcast.io.read.layout import BY_DEFAULT, Known, choose_layout
 from fieldcast.io.read.numbers import LARGEST, MISSING_CODES, code_numbers, is_apart, read_number
 from fieldcast.io.read.positions import DEGREE_RANGES, listed_stations, loose_name
 from fieldcast.io.read.stamps import find_zone, read_times
-from fieldcast.io.read.table import Roles, Table
+from fieldcast.io.read.table import Roles, Table, plain_name
 from fieldcast.io.read.time_columns import ZONE_IN_NAME
 from fieldcast.options.reading import ReadOptions
 
@@ -88,7 +88,10 @@ class ReadingsReader:
             cells = cells | {"value": cells.get("reading", "")}  # `fill` wrote an estimate here
         roles = self._layout(cells)
         flags = {} if "observed" in cells else self._flags[tuple(cells)]
-        if roles.station:
+        if len(levels := self._options.columns.get("station", ())) > 1:
+            by_name = {plain_name(name): cell for name, cell in cells.items()}
+            station = " ".join(by_name[plain_name(name)] for name in levels).strip()
+        elif roles.station:
             station = cells[roles.station]
         else:
             station = "" if roles.position else UNNAMED_STATION

@@ -7,7 +7,7 @@ import pandas as pd
 
 from fieldcast.io.read.layout import quantity_of
 from fieldcast.io.read.table import Roles, Table, plain_name, words_of
-from fieldcast.io.read.time_columns import CLOCK, DATE, FULL_TIME, find_time_columns
+from fieldcast.io.read.time_columns import CLOCK, DATE, FULL_TIME, find_time_columns, is_calendar
 from fieldcast.options.reading import ReadOptions
 
 UNNAMED_VARIABLE = "value"
@@ -26,16 +26,8 @@ STATION = (
         for suffix in ("", *_SUFFIXES)
     ),
     *(thing + suffix for thing in _HOSTS for suffix in _SUFFIXES),
-    *(
-        "stn",
-        "staid",
-        "stid",
-        "stationsid",
-        "samplingpoint",
-        "locatie",
-        "meetpuntidentificatie",
-        "estacion",
-    ),
+    *("stn", "staid", "stid", "stationsid", "stationsname", "samplingpoint", "plot", "locatie"),
+    *("meetpuntidentificatie", "estacion", "estación", "estacao", "estação", "stazione"),
 )
 LATITUDE = ("lat", "latitude", "sitelatitude")
 LONGITUDE = ("lon", "longitude", "long", "lng", "sitelongitude")
@@ -82,7 +74,9 @@ def find_roles(table: Table, options: ReadOptions) -> Roles:
     others = [name for name in table.frame.columns.tolist() if name not in keys]
 
     unused = {*stations, *counters, *table.named((*NOT_MEASURED, *TIME_NAMES))}
-    unused.update(name for name in others if _CALENDAR.fullmatch(plain_name(name)))
+    unused.update(
+        name for name in others if _CALENDAR.fullmatch(plain_name(name)) or is_calendar(table, name)
+    )
     values = given.get("value") or [
         name
         for name in others
@@ -90,6 +84,8 @@ def find_roles(table: Table, options: ReadOptions) -> Roles:
     ]
     roles = Roles(time, next(iter(stations), None), variable, position, values, [], unit)
     roles = _with_unnamed_keys(table, _with_keys_of_a_log(table, roles, "station" in given))
+    if roles.station and "station" not in given:
+        _check_one_key(table, roles)
     if roles.variable and "value" not in given:
         roles = replace(roles, values=table.named(VALUE)[:1] or roles.values)
     used = {*roles.values, roles.station, roles.variable}
@@ -186,6 +182,22 @@ def _with_unnamed_keys(table: Table, roles: Roles) -> Roles:
             roles = keyed
     keys = roles.station, roles.variable
     return replace(roles, values=[name for name in roles.values if name not in keys])
+
+
+def _check_one_key(table: Table, roles: Roles) -> None:
+    """Refuse a table whose station column needs a second one, as where each site has a plot A."""
+    keys = [*roles.time, *filter(None, [roles.station, roles.variable])]
+    for name in table.frame.columns[:MOST_KEYS]:
+        if name in keys or is_flag(name) or table.frame[name].dtype.kind != "O":
+            continue
+        if len(set(table.sample(name))) < 2 or not table.looks_like(name, _WORD, share=0.9):
+            continue
+        frame = table.frame.head(100_000)[[*keys, name]].astype(str)
+        repeats = frame[keys].duplicated().to_numpy()
+        if repeats.mean() > 0.02 and frame.duplicated().sum() < 0.1 * repeats.sum():
+            problem = f"one {roles.station} has several rows at a time, which '{name}' tells apart."
+            remedy = "Give both columns the role station, with `columns`."
+            raise table.error(f"{problem} {remedy}", int(repeats.argmax()))
 
 
 def position_columns(table: Table) -> tuple[str, str] | None:

@@ -1,5 +1,6 @@
 """Parse a long or wide table into entries, each a row, a station, a variable and a number."""
 
+import re
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, replace
@@ -10,10 +11,16 @@ import pandas as pd
 from fieldcast.data.arrays import Array, Indices, Mask
 from fieldcast.data.errors import InputError
 from fieldcast.data.record import check_size
-from fieldcast.data.units import split_unit
+from fieldcast.data.units import find_unit, split_unit
 from fieldcast.data.variables import Kind, Stamps, is_wanted
 from fieldcast.data.wording import listed
-from fieldcast.io.read.columns import UNNAMED_STATION, UNNAMED_VARIABLE, VALUE, find_roles
+from fieldcast.io.read.columns import (
+    MOST_KEYS,
+    UNNAMED_STATION,
+    UNNAMED_VARIABLE,
+    VALUE,
+    find_roles,
+)
 from fieldcast.io.read.flags import flagged_rows, flags_by_column
 from fieldcast.io.read.layout import Known, choose_layout, quantity_of, station_label
 from fieldcast.io.read.numbers import read_numbers
@@ -24,6 +31,7 @@ from fieldcast.options.reading import ReadOptions
 
 RowSelection = slice | Indices
 FEWEST_SETTING_ROWS = 100
+_WITH_UNIT = re.compile(r"[<+-]?[\d.,]+ ?([^\d\s.,%].*)")
 
 
 @dataclass(frozen=True)
@@ -67,11 +75,15 @@ def read_sheet(
     If sensors `may_move`, a position tells rows apart as a station's name does.
     """
     roles = table.hints.roles or find_roles(table, options)
+    if len(levels := options.columns.get("station", ())) > 1 and not table.hints.roles:
+        first, *others = (table.text(name).astype(str) for name in levels)
+        joined = first.str.cat(others, " ").str.strip()
+        table = replace(table, frame=table.frame.assign(**{str(roles.station): joined}))
     check_size(len(roles.values), 1, 1)
     keys = [name for name in (roles.station, roles.variable) if name]
     times = read_times(table, roles.time, keys, options)
     if not table.hints.roles:
-        table = _with_flags(table, roles)
+        table = _with_flags(_with_units_of_cells(table, roles.values), roles)
     is_keyed = roles.station or (may_move and roles.position) or "value" in options.columns
     columns = roles.values
     if wanted and not roles.variable:
@@ -129,7 +141,7 @@ def read_sheet(
     entries = [each for each in entries if is_wanted(each.variable, wanted)]
 
     notes = [*table.hints.notes, *numbers.notes]
-    if unused := [name for name in roles.unused + labels if name != roles.station]:
+    if unused := [name for name in roles.unused + labels if name not in (roles.station, *levels)]:
         notes.insert(0, f"not readings, so left out: {listed([repr(name) for name in unused])}.")
     positions = None
     if roles.station and roles.position:
@@ -158,6 +170,19 @@ def _measured(columns: dict[str, Array]) -> dict[str, Array]:
         if quantity_of(name) or split_unit(name)[1] or not (is_setting or np.isnan(values).all()):
             kept[name] = values
     return kept or columns
+
+
+def _with_units_of_cells(table: Table, names: Sequence[str]) -> Table:
+    """Move units that are written in the cells, as in `21.5 °C`, to the table's hints."""
+    columns, bare = dict(table.hints.columns), {}
+    for name in names[:MOST_KEYS]:
+        found = map(_WITH_UNIT.fullmatch, table.sample(name))
+        units = [each[1] for each in found if each and find_unit(each[1])]
+        # A letter after a few numbers is a flag.
+        if len(set(units)) == 1 and table.looks_like(name, rf".*\d ?{re.escape(units[0])}$", 0.9):
+            bare[name] = table.text(name).astype(str).str.removesuffix(units[0])
+            columns[name] = Column(units[0])
+    return replace(table, frame=table.frame.assign(**bare)).hinted(columns=columns)
 
 
 def _with_flags(table: Table, roles: Roles) -> Table:

@@ -13,10 +13,11 @@ import pyarrow.parquet as pq
 
 from fieldcast.data.errors import InputError
 from fieldcast.data.wording import listed
+from fieldcast.io.read.columns import TIME_NAMES
 from fieldcast.io.read.delimited import decoded
 from fieldcast.io.read.dialects import read_export
 from fieldcast.io.read.sources import File, check_bytes, check_document_bytes, check_rows
-from fieldcast.io.read.table import Table, clean_text
+from fieldcast.io.read.table import Table, clean_text, plain_name
 from fieldcast.options.reading import ReadOptions
 
 
@@ -85,8 +86,17 @@ def read_json(file: File, options: ReadOptions) -> pd.DataFrame:
 
 
 def _flattened(objects: list[Any]) -> pd.DataFrame:
-    """Return a row for each object. The fields of inner objects are named by their paths."""
-    is_nested = any(isinstance(cell, dict) for each in objects[:1] for cell in each.values())
+    """Return a row for each object, or for each timed object in an array within it.
+
+    The fields of inner objects are named by their paths.
+    """
+    for key, cell in objects[0].items():
+        if _arrays_of_objects(cell).get("") and TIME_NAMES & {*map(plain_name, cell[0])}:
+            inner = (
+                (each, _arrays_of_objects(each.pop(key, None)).get("", ())) for each in objects
+            )
+            return _flattened([outer | row for outer, rows in inner for row in rows])
+    is_nested = any(isinstance(cell, dict) for cell in objects[0].values())
     return pd.json_normalize(objects) if is_nested else pd.DataFrame(objects)
 
 

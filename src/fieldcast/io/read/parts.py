@@ -234,7 +234,7 @@ def split_tiles(
 def _station_names(archive: Archive, options: ReadOptions) -> tuple[str, list[str]]:
     """Return the archive's station column, and the names in it."""
     keys = {_roles(head, options).station for head in archive.heads()}
-    if len(keys) > 1 or not (key := keys.pop()):
+    if len(keys) > 1 or len(options.columns.get("station", ())) > 1 or not (key := keys.pop()):
         raise InputError(
             "To be split by station, the readings must be long tables with one station column."
         )

@@ -177,7 +177,7 @@ def _to_datetime(text: "pd.Series[str]") -> "pd.Series[pd.Timestamp]":
     """
     end_of_day = pd.to_timedelta(text.str.contains(r"[ T]24:00(?::00)?$").astype(int), unit="D")
     text = text.str.replace(r"(?<=[ T])24(?=:00(:00)?$)", "00", regex=True)
-    text = text.str.replace(r"^(\d{4})/?(\d\d)$", r"\1-\2", regex=True)
+    text = text.str.replace(r"^(\d{4})/?(\d\d)$|^(\d\d)[-/](\d{4})$", r"\1\4-\2\3", regex=True)
     times = pd.to_datetime(
         text.where(text.str.match(r"\d{4}(?!\.\d*$)")), format="ISO8601", errors="coerce"
     )

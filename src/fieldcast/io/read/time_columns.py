@@ -35,13 +35,13 @@ _DATE = (
 _DATE_IN_DIGITS = COMPACT_DATE + r"(?:[T :_-]?\d\d(?::?\d\d){0,2})?(?:\.0)?$"
 _UNIX_TIME = r"1\d{9}(?:\d{3})*(?:\.\d+)?$"
 _PAST_MIDNIGHT = r".*(?<![\d:+-])(?!0?0:00)\d\d?:\d\d|\d{10}"
-_CLOCK = r"\d\d?:\d\d(?::\d\d(?:\.\d+)?)?(?: ?[AaPp][Mm])?$"
+_CLOCK = r"\d\d?:\d\d(?::\d\d(?:\.\d+)?)?$|(?:\d\d?:?\d\d[\d:.]*|\d\d?) ?(?:[AaPp][Mm]|UTC|GMT|Z)$"
 _PART_CELLS = {
     "year": r"\d{1,4}(\.0)?$",
     "month": r"(0?[1-9]|1[0-2])(\.0)?$|[^\W\d]{3}",
     "day": r"([0-2]?\d|3[01])(\.0)?$",
     "doy": r"\d{1,3}([.,]\d+)?$",
-    "hour": r"([01]?\d|2[0-4])([.,][05]0?)?$|\d\d?:\d\d",
+    "hour": r"([01]?\d|2[0-4])([.,][05]0?|[0-5]\d)?$|\d\d?:\d\d",
     "minute": r"[0-5]?\d(\.0)?$",
     "second": r"[0-5]?\d(\.0)?$",
 }
@@ -111,6 +111,12 @@ def part_of(column: str) -> str | None:
     """Return the first part of a date that a column's name may stand for."""
     name = plain_name(ZONE_IN_NAME.sub("", column))
     return next((part for part, names in PARTS.items() if re.fullmatch(names, name)), None)
+
+
+def is_calendar(table: Table, column: str) -> bool:
+    """Say whether a column repeats a part of the time. Names like `mm` and `HR` say too little."""
+    part = part_of(column) if len(plain_name(column)) > 2 else None
+    return part not in (None, "minute") and table.looks_like(column, _PART_CELLS[str(part)], 0.99)
 
 
 def date_parts(columns: Iterable[str]) -> dict[str, str]:
@@ -192,6 +198,7 @@ def _respelled(part: str, cells: "pd.Series[str]") -> "pd.Series[str]":
 
 def _as_clock(cells: "pd.Series[str]") -> "pd.Series[str]":
     """Respell times of day written as 9, 9.5, 9.30, 930, 093000 or a share of the day."""
+    cells = cells.str.replace(r"^(\d\d)(\d\d ?(?:UTC|GMT|Z))$", r"\1:\2", regex=True)
     cells = cells.str.replace(r"^(?:1899-12-3\d|1900-01-01|1970-01-01)[ T]", "", regex=True)
     is_dotted = cells.str.fullmatch(r"\d\d?\.[0-5]\d(\.\d\d)?").all()
     if is_dotted and not cells.str.fullmatch(r"\d+\.(00|25|50)").all():
