@@ -25,7 +25,7 @@ from fieldcast.options.reading import ReadOptions
 
 SEPARATORS = "\t;|,"
 """On a tie the earlier wins: a file with semicolons may also hold decimal commas."""
-LARGE_BYTES = 2_000_000
+LARGE_BYTES = 300_000
 LONGEST_LINE = 1 << 22
 MOST_STRAY_COLUMNS = 30
 _SET_BY_SPACES = r" *[^\s\d]*+\d\S*+( +[^\s,;|]++)+\s*"

@@ -175,7 +175,7 @@ def _measured(columns: dict[str, Array]) -> dict[str, Array]:
 def _with_units_of_cells(table: Table, names: Sequence[str]) -> Table:
     """Move units that are written in the cells, as in `21.5 °C`, to the table's hints."""
     columns, bare = dict(table.hints.columns), {}
-    for name in names[:MOST_KEYS]:
+    for name in (each for each in names[:MOST_KEYS] if table.frame[each].dtype.kind == "O"):
         found = map(_WITH_UNIT.fullmatch, table.sample(name))
         units = [each[1] for each in found if each and find_unit(each[1])]
         # A letter after a few numbers is a flag.

@@ -87,10 +87,12 @@ def _without_far_cells(book: zipfile.ZipFile) -> IO[bytes] | None:
 
 def _as_text(cell: object) -> str:
     """Return a cell as text that the parsers of numbers and times read back unchanged."""
+    if isinstance(cell, str):
+        return cell
     if isinstance(cell, float):
         text = repr(cell).removesuffix(".0")
         # Beside text with decimal commas, 1.234 would pass for a thousand.
-        return text + "0" if re.fullmatch(r"-?[1-9]\d{0,2}\.\d{3}", text) else text
+        return text + "0" if text[-4:-3] == "." and 1 <= abs(cell) < 1000 else text
     if isinstance(cell, timedelta):  # as 24:00 is
         minutes, seconds = divmod(round(cell.total_seconds()), 60)
         return f"{minutes // 60:02}:{minutes % 60:02}:{seconds:02}"

@@ -74,7 +74,7 @@ def find_header(raw: RawTable, *names: str) -> int | None:
     """Return the first row that has all these columns, however they are spelled, or None."""
     wanted = set(map(plain_name, names))
     undated = (
-        (at, row) for at, row in enumerate(raw.head) if not has_number(row) and not is_dated(row)
+        (at, row) for at, row in enumerate(raw.head) if not is_dated(row) and not has_number(row)
     )
     return next((at for at, row in undated if wanted <= set(map(plain_name, row))), None)
 
@@ -183,8 +183,8 @@ def _numbered_table(raw: RawTable) -> Table:
 
 def _has_other_header(cells: pd.DataFrame, header: list[str]) -> bool:
     """Say whether a later row starts as the header does, and then names other columns."""
-    later = cells[cells[0] == header[0]].head(HEAD_ROWS).to_numpy() if header[0] else ()
-    return any(list(map(clean_text, row)) != header for row in later)
+    later = np.flatnonzero(cells[0] == header[0])[:HEAD_ROWS] if header[0] else ()
+    return any(list(map(clean_text, cells.iloc[at])) != header for at in later)
 
 
 def _under_header(raw: RawTable, header: int, width: int) -> tuple[int, list[str]]:
