@@ -75,6 +75,7 @@ def test_an_id_that_leaves_rows_alike_names_no_station(write):
 
 def test_settings_elapsed_time_and_codes_in_brackets_are_no_readings():
     frame = pd.DataFrame({"time": pd.date_range("2024", periods=100), "base": 60, "ph": 7})
+    frame = frame.assign(day_of_season=range(100), temp_fqc=0, method=2)
     frame = frame.assign(seconds=range(100), temp=5.5, F_temp=["<0>", "<1> [A]"] * 50)
     assert list(read(frame).values) == ["ph", "temp"]
 

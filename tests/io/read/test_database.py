@@ -87,6 +87,12 @@ def test_a_bad_query_is_named_and_changes_nothing(url, query, words):
     assert_record(read(url, query=QUERY))
 
 
+def test_a_url_for_java_is_not_echoed_as_a_path():
+    with pytest.raises(InputError, match="this is no URL") as caught:
+        read(f"jdbc:postgresql://127.0.0.1/air?password={PASSWORD}")
+    assert "lily" not in str(caught.value)
+
+
 def test_too_many_rows_are_refused(sqlite, monkeypatch):
     monkeypatch.setattr(sources, "MOST_ROWS", 4)
     with pytest.raises(InputError, match="the limit is 4 rows"):

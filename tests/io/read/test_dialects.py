@@ -295,3 +295,9 @@ def test_an_export_with_no_rows_or_a_word_for_a_number_is_named(write, name):
         read(write(form.header))
     broken = form.text([1.5, 2.5, 77.25]).replace("77.25", "7x").replace("77,25", "7x")
     assert re.search(r"no number left out: '7x' in row \d+", " ".join(read(write(broken)).notes))
+
+
+def test_a_start_and_an_end_alone_are_not_fluxnet(write):
+    rows = "2024-01-01 00:00,2024-01-01 01:00,230\n2024-01-01 01:00,2024-01-01 02:00,1.#QNAN\n"
+    record = read(write("Timestamp_Start,Timestamp_End,Volts\n" + rows))
+    assert (record.files[0][1], list(record.values)) == ("table", ["Volts"])

@@ -135,7 +135,7 @@ def test_a_json_document_holds_one_array_of_readings(write):
     rows = '[{"time": "2024-01-01", "temp": 1},\n{"time": "2024-01-02", "temp": 2}]'
     record = read(write(f'{{"site": {{"tags": [1], "rows": {rows}}}}}', "a.json"))
     assert record.values["temp"].tolist() == [[1, 2]]
-    with pytest.raises(InputError, match="several arrays of objects: /a"):
+    with pytest.raises(InputError, match=r"one array.*has /a"):
         read(write(f'{{"a": {rows}, "b": {rows}}}', "a.json"))
 
 

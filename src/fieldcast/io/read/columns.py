@@ -43,13 +43,13 @@ _CALENDAR = re.compile(
     r"month|day|minute|doy|dayofyear|weekday|week|timezone|seconds?|millis(econds?)?|elapsed.*"
 )
 _FLAG = re.compile(
-    r"\b(flags?|q[acfn]|qaqc|qualifiers?|status|(in)?valid(ity)?|missing|verification)\b"
+    r"\b(flags?|q[acfn]|(qa|f)qc|qualifiers?|status|(in)?valid(ity)?|missing|verification)\b"
     r"|\b(state of|kwaliteit\w*)\b|(?<!air )(?<!water )\bquality\b"
 )
 _LABEL = re.compile(
-    r"\b(id|code|nr|serial|poc|fips|year|daynum|source|uncert|date|vn|version"
-    r"|(record|serial|sample|row|line) (no|number))$|nummer$"
-    r"|^(period|year|time|timestamp|date|unix|epoch|utc offset)\b"
+    r"\b(id|(error)?code|nr|serial|poc|fips|year|daynum|source|uncert|date|vn|version|method"
+    r"|classification|offset|(record|serial|sample|row|line) (no|number))$|nummer$"
+    r"|^(period|day of|year|time|timestamp|date|unix|epoch|utc offset)\b"
 )
 _WORD = r".*[^\W\d]"
 

@@ -1,7 +1,6 @@
 """Read the sources whose columns already have names and types: Parquet and JSON."""
 
 import json
-from contextlib import suppress
 from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
@@ -65,14 +64,21 @@ def read_json(file: File, options: ReadOptions) -> pd.DataFrame:
     check_document_bytes(file.source, file.size)
     with decoded(file, options) as text:
         content = text.read()
-    arrays = {}
-    with suppress(ValueError, RecursionError):
+    try:
         arrays = _arrays_of_objects(json.loads(content))
-    if len(arrays) > 1:
-        problem = f"there are several arrays of objects: {listed(list(arrays))}. Keep only one."
-        raise InputError(f"{file.source}: {problem}")
-    if arrays:
-        return _flattened(arrays.popitem()[1])
+    except (ValueError, RecursionError):
+        arrays = None
+    if arrays is None or (not arrays and "\n" not in content.strip()):
+        return _flattened(_objects_by_line(file, content))
+    if len(arrays) != 1:
+        raise InputError(
+            f"{file.source}: this must have one array with an object for each row, and has "
+            f"{listed(list(arrays)) or 'none'}."
+        )
+    return _flattened(arrays.popitem()[1])
+
+
+def _objects_by_line(file: File, content: str) -> list[Any]:
     objects: list[Any] = []
     for number, line in enumerate(content.split("\n"), start=1):
         try:
@@ -82,7 +88,7 @@ def read_json(file: File, options: ReadOptions) -> pd.DataFrame:
         objects.append(found)
         if not isinstance(found, dict):
             raise InputError(f"{file.source}, row {number}: this is not a JSON object. Correct it.")
-    return _flattened(objects)
+    return objects
 
 
 def _flattened(objects: list[Any]) -> pd.DataFrame:

@@ -20,7 +20,7 @@ MISSING_WORDS = frozenset(
     ["", "na", "n/a", "n.a.", "#n/a", "<na>", "nan", "null", "none", "missing", "no data", "nodata"]
 ).union(
     ["-", "--", "---", "\N{EN DASH}", "\N{EM DASH}", ".", "?"],
-    ["#div/0!", "#value!", "#ref!", "#num!", "#name?"],
+    ["#div/0!", "#value!", "#ref!", "#num!", "#name?", "1.#qnan", "-1.#ind"],
 )
 MISSING_CODES = (
     -99999, -9999.9, -9999, -999.99, -999.9, -999, -200, -99.99, -99.9, -99, 9999, 9999.9, 99999,

@@ -87,7 +87,7 @@ def signed_kind(start: bytes) -> Kind | None:
 def is_url(source: object) -> bool:
     """Say whether a source is a database's URL, also after `Path` has dropped a slash from it."""
     is_text = isinstance(source, str | os.PathLike)
-    return is_text and bool(re.match(r"\s*[A-Za-z][\w+]+:[/\\]", str(source)))
+    return is_text and bool(re.match(r"\s*[A-Za-z][\w+:]+:[/\\]", str(source)))
 
 
 def expand(paths: Iterable[Path]) -> Iterator[Path]:

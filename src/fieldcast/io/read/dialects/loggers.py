@@ -20,10 +20,13 @@ FLUX_COLUMNS = {
     r"(H|LE|G|NETRAD|[SL]W_(IN|OUT))(_.*)?": Column("W/m2"),
     r".*": Column(),
 }
+FLUX_NAME = re.compile(r"(?i)(T[AS]|W[DS]|[HP]|LE|FC|NEE|GPP|F?CH4|CO2|RH|VPD|SWC?|PPFD)([_ ]|$)")
 
 
 def find_fluxnet(raw: RawTable) -> int | None:
-    return find_header(raw, "TIMESTAMP_START", "TIMESTAMP_END")
+    header = find_header(raw, "TIMESTAMP_START", "TIMESTAMP_END")
+    # Power loggers have these two columns as well.
+    return header if header is not None and any(map(FLUX_NAME.match, raw.head[header])) else None
 
 
 def read_fluxnet(raw: RawTable, header: int) -> Iterator[Table]:
