@@ -6,6 +6,8 @@ from helpers import read, simulated, wide
 from sample_tables import CLEAN
 
 from fieldcast import InputError
+from fieldcast.io.live.readings import ReadingsReader
+from fieldcast.options.reading import ReadOptions
 
 
 def test_columns_named_as_quantities_are_one_stations_variables(write):
@@ -109,6 +111,13 @@ def test_stations_that_need_two_columns_are_refused_until_both_are_named(write):
     with pytest.raises(InputError, match=r"row 3: one plot has several rows.*'farm' tells apart"):
         read(path)
     assert read(path, columns={"station": ["plot", "farm"]}).stations == ("A Low", "A Up")
+
+
+def test_a_stream_joins_the_same_two_columns():
+    options = ReadOptions(columns={"station": ["plot", "farm"]})
+    cells = {"time": "2024-01-01", "Farm": "Up", "Plot": "A", "temp": "1"}
+    _, (reading,) = ReadingsReader(None, [], options, {}, print).read(cells, 2)
+    assert (reading.station, reading.variable) == ("A Up", "temp")
 
 
 def test_parts_of_the_time_in_any_language_are_no_readings(write):

@@ -86,3 +86,8 @@ def test_many_names_of_places_are_stations_however_unalike():
     values = np.random.default_rng(0).normal(size=(30, 12)) * 3.0 ** np.arange(12)
     frame = pd.DataFrame(values, pd.date_range("2024", periods=30), names)
     assert read(frame).stations == tuple(names)
+
+
+def test_a_unit_may_follow_a_dot(write):
+    record = read(write("date,a.mmHg,b.degC\n2024-01-01,1,2\n2024-01-02,1,2\n"))
+    assert (len(record.stations), len(record.values)) == (1, 2)

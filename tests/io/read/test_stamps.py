@@ -101,3 +101,8 @@ def test_short_years_keep_the_record_unbroken_and_in_the_past(first, years, mont
 def test_a_zone_in_the_header(write, header, offset):
     record = read(write(f"{header},x\n2024-01-01 01:00,1\n2024-01-01 02:00,2\n"))
     assert str(record.times[0]) == f"2024-01-01 01:00:00{offset}"
+
+
+def test_a_zone_in_the_header_may_be_in_decimal_hours(write):
+    record = read(write("time (UTC+9.5),temp\n2024-01-01 01:00,1\n2024-01-01 02:00,2\n"))
+    assert str(record.times[0]) == "2024-01-01 01:00:00+09:30"

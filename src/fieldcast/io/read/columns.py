@@ -48,7 +48,7 @@ _FLAG = re.compile(
 )
 _LABEL = re.compile(
     r"\b(id|(error)?code|nr|serial|poc|fips|year|daynum|source|uncert|date|vn|version|method"
-    r"|classification|offset|(record|serial|sample|row|line) (no|number))$|nummer$"
+    r"|classification|offset|(record|serial|sample|scan|run|row|line) (no|number))$|nummer$"
     r"|^(period|day of|year|time|timestamp|date|unix|epoch|utc offset)\b"
 )
 _WORD = r".*[^\W\d]"
@@ -99,7 +99,7 @@ def is_flag(name: str) -> bool:
 
 def _holds_codes(table: Table, name: str, has_stations: bool) -> bool:
     """Say whether a column is named as a flag or an identifier, and holds such codes."""
-    is_named = is_flag(name) or _LABEL.search(" ".join(words_of(name)))
+    is_named = is_flag(name) or bool(_LABEL.search(" ".join(words_of(name))))
     is_named = is_named or (name[:2].upper() in ("Q_", "F_") and name[2:] in table.frame)
     if not (is_named or name.endswith("ID")):
         return False

@@ -76,8 +76,8 @@ def read_sheet(
     """
     roles = table.hints.roles or find_roles(table, options)
     if len(levels := options.columns.get("station", ())) > 1 and not table.hints.roles:
-        first, *others = (table.text(name).astype(str) for name in levels)
-        joined = first.str.cat(others, " ").str.strip()
+        texts = pd.concat([table.text(name).astype(str) for name in levels], axis=1)
+        joined = texts.iloc[:, 0].str.cat(texts.iloc[:, 1:], " ").str.strip()
         table = replace(table, frame=table.frame.assign(**{str(roles.station): joined}))
     check_size(len(roles.values), 1, 1)
     keys = [name for name in (roles.station, roles.variable) if name]

@@ -157,7 +157,7 @@ def _unit_of(table: Table, name: str) -> str:
         has_unit = any(map(find_unit, [text, *re.findall(r"\S{3,}", text)]))
         if bracket == "[" or has_unit or re.search(r"\w/\w", text):
             return str(text)
-    ending = re.search(r"(?:[:,] ?|[_ ](?=[^_ ]{3}))([^_ :,]+)$", name)
+    ending = re.search(r"(?:[:,] ?|[_ .](?=[^_ .]{3}))([^_ :,.]+)\.?$", name)
     return ending[1] if ending and find_unit(ending[1]) else ""
 
 

@@ -54,6 +54,8 @@ def _stated_zone(table: Table, columns: list[str], times: pd.DatetimeIndex) -> t
     has_clock = len(times) == 1 and (len(columns) > 1 or table.looks_like(columns[0], ".*:"))
     if offset is None or (times.is_normalized and not has_clock):
         return None
+    if "." in offset:
+        return timezone(timedelta(hours=float(offset)))
     return timezone(_parse_offset(re.sub(r"(?<=[+-])(?=\d(?!\d)|\d{3}$)", "0", offset)))
 
 

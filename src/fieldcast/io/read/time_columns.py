@@ -26,7 +26,7 @@ PARTS = {
     "second": "second|sec|ss",
 }
 MONTHS = {name.casefold(): str(number) for number, name in enumerate(calendar.month_abbr) if name}
-ZONE_IN_NAME = re.compile(r"(?:UTC|GMT)(?![a-z]) ?([+-](?:1[0-4]|0?\d)(?::?[0-5]\d)?)?", re.I)
+ZONE_IN_NAME = re.compile(r"(?:UTC|GMT)(?![a-z]) ?([+-](?:1[0-4]|0?\d)(?::?[0-5]\d|\.\d+)?)?", re.I)
 
 _DATE = (
     r"(?!\d\d\.\d\d\.\d\d$)"  # a time of day
