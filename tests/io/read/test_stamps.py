@@ -106,3 +106,9 @@ def test_a_zone_in_the_header(write, header, offset):
 def test_a_zone_in_the_header_may_be_in_decimal_hours(write):
     record = read(write("time (UTC+9.5),temp\n2024-01-01 01:00,1\n2024-01-01 02:00,2\n"))
     assert str(record.times[0]) == "2024-01-01 01:00:00+09:30"
+
+
+@pytest.mark.parametrize("columns", [{}, {"time": ["year", "week"]}])
+def test_numbered_weeks_are_refused_and_never_taken_for_months(write, columns):
+    with pytest.raises(InputError, match="column 'week': weeks are numbered"):
+        read(write("year,week,temp\n2024,1,5\n2024,2,6\n"), columns=columns)

@@ -43,7 +43,7 @@ _CALENDAR = re.compile(
     r"month|day|minute|doy|dayofyear|weekday|week|timezone|seconds?|millis(econds?)?|elapsed.*"
 )
 _FLAG = re.compile(
-    r"\b(flags?|q[acfn]|(qa|f)qc|qualifiers?|status|(in)?valid(ity)?|missing|verification)\b"
+    r"\b(flags?|q[acfmn]|(qa|f)qc|qualifiers?|status|(in)?valid(ity)?|missing|verification)\b"
     r"|\b(state of|kwaliteit\w*)\b|(?<!air )(?<!water )\bquality\b"
 )
 _LABEL = re.compile(

@@ -144,6 +144,9 @@ def joined_text(
     Returns each row's index into the distinct stamps, and those stamps. The parts are respelled
     towards ISO 8601, unless they are wanted `as_written`.
     """
+    if (weeks := table.named(("week",))) and {*map(part_of, {*columns} - {*weeks})} == {"year"}:
+        problem = "weeks are numbered in several ways. Add a column with each week's first date."
+        raise table.error(problem, 0, weeks[0])
     if len(columns) == 1:
         return table.distinct_text(columns[0])
     named = date_parts(columns)
