@@ -7,7 +7,7 @@ import pandas as pd
 
 from fieldcast.io.read.layout import quantity_of
 from fieldcast.io.read.table import Roles, Table, plain_name, words_of
-from fieldcast.io.read.time_columns import CLOCK, DATE, FULL_TIME, find_time_columns
+from fieldcast.io.read.time_columns import CLOCK, DATE, FULL_TIME, find_time_columns, is_calendar
 from fieldcast.options.reading import ReadOptions
 
 UNNAMED_VARIABLE = "value"
@@ -26,7 +26,8 @@ STATION = (
         for suffix in ("", *_SUFFIXES)
     ),
     *(thing + suffix for thing in _HOSTS for suffix in _SUFFIXES),
-    *("stn", "stationsid", "samplingpoint", "locatie", "meetpuntidentificatie", "estacion"),
+    *("stn", "staid", "stid", "stationsid", "stationsname", "samplingpoint", "plot", "locatie"),
+    *("meetpuntidentificatie", "estacion", "estación", "estacao", "estação", "stazione"),
 )
 LATITUDE = ("lat", "latitude", "sitelatitude")
 LONGITUDE = ("lon", "longitude", "long", "lng", "sitelongitude")
@@ -38,15 +39,17 @@ NOT_MEASURED = ("elevation", "elev", "altitude", "provisional", *COUNTERS, *UNIT
 TIME_NAMES = frozenset((*FULL_TIME, *DATE, *CLOCK, "year", "yyyy"))
 KEY_NAMES = TIME_NAMES | {"month", *STATION, *LATITUDE}
 
-_CALENDAR = ("month", "day", "minute", "second", "doy", "dayofyear", "weekday", "week", "timezone")
+_CALENDAR = re.compile(
+    r"month|day|minute|doy|dayofyear|weekday|week|timezone|seconds?|millis(econds?)?|elapsed.*"
+)
 _FLAG = re.compile(
-    r"\b(flags?|q[acfn]|qaqc|qualifiers?|status|valid(ity)?|verification|state of|kwaliteit\w*)\b"
-    r"|(?<!air )(?<!water )\bquality\b"
+    r"\b(flags?|q[acfmn]|(qa|f)qc|qualifiers?|status|(in)?valid(ity)?|missing|verification)\b"
+    r"|\b(state of|kwaliteit\w*)\b|(?<!air )(?<!water )\bquality\b"
 )
 _LABEL = re.compile(
-    r"\b(id|code|nr|serial|poc|fips|year|daynum|source|uncert|date|vn|version"
-    r"|(record|serial|sample|row|line) (no|number))$|nummer$"
-    r"|^(period|year|timestamp|date|unix|epoch|utc offset)\b"
+    r"\b(id|(error)?code|nr|serial|poc|fips|year|daynum|source|uncert|date|vn|version|method"
+    r"|classification|offset|(record|serial|sample|scan|run|row|line) (no|number))$|nummer$"
+    r"|^(period|day of|year|time|timestamp|date|unix|epoch|utc offset)\b"
 )
 _WORD = r".*[^\W\d]"
 
@@ -70,14 +73,19 @@ def find_roles(table: Table, options: ReadOptions) -> Roles:
     keys = {*time, *stations[:1], variable, unit, *(position or ()), *rest.named(("provisional",))}
     others = [name for name in table.frame.columns.tolist() if name not in keys]
 
-    unused = {*stations, *counters, *table.named((*NOT_MEASURED, *TIME_NAMES, *_CALENDAR))}
+    unused = {*stations, *counters, *table.named((*NOT_MEASURED, *TIME_NAMES))}
+    unused.update(
+        name for name in others if _CALENDAR.fullmatch(plain_name(name)) or is_calendar(table, name)
+    )
     values = given.get("value") or [
         name
         for name in others
         if name not in unused and not _holds_codes(table, name, bool(stations))
     ]
     roles = Roles(time, next(iter(stations), None), variable, position, values, [], unit)
-    roles = _with_unnamed_keys(table, roles)
+    roles = _with_unnamed_keys(table, _with_keys_of_a_log(table, roles, "station" in given))
+    if roles.station and "station" not in given:
+        _check_one_key(table, roles)
     if roles.variable and "value" not in given:
         roles = replace(roles, values=table.named(VALUE)[:1] or roles.values)
     used = {*roles.values, roles.station, roles.variable}
@@ -91,13 +99,18 @@ def is_flag(name: str) -> bool:
 
 def _holds_codes(table: Table, name: str, has_stations: bool) -> bool:
     """Say whether a column is named as a flag or an identifier, and holds such codes."""
-    if not (is_flag(name) or _LABEL.search(" ".join(words_of(name)))):
+    is_named = is_flag(name) or bool(_LABEL.search(" ".join(words_of(name))))
+    is_named = is_named or (name[:2].upper() in ("Q_", "F_") and name[2:] in table.frame)
+    if not (is_named or name.endswith("ID")):
         return False
     if table.looks_like(name, r"-?\d+[.,]\d*[1-9]\d*$", share=0):
         return False
     # Unlike the readings of a station called Boise ID, codes are few or else count upwards.
     numbers = pd.to_numeric(pd.Series(table.sample(name)), errors="coerce")
-    return has_stations or numbers.nunique() <= MOST_CODES or (numbers.diff() < 0).mean() < 0.25
+    is_few, counts_up = numbers.nunique() <= MOST_CODES, (numbers.diff() < 0).mean() < 0.25
+    if not is_named:  # as SOUID may be, and HUMID or MADRID is not
+        return bool(is_few and counts_up and numbers.min() > 1000)
+    return bool(has_stations or is_few or counts_up)
 
 
 def _station_columns(table: Table) -> list[str]:
@@ -108,6 +121,35 @@ def _station_columns(table: Table) -> list[str]:
         *(name for name in table.frame.columns.tolist() if ending.fullmatch(plain_name(name))),
         *(name for name in table.named(_HOSTS) if table.looks_like(name, _WORD, share=0.9)),
     ]
+
+
+def _with_keys_of_a_log(table: Table, roles: Roles, is_station_given: bool) -> Roles:
+    """Beside one column of numbers, find the words that say what each row is a reading of.
+
+    The times of such a log need not repeat. Names of several quantities are the variables, and
+    recurring identifiers are the stations.
+    """
+    if roles.variable or len(roles.values) > MOST_CODES:
+        return roles
+    words = [name for name in roles.values if not table.looks_like(name, r"\W*\d[\d.,]*$", 0.1)]
+    if len(roles.values) != len(words) + 1:
+        return roles
+    others = [name for name in table.frame.columns if name != roles.station]
+    ids = [name for name in others if words_of(name)[-1:] == ["id"]]
+    sensors = [] if is_station_given else table.named(("sensor", "sensorname"))
+    for name in dict.fromkeys(words + ids + sensors):
+        sample = table.sample(name)
+        if not 1 < len(set(sample)) <= len(sample) / 2:
+            continue
+        quantities = list(filter(None, map(quantity_of, sample)))
+        is_remark = re.search("weather|condition|remark|comment|note|event", name.casefold())
+        if len(set(quantities)) > 1 and 2 * len(quantities) > len(sample) and not is_remark:
+            station = None if name == roles.station else roles.station
+            values = [each for each in roles.values if each not in words]
+            return replace(roles, station=station, variable=name, values=values)
+        if name in ids and not roles.station and table.looks_like(name, _WORD, share=0.9):
+            roles = replace(roles, station=name)
+    return roles
 
 
 def _with_unnamed_keys(table: Table, roles: Roles) -> Roles:
@@ -140,6 +182,22 @@ def _with_unnamed_keys(table: Table, roles: Roles) -> Roles:
             roles = keyed
     keys = roles.station, roles.variable
     return replace(roles, values=[name for name in roles.values if name not in keys])
+
+
+def _check_one_key(table: Table, roles: Roles) -> None:
+    """Refuse a table whose station column needs a second one, as where each site has a plot A."""
+    keys = [*roles.time, *filter(None, [roles.station, roles.variable])]
+    for name in table.frame.columns[:MOST_KEYS]:
+        if name in keys or is_flag(name) or table.frame[name].dtype.kind != "O":
+            continue
+        if len(set(table.sample(name))) < 2 or not table.looks_like(name, _WORD, share=0.9):
+            continue
+        frame = table.frame.head(100_000)[[*keys, name]].astype(str)
+        repeats = frame[keys].duplicated().to_numpy()
+        if repeats.mean() > 0.02 and frame.duplicated().sum() < 0.1 * repeats.sum():
+            problem = f"one {roles.station} has several rows at a time, which '{name}' tells apart."
+            remedy = "Give both columns the role station, with `columns`."
+            raise table.error(f"{problem} {remedy}", int(repeats.argmax()))
 
 
 def position_columns(table: Table) -> tuple[str, str] | None:

@@ -1,5 +1,6 @@
 """Parse a long or wide table into entries, each a row, a station, a variable and a number."""
 
+import re
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, replace
@@ -10,10 +11,16 @@ import pandas as pd
 from fieldcast.data.arrays import Array, Indices, Mask
 from fieldcast.data.errors import InputError
 from fieldcast.data.record import check_size
-from fieldcast.data.units import split_unit
+from fieldcast.data.units import find_unit, split_unit
 from fieldcast.data.variables import Kind, Stamps, is_wanted
 from fieldcast.data.wording import listed
-from fieldcast.io.read.columns import UNNAMED_STATION, UNNAMED_VARIABLE, VALUE, find_roles
+from fieldcast.io.read.columns import (
+    MOST_KEYS,
+    UNNAMED_STATION,
+    UNNAMED_VARIABLE,
+    VALUE,
+    find_roles,
+)
 from fieldcast.io.read.flags import flagged_rows, flags_by_column
 from fieldcast.io.read.layout import Known, choose_layout, quantity_of, station_label
 from fieldcast.io.read.numbers import read_numbers
@@ -23,6 +30,8 @@ from fieldcast.io.read.table import Column, NotReadings, Roles, Table, distinct_
 from fieldcast.options.reading import ReadOptions
 
 RowSelection = slice | Indices
+FEWEST_SETTING_ROWS = 100
+_WITH_UNIT = re.compile(r"[<+-]?[\d.,]+ ?([^\d\s.,%].*)")
 
 
 @dataclass(frozen=True)
@@ -66,11 +75,15 @@ def read_sheet(
     If sensors `may_move`, a position tells rows apart as a station's name does.
     """
     roles = table.hints.roles or find_roles(table, options)
+    if len(levels := options.columns.get("station", ())) > 1 and not table.hints.roles:
+        texts = pd.concat([table.text(name).astype(str) for name in levels], axis=1)
+        joined = texts.iloc[:, 0].str.cat(texts.iloc[:, 1:], " ").str.strip()
+        table = replace(table, frame=table.frame.assign(**{str(roles.station): joined}))
     check_size(len(roles.values), 1, 1)
     keys = [name for name in (roles.station, roles.variable) if name]
     times = read_times(table, roles.time, keys, options)
     if not table.hints.roles:
-        table = _with_flags(table, roles)
+        table = _with_flags(_with_units_of_cells(table, roles.values), roles)
     is_keyed = roles.station or (may_move and roles.position) or "value" in options.columns
     columns = roles.values
     if wanted and not roles.variable:
@@ -79,19 +92,15 @@ def read_sheet(
     numbers = read_numbers(table, columns, options)
     if not numbers.columns and columns == roles.values:
         raise NotReadings(table.error("no column holds readings. They must be numbers."))
-    layout, is_lone_value = "", list(numbers.columns) == table.named(VALUE)
+    lone = table.named((*VALUE, "data", "reading", "result", "state"))
+    layout, is_lone_value = "", len(numbers.columns) == 1 and set(numbers.columns) <= set(lone)
     if not (is_keyed or is_lone_value):
         is_wide, layout = choose_layout(table, roles, numbers.columns, options, known)
         roles = replace(roles, is_wide=is_wide)
     columns_are_variables = not (roles.variable or roles.is_wide)
     if columns_are_variables and not (wanted or table.hints.roles):
-        # An empty column is one of remarks or events, unless it is named as a quantity.
-        kept = {
-            name: values
-            for name, values in numbers.columns.items()
-            if quantity_of(name) or split_unit(name)[1] or not np.isnan(values).all()
-        }
-        numbers = replace(numbers, columns=kept or numbers.columns)
+        is_given = "value" in options.columns
+        numbers = numbers if is_given else replace(numbers, columns=_measured(numbers.columns))
     if roles.variable and not roles.is_wide and len(numbers.columns) > 1:
         raise table.error(f"with a '{roles.variable}' column, name the column of readings 'value'.")
 
@@ -132,7 +141,7 @@ def read_sheet(
     entries = [each for each in entries if is_wanted(each.variable, wanted)]
 
     notes = [*table.hints.notes, *numbers.notes]
-    if unused := [name for name in roles.unused + labels if name != roles.station]:
+    if unused := [name for name in roles.unused + labels if name not in (roles.station, *levels)]:
         notes.insert(0, f"not readings, so left out: {listed([repr(name) for name in unused])}.")
     positions = None
     if roles.station and roles.position:
@@ -147,6 +156,33 @@ def read_sheet(
     stamps = table.hints.stamps or options.stamps or stamps_of(table, roles.time)
     notes = [f"{table.source}: {note}" for note in notes]
     return Sheet(table, roles, times, stamps, stations, entries, offered, positions, notes, layout)
+
+
+def _measured(columns: dict[str, Array]) -> dict[str, Array]:
+    """Leave out columns of remarks, events and settings, unless they are named as quantities.
+
+    Those of remarks and events are empty. A setting is one whole number, before all the readings.
+    """
+    kept: dict[str, Array] = {}
+    for name, values in columns.items():
+        is_setting = not kept and len(values) >= FEWEST_SETTING_ROWS and values[0] >= 1
+        is_setting = is_setting and (values == values[0] // 1).all()
+        if quantity_of(name) or split_unit(name)[1] or not (is_setting or np.isnan(values).all()):
+            kept[name] = values
+    return kept or columns
+
+
+def _with_units_of_cells(table: Table, names: Sequence[str]) -> Table:
+    """Move units that are written in the cells, as in `21.5 °C`, to the table's hints."""
+    columns, bare = dict(table.hints.columns), {}
+    for name in (each for each in names[:MOST_KEYS] if table.frame[each].dtype.kind == "O"):
+        found = map(_WITH_UNIT.fullmatch, table.sample(name))
+        units = [each[1] for each in found if each and find_unit(each[1])]
+        # A letter after a few numbers is a flag.
+        if len(set(units)) == 1 and table.looks_like(name, rf".*\d ?{re.escape(units[0])}$", 0.9):
+            bare[name] = table.text(name).astype(str).str.removesuffix(units[0])
+            columns[name] = Column(units[0])
+    return replace(table, frame=table.frame.assign(**bare)).hinted(columns=columns)
 
 
 def _with_flags(table: Table, roles: Roles) -> Table:

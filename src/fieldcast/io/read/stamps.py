@@ -54,6 +54,8 @@ def _stated_zone(table: Table, columns: list[str], times: pd.DatetimeIndex) -> t
     has_clock = len(times) == 1 and (len(columns) > 1 or table.looks_like(columns[0], ".*:"))
     if offset is None or (times.is_normalized and not has_clock):
         return None
+    if "." in offset:
+        return timezone(timedelta(hours=float(offset)))
     return timezone(_parse_offset(re.sub(r"(?<=[+-])(?=\d(?!\d)|\d{3}$)", "0", offset)))
 
 
@@ -177,7 +179,7 @@ def _to_datetime(text: "pd.Series[str]") -> "pd.Series[pd.Timestamp]":
     """
     end_of_day = pd.to_timedelta(text.str.contains(r"[ T]24:00(?::00)?$").astype(int), unit="D")
     text = text.str.replace(r"(?<=[ T])24(?=:00(:00)?$)", "00", regex=True)
-    text = text.str.replace(r"^(\d{4})/?(\d\d)$", r"\1-\2", regex=True)
+    text = text.str.replace(r"^(\d{4})/?(\d\d)$|^(\d\d)[-/](\d{4})$", r"\1\4-\2\3", regex=True)
     times = pd.to_datetime(
         text.where(text.str.match(r"\d{4}(?!\.\d*$)")), format="ISO8601", errors="coerce"
     )

@@ -26,7 +26,7 @@ PARTS = {
     "second": "second|sec|ss",
 }
 MONTHS = {name.casefold(): str(number) for number, name in enumerate(calendar.month_abbr) if name}
-ZONE_IN_NAME = re.compile(r"(?:UTC|GMT)(?![a-z]) ?([+-](?:1[0-4]|0?\d)(?::?[0-5]\d)?)?", re.I)
+ZONE_IN_NAME = re.compile(r"(?:UTC|GMT)(?![a-z]) ?([+-](?:1[0-4]|0?\d)(?::?[0-5]\d|\.\d+)?)?", re.I)
 
 _DATE = (
     r"(?!\d\d\.\d\d\.\d\d$)"  # a time of day
@@ -35,13 +35,13 @@ _DATE = (
 _DATE_IN_DIGITS = COMPACT_DATE + r"(?:[T :_-]?\d\d(?::?\d\d){0,2})?(?:\.0)?$"
 _UNIX_TIME = r"1\d{9}(?:\d{3})*(?:\.\d+)?$"
 _PAST_MIDNIGHT = r".*(?<![\d:+-])(?!0?0:00)\d\d?:\d\d|\d{10}"
-_CLOCK = r"\d\d?:\d\d(?::\d\d(?:\.\d+)?)?(?: ?[AaPp][Mm])?$"
+_CLOCK = r"\d\d?:\d\d(?::\d\d(?:\.\d+)?)?$|(?:\d\d?:?\d\d[\d:.]*|\d\d?) ?(?:[AaPp][Mm]|UTC|GMT|Z)$"
 _PART_CELLS = {
     "year": r"\d{1,4}(\.0)?$",
     "month": r"(0?[1-9]|1[0-2])(\.0)?$|[^\W\d]{3}",
     "day": r"([0-2]?\d|3[01])(\.0)?$",
     "doy": r"\d{1,3}([.,]\d+)?$",
-    "hour": r"([01]?\d|2[0-4])([.,][05]0?)?$|\d\d?:\d\d",
+    "hour": r"([01]?\d|2[0-4])([.,][05]0?|[0-5]\d)?$|\d\d?:\d\d",
     "minute": r"[0-5]?\d(\.0)?$",
     "second": r"[0-5]?\d(\.0)?$",
 }
@@ -77,7 +77,7 @@ def holds_dates(table: Table, column: str) -> bool:
     """Say whether a column's cells are dates. Bare digits also need a name or a place to say so."""
     if re.search("dat|time|stamp|ymd|yyyy|epoch|unix|^ts$", column.casefold()):
         return table.looks_like(column, f"{_DATE}|{_DATE_IN_DIGITS}|{_UNIX_TIME}")
-    if column == table.frame.columns[0] and len(set(table.sample(column))) > 3:
+    if column in table.frame.columns[:3] and len(set(table.sample(column))) > 3:
         return table.looks_like(column, f"{_DATE}|{_DATE_IN_DIGITS}", share=0.9)
     return table.frame[column].dtype.kind in "OM" and table.looks_like(column, _DATE)
 
@@ -113,6 +113,12 @@ def part_of(column: str) -> str | None:
     return next((part for part, names in PARTS.items() if re.fullmatch(names, name)), None)
 
 
+def is_calendar(table: Table, column: str) -> bool:
+    """Say whether a column repeats a part of the time. Names like `mm` and `HR` say too little."""
+    part = part_of(column) if len(plain_name(column)) > 2 else None
+    return part not in (None, "minute") and table.looks_like(column, _PART_CELLS[str(part)], 0.99)
+
+
 def date_parts(columns: Iterable[str]) -> dict[str, str]:
     """Return the columns that are named as parts of a date, by part, from the year down."""
     free = [column for column in columns if part_of(column)]
@@ -138,11 +144,14 @@ def joined_text(
     Returns each row's index into the distinct stamps, and those stamps. The parts are respelled
     towards ISO 8601, unless they are wanted `as_written`.
     """
+    if (weeks := table.named(("week",))) and {*map(part_of, {*columns} - {*weeks})} == {"year"}:
+        problem = "weeks are numbered in several ways. Add a column with each week's first date."
+        raise table.error(problem, 0, weeks[0])
     if len(columns) == 1:
         return table.distinct_text(columns[0])
     named = date_parts(columns)
     if "year" not in named or len(named) < len(columns):
-        is_split = len(columns) > 2 and table.looks_like(columns[0], r"\d{2,4}(\.0)?$")
+        is_split = table.looks_like(columns[0], r"(\d\d){1,2}(\.0)?$")
         larger = ("year", "month", "day") if is_split else ("date",)
         named = dict(zip((*larger, "hour", "minute", "second"), columns, strict=False))
     parts = {part: table.distinct_text(column) for part, column in named.items()}
@@ -192,6 +201,7 @@ def _respelled(part: str, cells: "pd.Series[str]") -> "pd.Series[str]":
 
 def _as_clock(cells: "pd.Series[str]") -> "pd.Series[str]":
     """Respell times of day written as 9, 9.5, 9.30, 930, 093000 or a share of the day."""
+    cells = cells.str.replace(r"^(\d\d)(\d\d ?(?:UTC|GMT|Z))$", r"\1:\2", regex=True)
     cells = cells.str.replace(r"^(?:1899-12-3\d|1900-01-01|1970-01-01)[ T]", "", regex=True)
     is_dotted = cells.str.fullmatch(r"\d\d?\.[0-5]\d(\.\d\d)?").all()
     if is_dotted and not cells.str.fullmatch(r"\d+\.(00|25|50)").all():
