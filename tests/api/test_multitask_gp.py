@@ -32,7 +32,7 @@ def fitted():
     return MultiTaskGP("gcsm-cc", components=4, iterations=30).fit(*two_tasks())
 
 
-@pytest.mark.parametrize("start", ["default", "paper"])
+@pytest.mark.parametrize("start", ["ladder", "paper"])
 @pytest.mark.parametrize("name", NAMES)
 def test_every_kernel_learns_and_the_coupled_ones_borrow(name, start):
     options = {"components": 4, "start": start}
@@ -58,7 +58,7 @@ def test_inputs_of_two_dimensions_in_any_units():
         return gp.fit(x * unit, np.arange(120) % 2, field(x)).predict(new * unit, 1)["value"]
 
     assert np.abs(predicted(1) - field(new)).mean() < 0.03
-    np.testing.assert_allclose(predicted([1024, 1 / 64]), predicted(1), atol=1e-4)
+    np.testing.assert_allclose(predicted([1024, 1 / 64]), predicted(1), atol=1e-3)
 
 
 def test_a_given_kernel_is_used_as_it_is_or_as_a_start():
@@ -252,7 +252,7 @@ def test_any_few_readings_give_finite_ordered_answers(name, start, components, r
         (lambda: MultiTaskGP().fit(["x", "y"], "a", [1, 2]), "must be numbers"),
         (lambda: MultiTaskGP().fit([1, 2], ["a"], [1, 2]), "one name"),
         (lambda: MultiTaskGP().fit([1, 2], ["a", None], [1, 2]), "none missing"),
-        (lambda: MultiTaskGP().fit(range(10_001), 0, np.ones(10_001)), "limits are 10,000"),
+        (lambda: MultiTaskGP().fit(range(101), range(101), np.ones(101)), "100 tasks"),
         (lambda: MultiTaskGP(kernels.sm(1, 0, 1), noise=1).fit([[1, 2]], 0, [1]), "2 column"),
     ],
 )

@@ -45,7 +45,7 @@ def summarize_record(record: ScreenedRecord, options: SummarizeOptions) -> Summa
     steps = record.whole_steps
     is_slow = steps.step.duration > DAY and "steps_above" in options.statistic
     calendar = Calendar(steps, options.period, options.daily, bool(limits) and not is_slow)
-    check_fillable(record, options.model, has_draws=True)
+    check_fillable(record, options.model)
     rows = len(record.stations) * len(calendar.times) * (1 + len(options.statistic))
     if options.draws * rows > MOST_DRAWN_STATISTICS:
         raise InputError("There are too many draws of too many periods. Ask for fewer `draws`.")

@@ -113,7 +113,7 @@ def read_for(
 
 
 def fit_filler(record: ScreenedRecord, options: FillOptions, only_for: Gaps | None) -> FillModel:
-    check_fillable(record, options.model, has_draws=options.draws > 0)
+    check_fillable(record, options.model)
     choice = Choice(options.model, options.seed)
     model = model_class("fill", choice.name).fit(
         record, choice, options.progress, only_for=only_for

@@ -3,13 +3,13 @@
 from collections.abc import Sequence
 from dataclasses import replace
 from pathlib import Path
-from typing import Any, Literal, Self, cast
+from typing import TYPE_CHECKING, Any, Literal, Self, cast
 
 import numpy as np
 import pandas as pd
 from numpy.typing import ArrayLike
 
-from fieldcast.api.multitask_input import as_points, as_readings
+from fieldcast.api.multitask_input import as_points, as_readings, task_numbers
 from fieldcast.api.multitask_settings import Settings, check_dimensions, check_size
 from fieldcast.data.arrays import Array
 from fieldcast.data.errors import InputError
@@ -27,7 +27,10 @@ from fieldcast.options.shared import FilePath, check_level
 from fieldcast.store.archive import load_state, save_state
 from fieldcast.store.multitask_gp import MULTITASK_GP
 
-MOST_JOINT_POINTS, MOST_DRAWN_NUMBERS = 10_000, 200_000_000
+if TYPE_CHECKING:
+    from matplotlib.figure import Figure
+
+MOST_JOINT_POINTS, MOST_DRAWN_NUMBERS, MOST_DRAWN_TASKS = 10_000, 200_000_000, 4
 
 
 class MultiTaskGP:
@@ -379,6 +382,15 @@ class MultiTaskGP:
         )
         loaded._gp = gp
         return loaded
+
+    def _picture(self, tasks: Sequence[str]) -> "Figure":
+        """Draw these tasks, or else the first few, for `fieldcast.plot`."""
+        from fieldcast.report.multitask_picture import draw_gp
+
+        gp = self._fitted()
+        return draw_gp(
+            gp, task_numbers(gp.naming, tasks or gp.naming.tasks[:MOST_DRAWN_TASKS]).tolist()
+        )
 
     def _points(self, x: ArrayLike, task: ArrayLike) -> Points:
         points = as_points(self._fitted().naming, x, task)

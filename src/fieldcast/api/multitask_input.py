@@ -49,7 +49,7 @@ def as_readings(
     if values.shape != (len(inputs),) or np.isinf(values).any():
         raise InputError("`y` must have one finite number, or NaN, for each row of `x`.")
     known = ~np.isnan(values)
-    tasks, variances = _codes(naming, _one_each(task, len(inputs))[known]), None
+    tasks, variances = task_numbers(naming, _one_each(task, len(inputs))[known]), None
     if noise is not None:
         variances = _numbers(noise, "noise")
         if variances.shape in ((1,), values.shape):
@@ -61,7 +61,7 @@ def as_readings(
 
 def as_points(naming: Naming, x: ArrayLike, task: ArrayLike) -> Points:
     inputs = _inputs(naming, x)
-    return Points(inputs, _codes(naming, _one_each(task, len(inputs))))
+    return Points(inputs, task_numbers(naming, _one_each(task, len(inputs))))
 
 
 def _inputs(naming: Naming, x: ArrayLike) -> Array:
@@ -108,7 +108,7 @@ def _one_each(task: ArrayLike, count: int) -> Array:
     return np.broadcast_to(names, count)
 
 
-def _codes(naming: Naming, names: Array) -> Array:
+def task_numbers(naming: Naming, names: Any) -> Array:
     codes = pd.Index(naming.tasks).get_indexer(pd.Index(names))
     if (codes < 0).any():
         known = listed([str(name) for name in naming.tasks])

@@ -81,7 +81,7 @@ class Settings:
         if self.fixed:
             raise InputError(
                 "A named kernel has no values for `fixed` to keep. Give a Kernel, or set `fixed` "
-"before a `refit`."
+                "before a `refit`."
             )
         if self.transform == "auto" and self.start != "paper" and noise is None:
             transform = _amounts_transform(values)

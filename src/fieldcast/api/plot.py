@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING, Any
 import pandas as pd
 
 from fieldcast.api.explain import Explanation
+from fieldcast.api.multitask_gp import MultiTaskGP
 from fieldcast.data.errors import InputError
 from fieldcast.data.variables import is_wanted
 from fieldcast.data.wording import listed
@@ -30,12 +31,12 @@ def plot(
 
     Parameters
     ----------
-    result : table or Explanation
-        A long result of any verb, in any container.
+    result : table, Explanation or MultiTaskGP
+        A long result of any verb, in any container, or a fitted model.
     variable : str, optional
         The variable to draw, in any spelling. The default is the first.
     stations : str or list of str, optional
-        The stations to show. The default is the four with most gaps.
+        The stations, or the tasks, to show. The default is the four with most gaps.
     start : str or time, optional
         The first time to show, with no zone.
     end : str or time, optional
@@ -56,6 +57,8 @@ def plot(
 
     if isinstance(result, Explanation):
         return result.overview(_chosen(variable, list(result.summary["variables"]), "variable"))
+    if isinstance(result, MultiTaskGP):
+        return result._picture([stations] if isinstance(stations, str) else list(stations))
     table, level = _as_table(result)
     if not ("variable" in table and ("mae" in table or {"time", "station", "upper"} <= set(table))):
         raise InputError(NOT_A_RESULT)

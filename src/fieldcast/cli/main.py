@@ -9,19 +9,34 @@ from pathlib import Path
 from typing import Annotated, Any
 
 import typer
+from typer.core import TyperGroup
 
 import fieldcast
 from fieldcast.cli import summaries
 from fieldcast.cli.parameters import with_options
 from fieldcast.cli.terminal import print_message, print_summary, progress_bar, system_errors
-from fieldcast.data.errors import InputError
+from fieldcast.data.errors import InputError, without_passwords
 from fieldcast.data.wording import counted
 from fieldcast.options import verbs
 from fieldcast.options.check import CheckOptions
 from fieldcast.options.declare import Options
 from fieldcast.options.shared import PartsOptions
 
-app = typer.Typer(add_completion=False, no_args_is_help=True, pretty_exceptions_enable=False)
+
+class _Commands(TyperGroup):
+    def invoke(self, ctx: Any) -> Any:
+        """Run a command. Typer's own errors quote the arguments, and one may be a URL."""
+        try:
+            return super().invoke(ctx)
+        except Exception as error:
+            if message := getattr(error, "message", None):
+                vars(error)["message"] = without_passwords(message)
+            raise
+
+
+app = typer.Typer(
+    cls=_Commands, add_completion=False, no_args_is_help=True, pretty_exceptions_enable=False
+)
 
 
 @dataclass(frozen=True)

@@ -62,14 +62,11 @@ class LatticeWaves:
             powers = self._last[span] ** np.arange(3)[:, None]
             for group, wave in enumerate(waves.view(float)):
                 own = weights[group, :, span]
-                for power, total in zip(powers, sums[:, group], strict=True):
-                    # The powers go with whichever side is smaller.
-                    sides = (
-                        (own * power, wave)
-                        if len(own) < 2 * count
-                        else (own, wave * power[:, None])
-                    )
-                    total += blas_product(*sides)
+                if len(own) < 2 * count:  # the powers go with whichever side is smaller
+                    stacked = (own * powers[:, None]).reshape(-1, own.shape[1])
+                    sums[:, group] += blas_product(stacked, wave).reshape(3, len(own), -1)
+                else:
+                    sums[:, group] += [blas_product(own, wave * each[:, None]) for each in powers]
         along_last = (
             sums.view(complex).reshape(3, groups, pairs, -1, count) * self._leading[:, None]
         )

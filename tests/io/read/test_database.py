@@ -145,3 +145,16 @@ def test_no_output_holds_the_password(postgresql, run, tmp_path):
         contents = [state[name].tobytes() for name in state]
     contents += [path.read_bytes() for path in tmp_path.rglob("*") if path.is_file()]
     assert not any(b"lily" in each for each in [repr(results).encode(), *contents])
+
+
+@pytest.mark.parametrize(
+    "url",
+    ["postgresql://me:hun@ter2@127.0.0.1/air.csv", "postgresql://127.0.0.1/air?password=hunter2"],
+)
+@pytest.mark.parametrize(
+    "words", ["URL", "stream URL", "fill in.csv -o URL", "fill in.csv -o out.csv --using URL"]
+)
+def test_a_url_in_the_wrong_place_keeps_its_password(run, url, words):
+    code, out, error = run(*words.replace("URL", url).split())
+    assert code == 2
+    assert "ter2" not in out + error

@@ -128,7 +128,6 @@ def test_at_irregular_times_the_longest_gap_is_measured_in_time():
     ("count", "options", "words"),
     [
         (20, {"model": "shared"}, "needs a regular step"),
-        (3100, {"draws": 2}, "draws are limited to 6,000 readings"),
     ],
 )
 def test_what_irregular_times_rule_out_is_refused(count, options, words):

@@ -20,6 +20,8 @@ from fieldcast.kernels.spectral import Kernel
 MOST_BANDS, MOST_READINGS, ITERATIONS = 6, 400, 40
 LEAST_LINE_SHARE = 0.8
 """The strongest sines must explain this share of the variance for bands to be worth a search."""
+NARROWEST = 0.01
+"""In cycles a record. No record can show that a band is narrower."""
 SLOPES = np.arange(-2, 2.1, 0.25)
 """A task's gain may go with these powers of the frequency. An integral's is -1."""
 
@@ -86,7 +88,7 @@ def find_bands(points: Points, values: Array, most: int) -> tuple[Bands, float] 
     They start at the strongest sines, and are then merged or dropped while the likelihood allows.
     """
     chosen = np.sort(np.random.default_rng(0).permutation(len(values))[:MOST_READINGS])
-    sines = _strongest_sines(points, values, measure(points))
+    sines = _strongest_sines(points, values, extent := measure(points))
     if sines.weights.sum() < LEAST_LINE_SHARE * values.var():
         return None
     likelihood = Likelihood(points[chosen], values[chosen])
@@ -100,7 +102,8 @@ def find_bands(points: Points, values: Array, most: int) -> tuple[Bands, float] 
         kernel, noises = parameters.build(vector)
         # A band and its mirror image are the same.
         means = kernel.means[:, 0] * np.where(kernel.means[:, 0, -1:] < 0, -1, 1)
-        found = Bands(kernel.weights, means, kernel.variances[:, 0])
+        variances = np.maximum(kernel.variances[:, 0], (NARROWEST / extent.span) ** 2)
+        found = Bands(kernel.weights, means, variances)
         return likelihood(kernel, noises)[0] + cost_of_band * len(found), found, float(noises[0])
 
     score, bands, noise = fitted(sines, 0.01)

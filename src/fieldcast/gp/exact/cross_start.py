@@ -119,11 +119,11 @@ def _band_layer(form: Form, bands: Bands, transfers: Sequence[Transfer], room: i
 def _with_prior(
     name: str, layer: Layer, transfers: Sequence[Transfer], extent: Extent, components: int
 ) -> Parameters:
-    """Add a constant for each task, and faint zero-centred components for what is left."""
+    """Add a constant for each task, and faint, slow components for what is left."""
     form, tasks, count = form_of(name), len(transfers), len(layer.weights)
     spare = components - count
     residuals = np.array([each.residual for each in transfers])
-    widths = np.vstack([SLOWEST / extent.span / 100, ladder_widths(extent, max(spare - 1, 0))])[
+    widths = np.vstack([SLOWEST / extent.span / 100, ladder_widths(extent, 2 * spare)[1:]])[
         :spare, None
     ]
     scales = np.vstack(
@@ -139,7 +139,8 @@ def _with_prior(
     phases = np.r_[layer.phases, np.zeros((spare, layer.phases.shape[1]))][..., None]
     kernel = Kernel(name, weights, factors, means, variances, np.zeros(means.shape), phases)
 
-    is_band, widths = (np.arange(components) < count)[:, None, None], np.sqrt(variances)
+    is_band = (np.arange(components) < count)[:, None, None]
+    widths = np.sqrt(variances)
     has_copies = count > len(transfers[0].bands)
     freedom = np.where(is_band, SHAPE if has_copies else 0.5, 0.5) * np.ones(widths[:, :1].shape)
     blocks = [
@@ -160,7 +161,9 @@ def _with_prior(
             blocks.append(Block("factors", 1j * np.tril(3 * loose, -1), HEAVY))
     if form.has_delays:
         blocks.append(Block("phases", is_band * np.full(phases.shape, PHASE), HEAVY))
-        blocks.append(Block("delays", is_band * PHASE / (2 * np.pi * widths), HEAVY))
+        blocks.append(
+            Block("delays", is_band * PHASE / (2 * np.pi * np.hypot(widths, means)), HEAVY)
+        )
     if form.task_shapes:
         blocks.append(Block("log_variances", is_band * np.full(widths.shape, SHAPE), HEAVY))
         blocks.append(Block("means", is_band * SHAPE * widths, HEAVY))

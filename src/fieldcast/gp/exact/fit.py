@@ -104,10 +104,13 @@ class ExactFit:
         kernels, noise = self._build(vector)
         return Process(joined(kernels), noise, self._levels, self._shifts).scaled(self._scales)
 
-    def objective(self, points: Points, values: Array, approximate: bool = False) -> Objective:
-        """Return the negative log of the likelihood, in the values' own unit, times the prior.
+    def objective(
+        self, points: Points, values: Array, approximate: bool = False, in_own_unit: bool = True
+    ) -> Objective:
+        """Return the negative log of the likelihood times the prior.
 
-        With `approximate`, the likelihood is Vecchia's, of a sample of the readings.
+        With `approximate`, the likelihood is Vecchia's, of a sample of the readings. Unless
+        `in_own_unit`, it is of the standardised values, so that no unit decides when a fit stops.
         """
         scales = self._scales[points.tasks]
         standard = (values - self._levels[points.tasks]) / scales
@@ -118,7 +121,7 @@ class ExactFit:
             if approximate
             else Likelihood(points, standard)
         )
-        of_scales = likelihood.total(np.log(self._scales))
+        of_scales = in_own_unit * likelihood.total(np.log(self._scales))
 
         def objective(vector: Array) -> tuple[float, Array]:
             loss, by_kernels, by_noise = likelihood.of_sum(*self._build(vector))
@@ -140,7 +143,7 @@ class ExactFit:
     ) -> Process:
         """Run more iterations of L-BFGS, and return the process."""
         if iterations:
-            objective = self.objective(points, values, approximate)
+            objective = self.objective(points, values, approximate, in_own_unit=False)
             self.vector = minimise(objective, self.vector, iterations)
         return self.process(self.vector)
 

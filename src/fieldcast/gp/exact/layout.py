@@ -19,9 +19,11 @@ CONDITIONING_NODES = 64
 
 The relative errors are under 1e-4 and 1e-8.
 """
+WORTH_A_SEARCH = 3e6
+"""The distinct sites are sought only if every other layout takes more nanoseconds than this."""
 MOST_ENTRIES = 100_000_000
 """Neither a table nor the sparse matrix of a fit may be larger than this."""
-WAVE, SHORT_WAVE, PRODUCT, ENTRY, NEW_ENTRY = 50.0, 10.0, 0.3, 2.0, 15.0
+WAVE, SHORT_WAVE, PRODUCT, ENTRY, NEW_ENTRY = 50.0, 10.0, 0.4, 2.0, 15.0
 """The rough nanoseconds that choose a layout.
 
 They are those of a term at a lag, in full and along a lattice's axis; of one of its products for a
@@ -129,7 +131,7 @@ class Layouts:
             waves = SHORT_WAVE * lags.longest_axis if is_product else WAVE * lags.count
             cost = count * shapes * waves + self._cost(count, tasks, lags.count, lags.stencil)
             least, best = (cost, lags) if cost < least else (least, best)
-        if best is None and tasks > 1:
+        if tasks > 1 and least > WORTH_A_SEARCH:
             pairs = len(self._sites) ** 2 // 2
             if WAVE * count * shapes * pairs + self._cost(count, tasks, pairs, 1) < least:
                 return self._tabled(self._site_lags, tasks)
@@ -166,9 +168,9 @@ class Layouts:
         nodes = FITTING_NODES if self._is_fitted else CONDITIONING_NODES
         widest = 1 / (nodes * terms.highest_frequencies())
         # A new lattice is costly, so each has room for the kernel to change.
-        if not self._fine or not np.all(np.abs(self._fine.spacing / widest - 0.7) <= 0.3):
+        if not self._fine or not np.all(np.abs(self._fine.spacing / widest - 0.8) <= 0.25):
             self._fine = Lattice(
-                self._spans, (0.75 if self._is_fitted else 1) * widest, between=True
+                self._spans, (0.9 if self._is_fitted else 1) * widest, between=True
             )
         return self._fine
 

@@ -3,17 +3,17 @@
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property
+from itertools import product
 from typing import Self
 
 import numpy as np
-import pandas as pd
 from threadpoolctl import threadpool_limits
 
 from fieldcast.data.arrays import Array, Indices, Mask
 from fieldcast.data.errors import InputError
 from fieldcast.data.estimates import Block, Prediction
 from fieldcast.data.gaps import gap_durations, gap_lengths, within_span
-from fieldcast.data.places import Places, distances_km
+from fieldcast.data.places import Places
 from fieldcast.data.progress import Progress, Share, in_turn, split_progress
 from fieldcast.data.record import Grid, Record
 from fieldcast.data.regularities import ordered_pairs
@@ -24,6 +24,7 @@ from fieldcast.data.wording import listed
 from fieldcast.models.fill.campaigns import between_campaigns, campaigns
 from fieldcast.models.fill.companions import Companion, Context
 from fieldcast.models.fill.gap_model import Fills, GapModel
+from fieldcast.models.fill.groups import groups, with_neighbours
 from fieldcast.models.fill.history import Overlay, columns_in, overlay
 from fieldcast.models.fill.limits import common_shares, within_limits
 from fieldcast.models.fill.solvers import choose_solver
@@ -36,8 +37,6 @@ MOST_CELLS_IN_VARIABLE = 20_000_000
 CELLS_AT_ONCE = 200_000
 DRAWN_AT_ONCE = 20_000_000
 OUTGROWN = 3
-NEIGHBOURS = 8
-"""A station that the model has not seen is fitted together with this many that it has."""
 
 
 @dataclass(frozen=True)
@@ -277,7 +276,7 @@ class FillModel:
                 parts[at], lacking[rows] = Part(part.model, part.fills.joined(new)), False
         cells &= lacking[:, None]
         if cells.any() or doubted[lacking].any() or (must_fit and lacking.any()):
-            network = _with_neighbours(record, name, lacking)
+            network = with_neighbours(record, name, lacking)
             is_whole = np.array_equal(lacking, record.usable(name))
             may_correct = self.may_correct and is_whole
             fitted = list(self._fit_campaigns(name, network, cells, may_correct, progress))
@@ -299,11 +298,12 @@ class FillModel:
     ) -> Iterator[Part]:
         """Fit each campaign as if it were the whole record, at the stations that took part."""
         is_read = np.isfinite(self.screened.trusted(name))
-        for steps, report in split_progress(campaigns(self.grid), progress):
+        jobs = list(product(campaigns(self.grid), groups(self.screened, name, network)))
+        for (steps, (filled, seen)), report in split_progress(jobs, progress):
             fewest = np.minimum(is_read.sum(axis=1), FEWEST_READINGS)
-            rows = network & (is_read[:, steps].sum(axis=1) >= fewest)
+            rows = seen & (is_read[:, steps].sum(axis=1) >= fewest)
             if rows.any():
-                own, choice = cells[rows, steps], self.choice
+                own, choice = (cells & filled[:, None])[rows, steps], self.choice
                 model, fills = fit_gap_model(
                     self.screened, name, (rows, steps), own, choice, may_correct, report
                 )
@@ -386,7 +386,7 @@ def fit_for(gaps: Gaps, choice: Choice, progress: Progress | None = None) -> Fil
     return model_class("fill", choice.name).fit(gaps.record, choice, progress, only_for=gaps)
 
 
-def check_fillable(record: ScreenedRecord, model: str, has_draws: bool = False) -> None:
+def check_fillable(record: ScreenedRecord, model: str) -> None:
     """Refuse a record that is too large for the model, or has nothing to learn from."""
     if len(record.stations) * len(record.times) > MOST_CELLS_IN_VARIABLE:
         raise InputError(
@@ -394,7 +394,7 @@ def check_fillable(record: ScreenedRecord, model: str, has_draws: bool = False) 
             "record."
         )
     for values in record.values.values():  # a refusal must not wait for the other variables
-        choose_solver(model, record.grid, values, joint=has_draws)
+        choose_solver(model, record.grid, values)
     if not any(record.usable(name).any() for name in record.variables):
         reasons = {why for own in record.unusable.values() for why in own.values()}
         raise InputError(
@@ -425,19 +425,3 @@ def _windows(length: int, total: int, columns: Indices) -> Iterator[tuple[slice,
         chosen = remaining & (columns >= (start + length // 4 if start else 0))
         yield slice(start, end), chosen
         remaining = remaining & ~chosen
-
-
-def _with_neighbours(record: ScreenedRecord, name: str, stations: Mask) -> Mask:
-    """Add each station's nearest usable others or, with no positions, its most correlated."""
-    others, chosen = np.flatnonzero(record.usable(name) & ~stations), stations.copy()
-    if not len(others):
-        return chosen
-    series = pd.DataFrame(record.trusted(name).T)
-    for row in np.flatnonzero(stations):
-        remoteness = distances_km(record.positions[[row]], record.positions[others])[0]
-        if np.isnan(remoteness).all():
-            with np.errstate(invalid="ignore"):
-                correlations = [series[[row, each]].corr().to_numpy()[0, 1] for each in others]
-            remoteness = -np.abs(correlations)
-        chosen[others[np.argsort(remoteness, kind="stable")[:NEIGHBOURS]]] = True
-    return chosen

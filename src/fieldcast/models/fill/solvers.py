@@ -22,9 +22,7 @@ EXACT_READINGS = 1_000
 EXACT_STATIONS = 3
 EXACT_CELLS = 10_000
 """A regular record within all three of these sizes goes to the exact solver."""
-MOST_IRREGULAR_STATIONS = 40
 MOST_IRREGULAR_CELLS = 5_000_000
-MOST_JOINT_CELLS = 10_000
 MOST_COUPLED_STATIONS = 200
 MOST_KERNEL_STATIONS = 100
 
@@ -47,12 +45,12 @@ class Solver:
         )
 
 
-def choose_solver(model: str, grid: Grid, values: Array, joint: bool = False) -> Solver:
-    """Choose for one variable's values. `joint` says that draws of all its gaps are wanted."""
+def choose_solver(model: str, grid: Grid, values: Array) -> Solver:
+    """Choose for one variable's values."""
     (stations, steps), count = values.shape, int(np.isfinite(values).sum())
     exact = Solver("exact", DEFAULT_KERNEL if model == "auto" else model)
     if not grid.is_regular:
-        _check_irregular(exact.model, grid, values, count, joint)
+        _check_irregular(exact.model, grid, values)
         return exact if count <= MOST_EXACT_READINGS else Solver("vecchia", exact.model)
     is_small = count <= EXACT_READINGS and stations <= EXACT_STATIONS and values.size <= EXACT_CELLS
     if is_small and exact.model in FORMS:
@@ -67,19 +65,13 @@ def choose_solver(model: str, grid: Grid, values: Array, joint: bool = False) ->
     return Solver("grid", model)
 
 
-def _check_irregular(model: str, grid: Grid, values: Array, count: int, joint: bool) -> None:
+def _check_irregular(model: str, grid: Grid, values: Array) -> None:
     if model not in FORMS:
         raise InputError(f"The {model} model needs a regular step. Use `model='auto'`.")
-    if len(values) > MOST_IRREGULAR_STATIONS or values.size > MOST_IRREGULAR_CELLS:
+    if values.size > MOST_IRREGULAR_CELLS:
         raise InputError(
             f"The times keep to no step, and there are {values.shape[1]:,} of them at "
-            f"{len(values):,} station(s); the limits are then {MOST_IRREGULAR_STATIONS} stations "
-            f"and {MOST_IRREGULAR_CELLS:,} cells. Average the readings with `step`, such as "
+            f"{len(values):,} station(s); the limit is then "
+            f"{MOST_IRREGULAR_CELLS:,} cells. Average the readings with `step`, such as "
             f"`step='{step_to_suggest(grid.times, values)}'`."
-        )
-    if joint and (count > MOST_EXACT_READINGS or values.size - count > MOST_JOINT_CELLS):
-        raise InputError(
-            f"With irregular times, draws are limited to {MOST_EXACT_READINGS:,} readings and "
-            f"{MOST_JOINT_CELLS:,} missing cells. Drop `draws`, or average the readings "
-            "with `step`."
         )
