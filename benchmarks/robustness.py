@@ -90,7 +90,8 @@ def score(visible, name, truth):
     scores = mean_scores(trials)
     rival = min((each for each in RIVALS if each in scores), key=lambda each: scores[each]["mae"])
     ours, theirs = scores[DEFAULT]["mae"], scores[rival]["mae"]
-    ratio = ours / theirs if theirs else (np.inf if ours else 1.0)
+    rounding = 1e-6 * np.nanstd(truth)  # a twin station can be matched exactly
+    ratio = (ours + rounding) / (theirs + rounding)
     return {"mae": ours, "rival": rival, "ratio": ratio, "coverage": scores[DEFAULT]["coverage"]}
 
 

@@ -10,7 +10,7 @@ import numpy as np
 
 
 def run_mogptk(x, tasks, y, new_x):
-    """MOSM with 5 components, as its authors had on these data, and the default training."""
+    """MOSM with 5 components, and the default start and training."""
     import mogptk
     import torch
 

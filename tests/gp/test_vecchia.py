@@ -154,3 +154,15 @@ def test_many_irregular_stations_are_filled_in_groups(monkeypatch):
         (filled["time"] - start) / pd.Timedelta(hours=1), filled["station"].astype(int)
     )
     assert np.abs(filled["value"] - expected).to_numpy().mean() < 0.07
+
+
+def test_sites_with_more_repeats_than_a_block_holds(monkeypatch):
+    monkeypatch.setattr(in_space, "NEAR_READINGS", 20)
+    points = Points(np.c_[np.arange(150) % 3, np.ones(150)], np.zeros(150, int))
+    process = Process(
+        kernels.se_lmc(1, 1, [[1]], 2), np.full(1, 0.01), np.zeros(1), np.zeros((1, 2))
+    )
+    values = points.inputs[:, 0] + np.random.default_rng(0).normal(0, 0.1, 150)
+    near = VecchiaPosterior(process, points, values)
+    np.testing.assert_allclose(near.mean(points[:3]), [0, 1, 2], atol=0.05)
+    assert near.leave_one_out().std() == pytest.approx(1, abs=0.15)

@@ -105,19 +105,26 @@ class ExactFit:
         return Process(joined(kernels), noise, self._levels, self._shifts).scaled(self._scales)
 
     def objective(
-        self, points: Points, values: Array, approximate: bool = False, in_own_unit: bool = True
+        self,
+        points: Points,
+        values: Array,
+        approximate: bool = False,
+        in_own_unit: bool = True,
+        like: "ExactFit | None" = None,
     ) -> Objective:
         """Return the negative log of the likelihood times the prior.
 
         With `approximate`, the likelihood is Vecchia's, of a sample of the readings. Unless
         `in_own_unit`, it is of the standardised values, so that no unit decides when a fit stops.
+        The sample is the one that the fit `like` would take, if the two are to be compared.
         """
         scales = self._scales[points.tasks]
         standard = (values - self._levels[points.tasks]) / scales
         noise = None if points.noise is None else points.noise / scales**2
         points = replace(points.shifted(self._shifts), noise=noise)
+        like = like or self
         likelihood = (
-            vecchia_likelihood(points, standard, joined(self._build(self.vector)[0]))
+            vecchia_likelihood(points, standard, joined(like._build(like.vector)[0]))
             if approximate
             else Likelihood(points, standard)
         )
@@ -172,7 +179,10 @@ def best_fit(
         fit.learn(points, values, iterations, approximate)
     if len(fits) == 1:
         return fits[0]
-    return min(fits, key=lambda fit: fit.objective(points, values, approximate)(fit.vector)[0])
+    return min(
+        fits,
+        key=lambda fit: fit.objective(points, values, approximate, like=fits[0])(fit.vector)[0],
+    )
 
 
 def _levels_and_scales(points: Points, values: Array, pool: bool) -> tuple[Array, Array]:

@@ -21,6 +21,7 @@ The relative errors are under 1e-4 and 1e-8.
 """
 WORTH_A_SEARCH = 3e6
 """The distinct sites are sought only if every other layout takes more nanoseconds than this."""
+USES_IN_A_FIT = 15
 MOST_ENTRIES = 100_000_000
 """Neither a table nor the sparse matrix of a fit may be larger than this."""
 WAVE, SHORT_WAVE, PRODUCT, ENTRY, NEW_ENTRY = 50.0, 10.0, 0.4, 2.0, 15.0
@@ -127,8 +128,8 @@ class Layouts:
         shapes = 1 if terms.is_shared else tasks**2
         least, best = WAVE * count * self._cells, None
         for lags in filter(None, (self._steps, self._interpolated(terms))):
-            is_product = not terms.heavy_tails
-            waves = SHORT_WAVE * lags.longest_axis if is_product else WAVE * lags.count
+            along_last = WAVE * lags.count if terms.heavy_tails else SHORT_WAVE * lags.last_axis
+            waves = along_last + WAVE * lags.count / lags.last_axis * len(self._spans)
             cost = count * shapes * waves + self._cost(count, tasks, lags.count, lags.stencil)
             least, best = (cost, lags) if cost < least else (least, best)
         if tasks > 1 and least > WORTH_A_SEARCH:
@@ -147,7 +148,7 @@ class Layouts:
         if max(size, entries * self._is_fitted) > MOST_ENTRIES:
             return np.inf
         return size * (ENTRY + PRODUCT * terms) + entries * (
-            ENTRY if self._is_fitted else NEW_ENTRY
+            ENTRY + NEW_ENTRY / (USES_IN_A_FIT if self._is_fitted else 1)
         )
 
     def _tabled(self, lags: Lattice | SiteLags, tasks: int) -> LagTable:

@@ -81,7 +81,7 @@ class Lattice(ListedLags):
         last = np.ceil(np.minimum(spans / spacing, 1e12) + 1e-6).astype(int)
         self._first = np.r_[-last[:-1], 0] + self._offsets[0]
         self._shape = last + self._offsets[-1] + 1 - self._first
-        self.count, self.longest_axis = math.prod(self._shape.tolist()), int(self._shape.max())
+        self.count, self.last_axis = math.prod(self._shape.tolist()), int(self._shape[-1])
         self.stencil = len(self._offsets) ** len(spans)
         self._waves: LatticeWaves | None = None
 

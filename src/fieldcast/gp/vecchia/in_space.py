@@ -18,7 +18,8 @@ NEAR_READINGS, MARGIN = 300, 3.0
 FAR_READINGS = 300
 THINNING = 4
 """Each sample of a task's readings has this many times fewer than the one before."""
-MOST_HALVINGS = 100
+SMALLEST_BOX = 1e-5
+"""Of the whole range. Readings that are closer than this repeat each other."""
 FITTED_BLOCKS, FITTED_READINGS = 12, 300
 
 
@@ -43,15 +44,18 @@ class SpaceBlocks:
     def split(self, new: Points) -> Iterator[Block]:
         places, wanted = self._places, new.inputs * self.scales
         low, high, everything = places.min(axis=0), places.max(axis=0), np.arange(len(places))
+        smallest = SMALLEST_BOX * (high - low).max()
         pending = [
-            ((low + high) / 2, (high - low) / 2, everything, everything, np.arange(len(new)), 0)
+            ((low + high) / 2, (high - low) / 2, everything, everything, np.arange(len(new)))
         ]
         while pending:
-            centre, half, members, near, targets, halvings = pending.pop()
+            centre, half, members, near, targets = pending.pop()
             reach = half * MARGIN ** (1 / len(half))
             near = near[np.all(np.abs(places[near] - centre) <= reach, axis=1)]
-            if len(near) <= NEAR_READINGS or halvings == MOST_HALVINGS:
-                yield Block(members, targets, partial(self._around, centre, reach, members, near))
+            if len(near) <= NEAR_READINGS or half.max() <= smallest:
+                for own in np.array_split(members, max(-(-len(members) // NEAR_READINGS), 1)):
+                    yield Block(own, targets, partial(self._around, centre, reach, own, near))
+                    targets = targets[:0]
                 continue
             axis = half.argmax()
             shift = np.where(np.arange(len(half)) == axis, half / 2, 0)
@@ -59,7 +63,7 @@ class SpaceBlocks:
                 own = members[(places[members, axis] > centre[axis]) == is_upper]
                 theirs = targets[(wanted[targets, axis] > centre[axis]) == is_upper]
                 middle = centre + shift if is_upper else centre - shift
-                pending.append((middle, half - shift, own, near, theirs, halvings + 1))
+                pending.append((middle, half - shift, own, near, theirs))
 
     def sampled(self) -> list[tuple[int, Indices]]:
         """Each set has readings at every scale around one place, and counts as independent."""
