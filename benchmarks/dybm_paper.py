@@ -9,9 +9,10 @@ import pandas as pd
 from common import load_grid, print_header, print_row, step_rmse
 from threadpoolctl import threadpool_limits
 
+import fieldcast
 from fieldcast.data.places import unit_vectors
 from fieldcast.online.paper.dybm import Dybm, View, draw_anchors, view_from
-from fieldcast.online.paper.gain import Rbf
+from fieldcast.online.paper.kernel import Rbf
 
 MODELS = {"VAR": "var", "FAR": "far", "G-DyBM": "gdybm", "F-DyBM": "fdybm"}
 RATES = 2.0 ** -np.arange(19, 24)
@@ -92,14 +93,9 @@ def gains(table):
 
 
 def draw_figure(data, path):
-    from fieldcast.report.memory import draw_memory
-
-    points, values = load(data, "global_temp", "anomaly")
-    anchors = draw_anchors(100, np.random.default_rng(0))
-    machine = Dybm.start("fdybm", anchors, Rbf(8, 0.5), np.array([2.0**-16]))
-    for column in values.T:
-        machine.observe(points[np.isfinite(column)], column[np.isfinite(column)])
-    draw_memory(machine, "temperature anomaly (°C)").savefig(path, dpi=80)
+    readings, values = load_grid(data / "global_temp", "anomaly")
+    model = fieldcast.FunctionalDyBM(sphere=True, anchors=100, lags=1, decays=(0.5, 0.9))
+    fieldcast.plot(model.fit(readings.positions, values.T)).savefig(path, dpi=80)
 
 
 def main():

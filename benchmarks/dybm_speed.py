@@ -8,9 +8,10 @@ from scipy import linalg
 from threadpoolctl import threadpool_limits
 
 from fieldcast.online.paper.dybm import Dybm, View, draw_anchors
-from fieldcast.online.paper.gain import Rbf
+from fieldcast.online.paper.kernel import Rbf
 
 READINGS, ANCHORS, STEPS, NOISE = 800, 25, 400, 0.5
+BLOCK = 20
 RATES = 2.0 ** -np.arange(6, 18)
 
 
@@ -56,15 +57,23 @@ def best_rate(gamma, record):
     return RATES[[np.sum(errors, axis=0).argmin()]]
 
 
-def measure(step, machine, record):
-    """The median seconds of a step, and the forecast's mean RMSE over the second half."""
-    seconds, errors = [], []
-    for points, values in record:
-        started = time.perf_counter()
-        forecast = step(machine, points, values)
-        seconds.append(time.perf_counter() - started)
-        errors.append(np.sqrt(np.mean((forecast - values) ** 2)))
-    return np.median(seconds), np.mean(errors[len(errors) // 2 :])
+def measure(record, gamma, rate, *steps):
+    """For each way to take a step, its median CPU seconds and its mean RMSE over the second half.
+
+    They take turns in blocks of steps, so that a change in the machine's load touches them alike.
+    """
+    machines, found = [start(gamma, rate) for _ in steps], [[] for _ in steps]
+    for first in range(0, len(record), BLOCK):
+        for step, machine, own in zip(steps, machines, found, strict=True):
+            for points, values in record[first : first + BLOCK]:
+                started = time.process_time()
+                forecast = step(machine, points, values)
+                seconds = time.process_time() - started
+                own.append((seconds, np.sqrt(np.mean((forecast - values) ** 2))))
+    return [
+        (np.median(seconds), np.mean(errors[len(errors) // 2 :]))
+        for seconds, errors in np.swapaxes(found, 1, 2)
+    ]
 
 
 def main():
@@ -79,12 +88,13 @@ def main():
         "RMSE of zero",
     )
     for moving in (False, True):
-        for gamma in (1, 8, 32):
+        for gamma in (0.5, 1, 2, 3, 4, 8, 16, 32, 128) if moving else (1, 8, 32):
             record = list(drifting_field(READINGS, STEPS, gamma, moving))
             rate = best_rate(gamma, record)
-            slow, reference = measure(textbook_step, start(gamma, rate), record)
             zero = np.mean([np.sqrt(np.mean(values**2)) for _, values in record[STEPS // 2 :]])
-            quick, error = measure(Dybm.observe, start(gamma, rate), record)
+            (slow, reference), (quick, error) = measure(
+                record, gamma, rate, textbook_step, Dybm.observe
+            )
             print_row(
                 "moving" if moving else "fixed",
                 gamma,
@@ -102,8 +112,8 @@ def main():
         for gamma in (1, 32):
             costs = [
                 measure(
-                    Dybm.observe, start(gamma, RATES[-1:]), drifting_field(size, 7, gamma, moving)
-                )[0]
+                    list(drifting_field(size, 7, gamma, moving)), gamma, RATES[-1:], Dybm.observe
+                )[0][0]
                 / size
                 for size in sizes
             ]

@@ -12,7 +12,7 @@ from threadpoolctl import threadpool_limits
 from fieldcast.analysis.baselines import last_readings
 from fieldcast.data.places import distances_km, unit_vectors
 from fieldcast.online.paper.dybm import Dybm
-from fieldcast.online.paper.gain import Rbf
+from fieldcast.online.paper.kernel import Rbf
 
 SCALES = {
     "none": lambda values: values,

@@ -16,6 +16,7 @@ if TYPE_CHECKING:
     from fieldcast.api.filler import Filler as Filler
     from fieldcast.api.forecast import forecast as forecast
     from fieldcast.api.forecaster import Forecaster as Forecaster
+    from fieldcast.api.functional_dybm import FunctionalDyBM as FunctionalDyBM
     from fieldcast.api.imputer import Imputer as Imputer
     from fieldcast.api.in_parts import in_parts as in_parts
     from fieldcast.api.inspect import inspect as inspect
@@ -42,6 +43,7 @@ _MODULES = {
     "example_network": "example_network",
     "Filler": "filler",
     "Forecaster": "forecaster",
+    "FunctionalDyBM": "functional_dybm",
     "Imputer": "imputer",
     "MultiTaskGP": "multitask_gp",
     "Explanation": "explain",

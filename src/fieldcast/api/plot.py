@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING, Any
 import pandas as pd
 
 from fieldcast.api.explain import Explanation
+from fieldcast.api.functional_dybm import FunctionalDyBM, figure_of
 from fieldcast.data.errors import InputError
 from fieldcast.data.variables import is_wanted
 from fieldcast.data.wording import listed
@@ -54,6 +55,8 @@ def plot(
     """
     from fieldcast.report.results import draw_result
 
+    if isinstance(result, FunctionalDyBM):
+        return figure_of(result)
     if isinstance(result, Explanation):
         return result.overview(_chosen(variable, list(result.summary["variables"]), "variable"))
     table, level = _as_table(result)

@@ -20,6 +20,7 @@ DESCRIPTIONS = {
     "forecast_model": "a forecaster's state",
     "fill_model": "a fill model",
     "map_model": "a map model",
+    "functional_dybm": "a FunctionalDyBM",
     "multitask_gp": "a MultiTaskGP",
 }
 """What a file is called in a message, by the kind of its outermost object."""

@@ -18,10 +18,9 @@ from fieldcast.online.field.memory import Memory
 from fieldcast.online.field.model import FieldModel
 from fieldcast.online.field.regression import Regression
 from fieldcast.online.field.sites import Sites
-from fieldcast.online.paper.dybm import Dybm
 from fieldcast.online.paper.engine import PaperEngine
-from fieldcast.online.paper.gain import Rbf
 from fieldcast.store.common import BOUNDS, CLOCK, CONVENTIONS, TRANSFORMS
+from fieldcast.store.functional_dybm import SCALED_DYBM
 from fieldcast.store.schema import Schema, kind
 
 _NETWORK = (
@@ -79,13 +78,8 @@ _DEFAULT_ENGINE = (
     kind("issued_step", IssuedStep, "targets state features risks cycles centre guess"),
 )
 _PAPER_ENGINE = (
-    kind("paper_engine", PaperEngine, "machine spread bound calibration sensors issued"),
-    kind(
-        "dybm",
-        Dybm,
-        "functional anchors kernel decays rates memory weights mean_squares last_points",
-    ),
-    kind("rbf", Rbf, "gamma noise"),
+    kind("paper_engine", PaperEngine, "scaled spread calibration sensors issued"),
+    *SCALED_DYBM,
 )
 
 FORECAST_MODEL = Schema(

@@ -65,6 +65,7 @@ def _from_2_to_3(node: Any) -> Any:
     match node:
         case {"object": [name, dict(fields)]}:
             kept = {key: _from_2_to_3(fields[key]) for key in fields if key != "is_direction"}
+            kept = _regrouped_in_3(name, kept)
             return _object(KINDS_OF_FORMAT_2[name], **kept, **_new_in_3(name, kept))
         case {"dict": dict(items)}:
             return {"dict": {key: _from_2_to_3(value) for key, value in items.items()}}
@@ -73,6 +74,19 @@ def _from_2_to_3(node: Any) -> Any:
         case list():
             return [_from_2_to_3(each) for each in node]
     return node
+
+
+def _regrouped_in_3(name: str, fields: dict[str, Any]) -> dict[str, Any]:
+    """Move the fields of a paper's model into the objects that now hold them."""
+    rest = dict(fields)
+    if name == "Dybm":
+        rule = {key: rest.pop(key) for key in ("rates", "weights", "mean_squares")}
+        rest["rule"] = _object("rmsprop", **rule)
+    if name == "PaperEngine":
+        units = _object("dybm_units", origin=0.0, lengths=1.0, centre=0.0, spread=1.0)
+        scaled = {key: rest.pop(key) for key in ("machine", "bound")}
+        rest["scaled"] = _object("scaled_dybm", units=units, **scaled)
+    return rest
 
 
 def _new_in_3(name: str, fields: dict[str, Any]) -> dict[str, Any]:

@@ -1,12 +1,13 @@
 """The paper's models against its equations, written out slowly."""
 
+from copy import deepcopy
+
 import numpy as np
 import pytest
 from helpers import sphere_points
 
 from fieldcast.online.paper.dybm import DECAYS, Dybm, view_from
-from fieldcast.online.paper.gain import Rbf
-from fieldcast.report.memory import draw_memory
+from fieldcast.online.paper.kernel import Rbf
 
 MODELS = ("fdybm", "far", "gdybm", "var")
 
@@ -77,12 +78,12 @@ def test_each_model_follows_the_equations(model, sites):
 
 @pytest.mark.parametrize("model", MODELS)
 @pytest.mark.parametrize("on_anchors", [False, True])
-def test_gradient_matches_finite_differences(model, on_anchors):
+def test_gradient_matches_finite_differences(model, on_anchors, monkeypatch):
     rng, anchors, points = np.random.default_rng(1), sphere_points(4), sphere_points(7, 1)
     if on_anchors:
         points[:3] = anchors[[0, 0, 2]]
     machine = Dybm.start(model, anchors, Rbf(1.5, 0.3), np.ones(1))
-    machine.memory, machine.weights = (
+    machine.memory, machine.rule.weights = (
         rng.normal(size=a.shape) for a in (machine.memory, machine.weights)
     )
     view, values = view_from(anchors, machine.kernel, points, exact=True), rng.normal(size=7)
@@ -98,9 +99,14 @@ def test_gradient_matches_finite_differences(model, on_anchors):
     numerical = np.zeros_like(machine.weights)
     for at in np.ndindex(numerical.shape):
         for change, sign in ((1e-5, 1), (-2e-5, -1), (1e-5, 0)):
-            machine.weights[at] += change
+            machine.rule.weights[at] += change
             numerical[at] += sign * log_likelihood() / 2e-5
-    np.testing.assert_allclose(machine.assess(view, values)[2], numerical, rtol=1e-5, atol=1e-6)
+    gradients = []
+    monkeypatch.setattr(
+        machine.rule, "update", lambda inputs, slope: gradients.append(np.outer(slope, inputs))
+    )
+    machine.learn(view, values)
+    np.testing.assert_allclose(gradients, numerical, rtol=1e-5, atol=1e-6)
 
 
 def test_many_fixed_stations_get_the_exact_gain_from_their_second_step():
@@ -108,9 +114,10 @@ def test_many_fixed_stations_get_the_exact_gain_from_their_second_step():
     points = sphere_points(400, 1)
     machine.observe(points, points[:, 2])
     view = view_from(machine.anchors, machine.kernel, points, exact=True)
-    expected = machine.assess(view, points[:, 1])[1]
+    twin = deepcopy(machine)
+    twin.learn(view, points[:, 1])
     machine.observe(points, points[:, 1])
-    np.testing.assert_allclose(machine.memory[:, 0], expected, atol=1e-12)
+    np.testing.assert_allclose(machine.memory, twin.memory, atol=1e-12)
 
 
 @pytest.mark.parametrize("model", MODELS)
@@ -121,13 +128,3 @@ def test_steps_ahead_equal_steps_without_readings(model):
     for output in machine.outputs_ahead(4):
         np.testing.assert_allclose(machine.output(machine.memory), output)
         machine.observe(np.zeros((0, 3)), np.zeros(0))
-
-
-def test_figure_shows_each_lag_and_trace():
-    machine = Dybm.start("fdybm", sphere_points(30), Rbf(2.0, 0.1), np.array([0.001]))
-    points = sphere_points(100, 1)
-    for sign in (1, 1, -1):
-        machine.observe(points, sign * points[:, 2])
-    maps = [axes.images[0].get_array() for axes in draw_memory(machine, "x").axes if axes.images]
-    assert [np.sign(each[-1].mean()) for each in maps[:6]] == [-1, 1, 1, -1, -1, 1]
-    assert len(maps) == 7

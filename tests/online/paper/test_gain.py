@@ -5,7 +5,8 @@ from helpers import sphere_points
 from hypothesis import given
 from hypothesis import strategies as st
 
-from fieldcast.online.paper.gain import Rbf, exact_gain, quick_gain
+from fieldcast.online.paper.gain import exact_gain, quick_gain
+from fieldcast.online.paper.kernel import Rbf
 
 
 @given(st.sampled_from([200, 800, 2100]), st.sampled_from([1, 4, 32, 200]), st.integers(0, 99))

@@ -1,28 +1,33 @@
-"""The functional dynamic Boltzmann machine and its three baselines, as the paper has them.
+"""The functional dynamic Boltzmann machine and its three baselines: the paper's equations.
 
 Numbers in brackets are equations of H. Kajino, "A Functional Dynamic Boltzmann Machine", IJCAI
 2017. A "pattern" is one step's field, held as its values at the anchors.
 """
 
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
 from typing import Literal, Self
 
 import numpy as np
+from scipy.spatial import distance
 
 from fieldcast.data.arrays import Array
-from fieldcast.online.paper.gain import Rbf, exact_gain, quick_gain
-
-__all__ = ["DECAYS", "LAGS", "Dybm", "PaperModel", "Rbf", "View", "draw_anchors", "view_from"]
+from fieldcast.online.paper.gain import exact_gain, quick_gain
+from fieldcast.online.paper.kernel import Rbf as Rbf  # 0.4.0's users import it from here
+from fieldcast.online.paper.kernel import SpatialKernel
+from fieldcast.online.paper.rules import LeastSquares, RmsProp
 
 PaperModel = Literal["fdybm", "far", "gdybm", "var"]
+Optimizer = Literal["rls", "rmsprop"]
 
 LAGS = 3
 DECAYS = (0.1, 0.5, 0.9)
-RMSPROP_DECAY = 0.9
-RMSPROP_FLOOR = 1e-8
+WITH_TRACES = ("fdybm", "gdybm")
 MOST_FACTORED = 2000
 """Up to this many fixed stations get the exact gain, which is computed once."""
+SAME_PLACE = 1e-9
+"""Points coincide within this share of the anchors' largest coordinate."""
 
 
 @dataclass(frozen=True)
@@ -37,13 +42,13 @@ class View:
     """Ones where a site lies on an anchor, or None if none does."""
 
 
-def view_from(anchors: Array, kernel: Rbf, points: Array, exact: bool) -> View:
+def view_from(anchors: Array, kernel: SpatialKernel, points: Array, exact: bool) -> View:
     """Link `points` to the anchors, by the exact gain or by a quick approximation."""
     cross = kernel(anchors, points)
     gain = (
         exact_gain(kernel, points, cross) if exact else quick_gain(kernel, anchors, points, cross)
     )
-    return View(cross, gain, _coincident(anchors, points, cross))
+    return View(cross, gain, coincidences(anchors, points))
 
 
 def draw_anchors(count: int, rng: np.random.Generator) -> Array:
@@ -54,10 +59,11 @@ def draw_anchors(count: int, rng: np.random.Generator) -> Array:
 
 @dataclass
 class Dybm:
-    """A dynamic Boltzmann machine, which learns to forecast a field on the sphere.
+    """A dynamic Boltzmann machine, which learns to forecast a field.
 
     It holds one instance of the model for each learning rate, and they share the work on the sites.
-    Make one with `Dybm.start`.
+    Make one with `Dybm.start`. It takes settings and readings as they are, with no checks;
+    `fieldcast.FunctionalDyBM` scales the readings for it and chooses its settings.
 
     Parameters
     ----------
@@ -65,26 +71,23 @@ class Dybm:
         True for F-DyBM and FAR. Otherwise it is a vector model at the anchors, wrapped in a
         Gaussian process.
     anchors : ndarray
-        The unit vectors at which the field is held, of shape (anchors, 3).
-    kernel : Rbf
-        The covariance in space, and the variance of the noise.
+        The points at which the field is held, of shape (anchors, dimensions).
+    kernel : SpatialKernel
+        The covariance in space, such as an `Rbf`, and the variance of the noise.
     decays : ndarray
         The decay of each eligibility trace. FAR and VAR have none.
-    rates : ndarray
-        The learning rate of each instance, of shape (rates,).
     memory : ndarray
         The lags from the newest and then the traces, of shape (rates, patterns, anchors).
-    weights : ndarray
-        Each W, each U and then the bias, of shape (rates, anchors, inputs).
-    mean_squares : ndarray
-        RMSProp's running mean of the squared gradient, in the shape of `weights`.
+    rule : RmsProp or LeastSquares
+        The weights of each instance, and the way that they are learned.
     last_points : ndarray
         The sites of the last step with readings. While they stay the same, their gain is reused.
 
     Examples
     --------
     >>> import numpy as np
-    >>> from fieldcast.online.paper.dybm import Dybm, Rbf, draw_anchors
+    >>> from fieldcast.online.paper.dybm import Dybm, draw_anchors
+    >>> from fieldcast.online.paper.kernel import Rbf
     >>> rng = np.random.default_rng(0)
     >>> anchors, sensors = draw_anchors(10, rng), draw_anchors(40, rng)
     >>> machine = Dybm.start("fdybm", anchors, Rbf(gamma=1.0, noise=0.1), np.array([0.001]))
@@ -97,17 +100,25 @@ class Dybm:
 
     functional: bool
     anchors: Array
-    kernel: Rbf
+    kernel: SpatialKernel
     decays: Array
-    rates: Array
     memory: Array
-    weights: Array
-    mean_squares: Array
+    rule: RmsProp | LeastSquares
     last_points: Array
     _fixed_view: View | None = field(default=None, init=False, repr=False)
 
     @classmethod
-    def start(cls, model: PaperModel, anchors: Array, kernel: Rbf, rates: Array) -> Self:
+    def start(
+        cls,
+        model: PaperModel,
+        anchors: Array,
+        kernel: SpatialKernel,
+        rates: Array,
+        *,
+        lags: int = LAGS,
+        decays: Sequence[float] = DECAYS,
+        optimizer: Optimizer = "rmsprop",
+    ) -> Self:
         """Make a machine that has seen nothing.
 
         Parameters
@@ -115,24 +126,41 @@ class Dybm:
         model : {"fdybm", "far", "gdybm", "var"}
             The first two are functional. "fdybm" and "gdybm" have eligibility traces.
         anchors : ndarray
-            The unit vectors at which the field is held, of shape (anchors, 3).
-        kernel : Rbf
-            The covariance in space, and the variance of the noise.
+            The points at which the field is held, of shape (anchors, dimensions).
+        kernel : SpatialKernel
+            The covariance in space, such as an `Rbf`, and the variance of the noise.
         rates : ndarray
             The learning rate of each instance, of shape (rates,).
+        lags : int, default 3
+            How many of the latest patterns are remembered.
+        decays : sequence of float, default (0.1, 0.5, 0.9)
+            The decay of each eligibility trace, if the model has traces.
+        optimizer : {"rmsprop", "rls"}, default "rmsprop"
+            The paper's gradient ascent, or recursive least squares.
 
         Returns
         -------
         Dybm
-            A machine whose memory and weights are zero.
+            A machine whose memory is zero.
         """
-        decays = np.array(DECAYS if model in ("fdybm", "gdybm") else ())
-        memory = np.zeros((len(rates), LAGS + len(decays), len(anchors)))
-        weights = np.zeros((len(rates), len(anchors), memory[0].size + 1))
-        functional = model in ("fdybm", "far")
-        return cls(
-            functional, anchors, kernel, decays, rates, memory, weights, weights.copy(), anchors[:0]
+        kept = np.array(decays if model in WITH_TRACES else (), float)
+        memory = np.zeros((len(rates), lags + len(kept), len(anchors)))
+        rule = (
+            LeastSquares.start(rates, len(anchors), lags, kept)
+            if optimizer == "rls"
+            else RmsProp.start(rates, len(anchors), memory.shape[1])
         )
+        return cls(model in ("fdybm", "far"), anchors, kernel, kept, memory, rule, anchors[:0])
+
+    @property
+    def lags(self) -> int:
+        """How many of the memory's patterns are lags."""
+        return self.memory.shape[1] - len(self.decays)
+
+    @property
+    def weights(self) -> Array:
+        """Each W, each U and then the bias, of shape (rates, anchors, inputs)."""
+        return self._as_outputs(self.rule.weights.swapaxes(1, 2)).swapaxes(1, 2)
 
     def observe(self, points: Array, values: Array) -> Array:
         """Learn from one step's readings, and move on to the next step.
@@ -140,7 +168,7 @@ class Dybm:
         Parameters
         ----------
         points : ndarray
-            Unit vectors, of shape (points, 3). With none, the machine's own forecast is remembered.
+            Of shape (points, dimensions). With none, the machine's own forecast is remembered.
         values : ndarray
             The reading at each point, of shape (points,).
 
@@ -150,8 +178,8 @@ class Dybm:
             What each instance had forecast for the readings, of shape (rates, points).
         """
         if not len(points):
-            self.memory = self._advanced(self.memory, self._pattern(self.output(self.memory)))
-            return np.zeros((len(self.rates), 0))
+            self.memory = self._advanced(self.memory, self.pattern_of(self.output(self.memory)))
+            return np.zeros((len(self.memory), 0))
         if not np.array_equal(points, self.last_points):
             self.last_points, self._fixed_view = points.copy(), None
             return self.learn(view_from(self.anchors, self.kernel, points, exact=False), values)
@@ -175,47 +203,43 @@ class Dybm:
         ndarray
             What each instance had forecast for the readings, of shape (rates, sites).
         """
-        forecast, pattern, gradient = self.assess(view, values)
-        self.mean_squares *= RMSPROP_DECAY
-        self.mean_squares += (1 - RMSPROP_DECAY) * gradient**2
-        gradient /= np.sqrt(self.mean_squares) + RMSPROP_FLOOR
-        self.weights += self.rates[:, None, None] * gradient
-        self.memory = self._advanced(self.memory, pattern)
-        return forecast
-
-    def assess(self, view: View, values: Array) -> tuple[Array, Array, Array]:
-        """Compare the forecast with one step's readings, without changing the machine.
-
-        Parameters
-        ----------
-        view : View
-            The step's sites, as `view_from` links them to the anchors.
-        values : ndarray
-            The reading at each site, of shape (sites,).
-
-        Returns
-        -------
-        forecast : ndarray
-            The forecast at the sites, of shape (rates, sites).
-        pattern : ndarray
-            The MAP pattern (12), of shape (rates, anchors).
-        gradient : ndarray
-            The log likelihood's gradient (14 to 16), in the shape of `weights`.
-        """
-        inputs = _with_bias(self.memory)
-        output = np.matvec(self.weights, inputs)
+        output = self.output(self.memory)
         forecast = self._at_sites(output, view.cross, view.coincident)
         if self.functional:
             residuals = values - forecast
             slope = residuals @ view.gain.T
-            pattern = self._pattern(output) + slope
+            pattern = taught = self.pattern_of(output) + slope  # (12)
             if view.coincident is not None:
-                # There the noise is part of the mean function, so of its gradient too.
-                slope += residuals @ view.coincident.T - slope * view.coincident.sum(axis=1)
+                # There the noise is part of the mean function, so of its gradient (14) too.
+                counts = view.coincident.sum(axis=1)
+                excess = residuals @ view.coincident.T - slope * counts
+                slope, taught = slope + excess, pattern + excess / np.maximum(counts, 1)
         else:
-            pattern = np.broadcast_to(view.gain @ values, output.shape)
+            pattern = taught = np.broadcast_to(view.gain @ values, output.shape)
             slope = pattern - output
-        return forecast, pattern, np.einsum("ra,ri->rai", slope, inputs)
+        if isinstance(self.rule, RmsProp):
+            self.rule.update(_with_bias(self.memory), slope)  # (13) to (16)
+        else:
+            self.rule.update(_with_bias(self.memory), taught)
+        self.memory = self._advanced(self.memory, pattern)
+        return forecast
+
+    def clip_memory(self, bound: float) -> None:
+        """Cut the newest pattern, and its part in each trace, at a bound.
+
+        Parameters
+        ----------
+        bound : float
+            The largest size that the pattern may have.
+
+        Returns
+        -------
+        None
+        """
+        newest = self.memory[:, :1]
+        if np.abs(newest).max() > bound:
+            self.memory[:, self.lags :] += newest.clip(-bound, bound) - newest
+            newest.clip(-bound, bound, out=newest)
 
     def output(self, memory: Array) -> Array:
         """Apply the weights to a memory. `field` turns the result into a forecast.
@@ -230,7 +254,7 @@ class Dybm:
         ndarray
             The bracket of (10), or for a vector model the mean (2), of shape (rates, anchors).
         """
-        return np.matvec(self.weights, _with_bias(memory))
+        return self._as_outputs(self.rule.apply(_with_bias(memory)))
 
     def outputs_ahead(self, steps: int, bound: float = np.inf) -> Array:
         """Compute the outputs of the next steps, with each forecast pattern feeding the next.
@@ -247,11 +271,33 @@ class Dybm:
         ndarray
             The outputs, of shape (steps, rates, anchors).
         """
-        outputs, memory = [self.output(self.memory)], self.memory
-        for _ in range(steps - 1):
-            memory = self._advanced(memory, self._pattern(outputs[-1]).clip(-bound, bound))
-            outputs.append(self.output(memory))
+        if steps == 1:  # least squares is then spared the forming of its weights
+            return self.output(self.memory)[None]
+        weights, memory, outputs = self.rule.weights, self.memory, []
+        for _ in range(steps):
+            outputs.append(self._as_outputs(np.matvec(weights, _with_bias(memory))))
+            memory = self._advanced(memory, self.pattern_of(outputs[-1]).clip(-bound, bound))
         return np.array(outputs)
+
+    def responses(self, shocks: Array) -> Iterator[Array]:
+        """Follow changes of the next pattern through the first instance's later forecasts.
+
+        Parameters
+        ----------
+        shocks : ndarray
+            Changes at the anchors, of shape (shocks, anchors).
+
+        Returns
+        -------
+        iterator of ndarray
+            The change of each later pattern in turn, without end, in the shape of `shocks`.
+        """
+        weights = self.rule.weights[0, :, :-1]
+        memory = np.zeros((len(shocks), *self.memory.shape[1:]))
+        while True:
+            memory = self._advanced(memory, shocks)
+            shocks = self.pattern_of(self._as_outputs(memory.reshape(len(memory), -1) @ weights.T))
+            yield shocks
 
     def field(self, output: Array, points: Array) -> Array:
         """Evaluate the forecast that an output stands for.
@@ -261,7 +307,7 @@ class Dybm:
         output : ndarray
             A result of `output` or `outputs_ahead`, of shape (..., anchors).
         points : ndarray
-            Unit vectors, of shape (points, 3).
+            Coordinates, of shape (points, dimensions).
 
         Returns
         -------
@@ -269,7 +315,7 @@ class Dybm:
             The forecast, of shape (..., points).
         """
         cross = self.kernel(self.anchors, points)
-        return self._at_sites(output, cross, _coincident(self.anchors, points, cross))
+        return self._at_sites(output, cross, coincidences(self.anchors, points))
 
     def interpolate(self, pattern: Array, points: Array) -> Array:
         """Carry a pattern from the anchors to other points.
@@ -279,38 +325,56 @@ class Dybm:
         pattern : ndarray
             Values at the anchors, such as a row of `memory`, of shape (..., anchors).
         points : ndarray
-            Unit vectors, of shape (points, 3).
+            Coordinates, of shape (points, dimensions).
 
         Returns
         -------
         ndarray
             The Gaussian process's mean, of shape (..., points).
         """
-        return pattern @ self._anchor_precision @ self.kernel(self.anchors, points)
+        return pattern @ self.anchor_precision @ self.kernel(self.anchors, points)
+
+    def pattern_of(self, output: Array) -> Array:
+        """Turn an output into the forecast at the anchors.
+
+        Parameters
+        ----------
+        output : ndarray
+            A result of `output`, of shape (..., anchors).
+
+        Returns
+        -------
+        ndarray
+            The pattern, in the same shape.
+        """
+        return output @ self.anchor_covariance if self.functional else output
 
     def _at_sites(self, output: Array, cross: Array, coincident: Array | None) -> Array:
         """Turn an output into the forecast at the sites that `cross` links to the anchors."""
         if not self.functional:
-            return output @ self._anchor_precision @ cross
+            return output @ self.anchor_precision @ cross
         return output @ (cross if coincident is None else cross + self.kernel.noise * coincident)
 
-    def _pattern(self, output: Array) -> Array:
-        """Turn an output into the forecast at the anchors."""
-        return output @ self._anchor_covariance if self.functional else output
+    def _as_outputs(self, learned: Array) -> Array:
+        """Turn what the rule computes into outputs. Least squares works on the patterns."""
+        is_pattern = self.functional and isinstance(self.rule, LeastSquares)
+        return learned @ self.anchor_precision if is_pattern else learned
 
     def _advanced(self, memory: Array, pattern: Array) -> Array:
         """Return the memory one step later, with `pattern` as its newest lag."""
-        newest = pattern[:, None]
-        traces = self.decays[:, None] * memory[:, LAGS:] + newest  # (17)
-        return np.concatenate([newest, memory[:, : LAGS - 1], traces], axis=1)
+        newest, lags = pattern[:, None], self.lags
+        traces = self.decays[:, None] * memory[:, lags:] + newest  # (17)
+        return np.concatenate([newest, memory[:, : lags - 1], traces], axis=1)
 
     @cached_property
-    def _anchor_covariance(self) -> Array:
+    def anchor_covariance(self) -> Array:
+        """The kernel between the anchors, with the noise."""
         return self.kernel.noisy(self.anchors)
 
     @cached_property
-    def _anchor_precision(self) -> Array:
-        return np.linalg.inv(self._anchor_covariance)
+    def anchor_precision(self) -> Array:
+        """The inverse of `anchor_covariance`."""
+        return np.linalg.inv(self.anchor_covariance)
 
 
 def _with_bias(memory: Array) -> Array:
@@ -320,14 +384,14 @@ def _with_bias(memory: Array) -> Array:
     return inputs
 
 
-def _coincident(anchors: Array, points: Array, cross: Array) -> Array | None:
+def coincidences(anchors: Array, points: Array) -> Array | None:
     """Return anchors by points, with ones where they coincide; or None if they never do."""
-    if cross.max(initial=0) < 1 - 1e-6:
+    # Few points share even their first coordinate with an anchor, and only those are compared.
+    firsts, near = np.sort(anchors[:, 0]), SAME_PLACE * np.abs(anchors).max()
+    above = firsts.take(firsts.searchsorted(points[:, 0] - near), mode="clip")
+    suspects = np.flatnonzero(np.abs(above - points[:, 0]) <= near)
+    if not len(suspects):
         return None
-    rows, columns = np.nonzero(cross >= 1 - 1e-6)
-    same = np.abs(anchors[rows] - points[columns]).max(axis=1) < 1e-12
-    if not same.any():
-        return None
-    coincident = np.zeros(cross.shape)
-    coincident[rows[same], columns[same]] = 1
-    return coincident
+    coincident = np.zeros((len(anchors), len(points)))
+    coincident[:, suspects] = distance.cdist(anchors, points[suspects], "chebyshev") <= near
+    return coincident if coincident.any() else None

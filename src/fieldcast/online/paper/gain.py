@@ -1,94 +1,81 @@
 """The gain K(P, X) (K(X, X) + noise I)^-1, which carries readings at X to the anchors P.
 
 The exact gain is cubic in the readings, so there are also approximations that are linear in them.
-Points are rows of unit vectors, `cross` is K(P, X), and every gain is anchors by readings.
+Points are rows of coordinates, `cross` is K(P, X), and every gain is anchors by readings. A
+kernel's "width" is 1 / sqrt(gamma).
 """
 
-from dataclasses import dataclass
-
 import numpy as np
-from scipy import linalg
+from scipy.linalg import lapack
 
 from fieldcast.data.arrays import Array, Indices
-from fieldcast.data.places import cells_of
+from fieldcast.online.paper.kernel import Matern, Rbf, SpatialKernel
 
 ALWAYS_EXACT = 150
 """Up to this many readings, no approximation saves enough to be worth its error."""
 FEWEST_BINNED = 2000
 """From this many readings, those that lie close together are merged first."""
 BIN_SIDE = 0.4
-"""Readings are merged within cubes whose side is this many kernel widths."""
+"""Readings are merged within cubes whose side is this many widths of an `Rbf`."""
+ROUGH_BIN_SIDE = 0.1
+"""A `Matern` field has detail at every scale, so its cubes are smaller."""
 INDUCING_SIDE = 0.75
 """The low-rank form has an inducing point in each cube of this many kernel widths."""
-LEAST_COVARIANCE = 0.02
-"""Readings that covary less than this with an anchor are out of its reach."""
+MOST_INDUCING = 1000
+NEIGHBOURS = 44
+"""In the local form, an anchor uses this many readings."""
+CLOSE_COVARIANCE = 0.5
+"""The local form would waste readings if more than `NEIGHBOURS` covaried so with an anchor."""
+LEAST_SINGLE_NOISE = 0.01
+"""With this much noise, the approximations are well enough conditioned for single precision."""
 
 
-@dataclass(frozen=True)
-class Rbf:
-    """The kernel exp(-gamma |x - x'|^2) on the unit sphere, and the variance of the noise."""
-
-    gamma: float
-    noise: float
-
-    def __call__(self, left: Array, right: Array) -> Array:
-        """Return the kernel between two sets of unit vectors, as left by right."""
-        exponent = (2 * self.gamma * left) @ right.swapaxes(-1, -2)
-        exponent -= 2 * self.gamma
-        return np.exp(exponent, out=exponent)
-
-    def noisy(self, points: Array, counts: Array | int = 1) -> Array:
-        """Return the covariance of readings at `points`, each a mean of `counts` readings."""
-        covariance = self(points, points)
-        np.einsum("...ii->...i", covariance)[...] += self.noise / counts
-        return covariance
-
-
-def exact_gain(kernel: Rbf, points: Array, cross: Array) -> Array:
+def exact_gain(kernel: SpatialKernel, points: Array, cross: Array) -> Array:
     """Return the gain without approximation, at a cost that is cubic in the readings."""
     return _solve(kernel.noisy(points), cross)
 
 
-def quick_gain(kernel: Rbf, anchors: Array, points: Array, cross: Array) -> Array:
+def quick_gain(kernel: SpatialKernel, anchors: Array, points: Array, cross: Array) -> Array:
     """Return the gain in the cheapest form that suits the kernel's width."""
     if len(points) <= ALWAYS_EXACT:
         return exact_gain(kernel, points, cross)
-    if len(points) < FEWEST_BINNED:
+    if len(points) < FEWEST_BINNED or not isinstance(kernel, Rbf | Matern):
         return _cheapest_gain(kernel, anchors, points, cross, np.ones(len(points)))
     # Readings far closer than the kernel's width act as one reading with less noise.
-    bins, centres = _binned(kernel, points, BIN_SIDE)
+    side = BIN_SIDE if isinstance(kernel, Rbf) else ROUGH_BIN_SIDE
+    bins, centres = _binned(points, side / np.sqrt(kernel.gamma))
     counts = np.bincount(bins)
     gain = _cheapest_gain(kernel, anchors, centres, kernel(anchors, centres), counts)
     return (gain / counts)[:, bins]
 
 
 def _cheapest_gain(
-    kernel: Rbf, anchors: Array, points: Array, cross: Array, counts: Array
+    kernel: SpatialKernel, anchors: Array, points: Array, cross: Array, counts: Array
 ) -> Array:
-    """Return the exact, local or low-rank gain, whichever costs least.
-
-    Each point stands for `counts` readings.
-    """
-    in_reach = np.count_nonzero(cross > LEAST_COVARIANCE, axis=1)
-    neighbours = min(max(int(np.sqrt(np.mean(in_reach**2))), 8), len(points))
-    _, inducing = _binned(kernel, points, INDUCING_SIDE)
-    # Small factorisations run far below the speed of large matrix products.
-    local_cost = 10 * len(anchors) * neighbours**3
-    low_rank_cost = 6 * len(points) * len(inducing) ** 2
-    if len(points) ** 3 < min(local_cost, low_rank_cost):
+    """Return the exact, low-rank or local gain. Each point stands for `counts` readings."""
+    # Up to this size, one large solve costs less than a small one for each anchor.
+    if len(points) <= max(ALWAYS_EXACT, 50 * len(anchors) ** (1 / 3)):
         return _solve(kernel.noisy(points, counts), cross)
-    if local_cost < low_rank_cost:
-        return _local_gain(kernel, points, cross, counts, neighbours)
-    return _low_rank_gain(kernel, anchors, points, counts, inducing)
+    is_dense = np.count_nonzero(cross > CLOSE_COVARIANCE) > NEIGHBOURS * len(anchors)
+    if is_dense and isinstance(kernel, Rbf):
+        _, inducing = _binned(points, INDUCING_SIDE / np.sqrt(kernel.gamma))
+        if len(inducing) <= min(len(points) / 3, MOST_INDUCING):
+            return _low_rank_gain(kernel, anchors, points, counts, inducing)
+    return _local_gain(kernel, anchors, points, cross, counts)
 
 
-def _local_gain(kernel: Rbf, points: Array, cross: Array, counts: Array, neighbours: int) -> Array:
-    """Return the gain of a narrow kernel, in which each anchor uses only its nearest readings."""
-    nearest = np.argpartition(cross, -neighbours, axis=1)[:, -neighbours:]
-    rows = np.arange(len(cross))[:, None]
-    covariances = kernel.noisy(points[nearest], counts[nearest])
+def _local_gain(
+    kernel: SpatialKernel, anchors: Array, points: Array, cross: Array, counts: Array
+) -> Array:
+    """Return the gain in which each anchor uses only the readings that covary most with it."""
+    nearest = np.argpartition(cross, -NEIGHBOURS, axis=1)[:, -NEIGHBOURS:]
+    rows, around = np.arange(len(cross))[:, None], points[nearest]
+    if isinstance(kernel, Rbf):
+        around = _in_enough_precision(kernel, around - anchors[:, None], counts)
+    covariances = kernel.noisy(around, counts[nearest].astype(around.dtype))
+    to_anchors = cross[rows, nearest].astype(around.dtype)
     gain = np.zeros(cross.shape)
-    gain[rows, nearest] = np.linalg.solve(covariances, cross[rows, nearest][..., None])[..., 0]
+    gain[rows, nearest] = [_solve(*pair) for pair in zip(covariances, to_anchors, strict=True)]
     return gain
 
 
@@ -96,22 +83,40 @@ def _low_rank_gain(
     kernel: Rbf, anchors: Array, points: Array, counts: Array, inducing: Array
 ) -> Array:
     """Return the gain of a wide kernel, with one basis function for each inducing point."""
-    roots = np.sqrt(counts)
-    basis = kernel(inducing, points)
+    middle = inducing.mean(axis=0)
+    inducing = _in_enough_precision(kernel, inducing - middle, counts)
+    precision = inducing.dtype
+    roots = np.sqrt(counts).astype(precision)
+    basis = kernel(inducing, (points - middle).astype(precision))
     basis *= roots
-    normal = kernel.noise * kernel(inducing, inducing) + basis @ basis.T
-    np.einsum("ii->i", normal)[...] *= 1 + 1e-10
-    return _solve(normal, kernel(anchors, inducing)) @ basis * roots
+    normal = basis @ basis.T
+    normal += kernel.noise * kernel(inducing, inducing)
+    np.einsum("ii->i", normal)[...] *= 1 + (1e-5 if precision == np.float32 else 1e-10)
+    to_anchors = kernel((anchors - middle).astype(precision), inducing)
+    return (_solve(normal, to_anchors) @ basis * roots).astype(float)
 
 
-def _binned(kernel: Rbf, points: Array, side: float) -> tuple[Indices, Array]:
-    """Return each point's cube of `side` kernel widths, and the centre of each cube's points."""
-    cells = cells_of(points, max(side / np.sqrt(kernel.gamma), 1e-6))
-    centres = np.column_stack([np.bincount(cells, axis) for axis in points.T])
-    return cells, centres / np.linalg.norm(centres, axis=1, keepdims=True)
+def _in_enough_precision(kernel: Rbf, offsets: Array, counts: Array) -> Array:
+    """Return centred points in single precision, which is twice as fast, where that is safe."""
+    is_compact = kernel.gamma * np.abs(offsets).max() ** 2 < 100
+    is_noisy = kernel.noise >= LEAST_SINGLE_NOISE * counts.max()
+    return offsets.astype(np.float32) if is_compact and is_noisy else offsets
+
+
+def _binned(points: Array, side: float) -> tuple[Indices, Array]:
+    """Return each point's cube of that `side`, and the centre of each cube's points."""
+    corners = np.floor(points / side).astype(np.int64)
+    # The products wrap around, which hashes a corner in any number of dimensions.
+    keys = corners @ np.cumprod(np.full(points.shape[1], 0x1E3779B97F4A7C15))
+    cells = np.unique(keys, return_inverse=True)[1]
+    sums = np.column_stack([np.bincount(cells, axis) for axis in points.T])
+    return cells, sums / np.bincount(cells)[:, None]
 
 
 def _solve(symmetric: Array, rows: Array) -> Array:
     """Return `rows` times the inverse of a positive definite matrix, which is overwritten."""
-    factor = linalg.cho_factor(symmetric.T, overwrite_a=True, check_finite=False)
-    return linalg.cho_solve(factor, rows.T, check_finite=False).T
+    solve = lapack.sposv if symmetric.dtype == np.float32 else lapack.dposv
+    _, solution, failed = solve(symmetric.T, rows.T, lower=True, overwrite_a=True)
+    if failed:
+        raise np.linalg.LinAlgError("The readings' covariance is not positive definite.")
+    return solution.T

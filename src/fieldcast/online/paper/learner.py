@@ -1,0 +1,121 @@
+"""A DyBM that chooses its own settings as the steps come in."""
+
+from dataclasses import dataclass, field
+
+import numpy as np
+
+from fieldcast.data.arrays import Array
+from fieldcast.online.paper.kernel import GivenKernel, KernelFunction
+from fieldcast.online.paper.scaled import ScaledDybm
+from fieldcast.online.paper.settings import Settings, Wishes
+from fieldcast.online.paper.trials import Step, thinned
+from fieldcast.online.paper.tuning import choose
+from fieldcast.online.paper.uncertainty import Uncertainty
+
+MOST_KEPT = 2000
+"""The warm-up keeps no more than this many readings of a step."""
+POINTS_IN_CHUNK = 10_000
+
+
+@dataclass
+class Running:
+    """A machine with the settings that were chosen for it, and the record of its errors."""
+
+    settings: Settings
+    scaled: ScaledDybm
+    uncertainty: Uncertainty
+
+    def observe(self, points: Array, values: Array) -> None:
+        """Learn from one step's readings."""
+        machine, units = self.scaled.machine, self.scaled.units
+        expected = machine.pattern_of(machine.output(machine.memory))[0]
+        forecast = self.scaled.observe(points, values)
+        self.uncertainty.learn(
+            machine, expected, units.points(points), units.values(values), units.values(forecast)
+        )
+
+    def means(self, points: Array, steps: int) -> Array:
+        """Return the forecast of the next steps, as steps by points."""
+        outputs = self.scaled.outputs_ahead(steps)
+        return np.hstack([self.scaled.forecast(outputs, chunk) for chunk in _chunks(points)])
+
+    def variances(self, points: Array, steps: int) -> Array:
+        """Return the variance of a reading about each of those means."""
+        machine, units = self.scaled.machine, self.scaled.units
+        parts = [
+            self.uncertainty.variances(machine, units.points(chunk), steps, self.scaled.bound)
+            for chunk in _chunks(points)
+        ]
+        return units.spread**2 * np.hstack(parts)
+
+
+@dataclass
+class Learner:
+    """The state of a `FunctionalDyBM`.
+
+    At steps 1, 2, 4 and so on, and at the last step of the warm-up, it chooses its settings afresh
+    and runs the steps so far again. After that it keeps no readings.
+    """
+
+    wishes: Wishes
+    dimensions: int = 0
+    """It is 0 until the first reading."""
+    record: list[Step] = field(default_factory=list)
+    """The steps of the warm-up, from the first that had a reading."""
+    steps: int = 0
+    is_warm: bool = False
+    running: Running | None = None
+    """It is not made until it is needed, which spares a whole record's fit the earlier choices."""
+    function: KernelFunction | None = field(default=None, init=False)
+
+    def use_kernel(self, function: KernelFunction) -> None:
+        """Set the user's own kernel function, which a file cannot hold."""
+        self.function = function
+        if self.running and isinstance(self.running.scaled.machine.kernel, GivenKernel):
+            self.running.scaled.machine.kernel.function = function
+
+    def observe(self, points: Array, values: Array) -> None:
+        """Take one step's readings, of which there may be none."""
+        self.steps += 1
+        if len(values):
+            self.dimensions = points.shape[1]
+        if not self.dimensions:
+            return
+        if len(values) > MOST_KEPT:
+            self.current()  # a later rerun would see only the readings that are kept
+        if self.running:
+            self.running.observe(points, values)
+        if not self.is_warm:
+            self._keep((points, values))
+
+    def current(self) -> Running | None:
+        """Return the machine as of the last step, or None if there has been no reading."""
+        if self.running is None and self.record:
+            settings, scaled = choose(self.wishes, self.record[: self._chosen_at()], self.function)
+            running = Running(settings, scaled, Uncertainty.start(len(scaled.machine.anchors)))
+            for step in self.record:
+                running.observe(*step)
+            self.running = running
+        return self.running
+
+    def _keep(self, step: Step) -> None:
+        self.record.append(thinned(step, MOST_KEPT, np.random.default_rng(self.steps)))
+        first = self.record[0][1][0]
+        if len(step[1]) and all((values == first).all() for _, values in self.record):
+            del self.record[:-1]  # a field that has never varied says nothing about the settings
+        elif len(self.record) >= self.wishes.warm_up:
+            self.running = None
+            self.current()
+            self.record, self.is_warm = [], True
+            return
+        if len(self.record) == self._chosen_at():
+            self.running = None
+
+    def _chosen_at(self) -> int:
+        """Return how many steps the present settings are chosen from."""
+        steps = len(self.record)
+        return steps if steps >= self.wishes.warm_up else 1 << steps.bit_length() - 1
+
+
+def _chunks(points: Array) -> list[Array]:
+    return np.array_split(points, len(points) // POINTS_IN_CHUNK + 1)
