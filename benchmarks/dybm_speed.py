@@ -50,11 +50,12 @@ def start(gamma, rates):
 def best_rate(gamma, record):
     """On the first half of the record: a model that learns nothing would hide any error."""
     machine = start(gamma, RATES)
-    errors = [
-        ((machine.observe(*step) - step[1]) ** 2).mean(axis=1)
-        for step in record[: len(record) // 2]
-    ]
-    return RATES[[np.sum(errors, axis=0).argmin()]]
+    with np.errstate(all="ignore"):  # fast rates diverge
+        errors = [
+            ((machine.observe(*step) - step[1]) ** 2).mean(axis=1)
+            for step in record[: len(record) // 2]
+        ]
+    return RATES[[np.nanargmin(np.sum(errors, axis=0))]]
 
 
 def measure(record, gamma, rate, *steps):

@@ -1,4 +1,4 @@
-"""FunctionalDyBM on a travelling wave, seen at new points each step: python benchmarks/dybm_wave.py"""
+"""A travelling wave, seen at new points each step: python benchmarks/dybm_wave.py"""
 
 import time
 

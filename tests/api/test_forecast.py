@@ -117,6 +117,14 @@ def test_paper_models_follow_the_field(model):
     assert pairs["pm25"].between(pairs["lower"], pairs["upper"]).mean() > 0.8
 
 
+@pytest.mark.parametrize("model", ["fdybm", "var"])
+def test_paper_models_stay_near_the_readings_far_ahead(model):
+    readings, stations = network(4, 40)
+    table = fieldcast.forecast(readings, stations=stations, horizon=1200, model=model)
+    assert_sane(table)
+    assert table["value"].max() < 2 * readings["pm25"].max()
+
+
 @settings(max_examples=5)
 @given(st.integers(0, 99), st.sampled_from([1e-6, 1000]))
 def test_row_order_and_unit_change_nothing(seed, factor):

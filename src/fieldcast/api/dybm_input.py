@@ -5,6 +5,7 @@ from numbers import Integral, Real
 from typing import Any, get_args
 
 import numpy as np
+import pandas as pd
 from numpy.typing import ArrayLike
 
 from fieldcast.data.arrays import Array
@@ -150,13 +151,11 @@ def as_numbers(given: Any, name: str) -> Array:
     """Return a copy as floats, in which a masked or missing entry is NaN."""
     try:
         if np.ma.isMaskedArray(given):
-            given = given.astype(float).filled(np.nan)
+            given = np.ma.filled(given.astype(float), np.nan)
         numbers = np.asarray(given)
         if numbers.dtype.kind in "cmM":
             raise TypeError
         if numbers.dtype == object:
-            import pandas as pd
-
             numbers = np.where(pd.isna(numbers), np.nan, numbers)
         numbers = np.array(numbers, float, order="C")
     except (TypeError, ValueError):

@@ -60,7 +60,7 @@ class FunctionalDyBM:
         Whether `x` is latitude and longitude in degrees. The kernel then sees points in three
         dimensions, in kilometres.
     standardize : bool, default True
-        Whether the values are centred and scaled first. The paper does not do so.
+        Whether the values are centred and scaled first, and wild ones cut. The paper does not.
     warm_up : int, default 256
         The step at which the settings are chosen for the last time.
     seed : int, default 0
@@ -74,11 +74,11 @@ class FunctionalDyBM:
     >>> for step in range(30):
     ...     x = rng.uniform(0, 10, (20, 1))  # new points at every step
     ...     model = model.partial_fit(x, 50 + np.sin(x[:, 0] - step / 2))
-    >>> model.predict([[2.4], [5.6]]).round(1).tolist()
-    [50.0, 50.0]
-    >>> mean, variance = model.predict([[2.4], [5.6]], steps=4, return_variance=True)
+    >>> model.predict([[0.9], [4.0]]).round(1).tolist()
+    [49.0, 51.0]
+    >>> mean, variance = model.predict([[0.9], [4.0]], steps=7, return_variance=True)
     >>> mean[-1].round().tolist(), variance.shape
-    ([49.0, 51.0], (4, 2))
+    ([51.0, 49.0], (7, 2))
     """
 
     def __init__(

@@ -47,7 +47,8 @@ def draw_dybm(running: Running, wishes: Wishes) -> Figure:
         math.ceil(len(names) / COLUMNS),
     )
     figure = titled(TITLES[wishes.model] + canvas.caption, 0.8 + 2.4 * sum(rows), 11)
-    above, below = np.ravel(figure.subfigures(2, height_ratios=np.add(rows, 0.2)))
+    halves = figure.add_gridspec(2, height_ratios=np.add(rows, 0.2))
+    above, below = (figure.add_subfigure(half) for half in (halves[0], halves[1]))
     if is_line:
         _draw_curves(above, running, canvas, names)
         _draw_weights_on_a_line(below, running, canvas, names)
@@ -119,7 +120,8 @@ def _draw_maps(part: SubFigure, running: Running, canvas: Canvas, names: dict[in
     part.suptitle("lags, traces as means, and the forecast")
     titles = [*names.values(), "next step, and anchors"]
     panels = _draw_panels(part, canvas, fields, titles, is_signed=False)
-    panels[-1].scatter(*canvas.anchors.T, 5, "white", edgecolors="black", linewidths=0.4)
+    x, y = canvas.anchors.T
+    panels[-1].scatter(x, y, 5, "white", edgecolors="black", linewidths=0.4)
 
 
 def _draw_weights_of_one_point(

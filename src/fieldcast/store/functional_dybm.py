@@ -33,7 +33,7 @@ FUNCTIONAL_DYBM = Schema(
             "model optimizer kernel length_scale anchors lags decays noise rate sphere standardize "
             "warm_up seed",
         ),
-        kind("running_dybm", Running, "settings scaled uncertainty"),
+        kind("running_dybm", Running, "settings scaled uncertainty cuts_leaps"),
         kind("dybm_settings", Settings, "kernel length_scale anchors lags decays noise rate"),
         kind(
             "dybm_uncertainty",

@@ -12,9 +12,10 @@ from fieldcast.online.calibration import FAR_OUTSIDE, OnlineCalibration, size_fa
 from fieldcast.online.engine import EVERY_LEAD_UP_TO, Batch, Targets, at_leads
 from fieldcast.online.paper.dybm import PaperModel
 from fieldcast.online.paper.scaled import ScaledDybm
-from fieldcast.online.paper.settings import WARM_UP, Wishes
+from fieldcast.online.paper.settings import Wishes
 from fieldcast.online.paper.tuning import choose
 
+TUNING_STEPS = 128
 LONGEST_ROLLOUT = 1000
 """Later leads repeat the forecast at this one."""
 
@@ -35,7 +36,7 @@ class PaperEngine:
     @classmethod
     def start(cls, model: PaperModel, horizon: int, record: Sequence[Batch], seed: int) -> Self:
         """Start afresh, with the settings that forecast the last steps of `record` best."""
-        record = [_placed(batch) for batch in record[-WARM_UP:]]
+        record = [_placed(batch) for batch in record[-TUNING_STEPS:]]
         values = np.abs(np.concatenate([[1.0], *(batch.values for batch in record)]))
         spread = max(float(np.quantile(values, 0.7)), 1e-3)
         steps = [
@@ -44,7 +45,8 @@ class PaperEngine:
         ]
         if len(values) == 1:
             steps = [(np.eye(3)[:1], np.zeros(1))]
-        _, scaled = choose(Wishes(model, sphere=True, standardize=False, seed=seed), steps)
+        wishes = Wishes(model, sphere=True, standardize=False, seed=seed)
+        _, scaled = choose(wishes, steps, may_be_large=False)
         leads = np.arange(min(horizon, EVERY_LEAD_UP_TO) + 1)
         calibration = OnlineCalibration.start(leads, np.zeros((len(leads), 1)))
         sensors = np.unique(np.concatenate([points for points, _ in steps]), axis=0)

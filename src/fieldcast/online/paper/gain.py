@@ -9,7 +9,7 @@ import numpy as np
 from scipy.linalg import lapack
 
 from fieldcast.data.arrays import Array, Indices
-from fieldcast.online.paper.kernel import Matern, Rbf, SpatialKernel
+from fieldcast.online.paper.kernel import Rbf, SpatialKernel
 
 ALWAYS_EXACT = 150
 """Up to this many readings, no approximation saves enough to be worth its error."""
@@ -17,15 +17,13 @@ FEWEST_BINNED = 2000
 """From this many readings, those that lie close together are merged first."""
 BIN_SIDE = 0.4
 """Readings are merged within cubes whose side is this many widths of an `Rbf`."""
-ROUGH_BIN_SIDE = 0.1
-"""A `Matern` field has detail at every scale, so its cubes are smaller."""
 INDUCING_SIDE = 0.75
 """The low-rank form has an inducing point in each cube of this many kernel widths."""
-MOST_INDUCING = 1000
-NEIGHBOURS = 44
+FEWEST_INDUCING, MOST_INDUCING = 16, 1000
+NEIGHBOURS = 40
 """In the local form, an anchor uses this many readings."""
-CLOSE_COVARIANCE = 0.5
-"""The local form would waste readings if more than `NEIGHBOURS` covaried so with an anchor."""
+CLOSE_COVARIANCE, MOST_CLOSE = 0.5, 60
+"""The local form would waste readings if more than so many covaried so much with an anchor."""
 LEAST_SINGLE_NOISE = 0.01
 """With this much noise, the approximations are well enough conditioned for single precision."""
 
@@ -39,11 +37,10 @@ def quick_gain(kernel: SpatialKernel, anchors: Array, points: Array, cross: Arra
     """Return the gain in the cheapest form that suits the kernel's width."""
     if len(points) <= ALWAYS_EXACT:
         return exact_gain(kernel, points, cross)
-    if len(points) < FEWEST_BINNED or not isinstance(kernel, Rbf | Matern):
+    if len(points) < FEWEST_BINNED or not isinstance(kernel, Rbf):
         return _cheapest_gain(kernel, anchors, points, cross, np.ones(len(points)))
-    # Readings far closer than the kernel's width act as one reading with less noise.
-    side = BIN_SIDE if isinstance(kernel, Rbf) else ROUGH_BIN_SIDE
-    bins, centres = _binned(points, side / np.sqrt(kernel.gamma))
+    # Under this smooth kernel, readings far closer than its width act as one with less noise.
+    bins, centres = _binned(points, BIN_SIDE / np.sqrt(kernel.gamma))
     counts = np.bincount(bins)
     gain = _cheapest_gain(kernel, anchors, centres, kernel(anchors, centres), counts)
     return (gain / counts)[:, bins]
@@ -56,9 +53,9 @@ def _cheapest_gain(
     # Up to this size, one large solve costs less than a small one for each anchor.
     if len(points) <= max(ALWAYS_EXACT, 50 * len(anchors) ** (1 / 3)):
         return _solve(kernel.noisy(points, counts), cross)
-    is_dense = np.count_nonzero(cross > CLOSE_COVARIANCE) > NEIGHBOURS * len(anchors)
+    is_dense = np.count_nonzero(cross > CLOSE_COVARIANCE) > MOST_CLOSE * len(anchors)
     if is_dense and isinstance(kernel, Rbf):
-        _, inducing = _binned(points, INDUCING_SIDE / np.sqrt(kernel.gamma))
+        inducing = _inducing_points(points, INDUCING_SIDE / np.sqrt(kernel.gamma))
         if len(inducing) <= min(len(points) / 3, MOST_INDUCING):
             return _low_rank_gain(kernel, anchors, points, counts, inducing)
     return _local_gain(kernel, anchors, points, cross, counts)
@@ -94,6 +91,15 @@ def _low_rank_gain(
     np.einsum("ii->i", normal)[...] *= 1 + (1e-5 if precision == np.float32 else 1e-10)
     to_anchors = kernel((anchors - middle).astype(precision), inducing)
     return (_solve(normal, to_anchors) @ basis * roots).astype(float)
+
+
+def _inducing_points(points: Array, side: float) -> Array:
+    """Return the centres of cubes of that `side`, or of smaller ones if there would be too few."""
+    for narrowing in (1, 2, 4):
+        centres = _binned(points, side / narrowing)[1]
+        if len(centres) >= FEWEST_INDUCING:
+            break
+    return centres
 
 
 def _in_enough_precision(kernel: Rbf, offsets: Array, counts: Array) -> Array:

@@ -38,7 +38,7 @@ class SpatialKernel(ABC):
         return covariance
 
 
-@dataclass
+@dataclass(frozen=True)
 class Rbf(SpatialKernel):
     """The kernel exp(-gamma |x - x'|^2), which the paper uses."""
 
@@ -50,7 +50,7 @@ class Rbf(SpatialKernel):
         return np.exp(exponent, out=exponent)
 
 
-@dataclass
+@dataclass(frozen=True)
 class Matern(SpatialKernel):
     """A Matérn kernel of order 1/2, 3/2 or 5/2, with the length scale of an `Rbf` of that gamma."""
 

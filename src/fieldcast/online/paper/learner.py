@@ -14,6 +14,8 @@ from fieldcast.online.paper.uncertainty import Uncertainty
 
 MOST_KEPT = 2000
 """The warm-up keeps no more than this many readings of a step."""
+LONGEST_LEAP = 2.0
+"""A reading is cut at this many times the bound, so one wild value cannot ruin the weights."""
 POINTS_IN_CHUNK = 10_000
 
 
@@ -24,10 +26,14 @@ class Running:
     settings: Settings
     scaled: ScaledDybm
     uncertainty: Uncertainty
+    cuts_leaps: bool
 
     def observe(self, points: Array, values: Array) -> None:
         """Learn from one step's readings."""
         machine, units = self.scaled.machine, self.scaled.units
+        if self.cuts_leaps:
+            reach = LONGEST_LEAP * max(self.scaled.bound, 1) * units.spread
+            values = values.clip(units.centre - reach, units.centre + reach)
         expected = machine.pattern_of(machine.output(machine.memory))[0]
         forecast = self.scaled.observe(points, values)
         self.uncertainty.learn(
@@ -92,7 +98,8 @@ class Learner:
         """Return the machine as of the last step, or None if there has been no reading."""
         if self.running is None and self.record:
             settings, scaled = choose(self.wishes, self.record[: self._chosen_at()], self.function)
-            running = Running(settings, scaled, Uncertainty.start(len(scaled.machine.anchors)))
+            uncertainty = Uncertainty.start(len(scaled.machine.anchors))
+            running = Running(settings, scaled, uncertainty, self.wishes.standardize)
             for step in self.record:
                 running.observe(*step)
             self.running = running

@@ -108,7 +108,7 @@ class LeastSquares:
     def update(self, inputs: Array, pattern: Array) -> None:
         """Add one step, in which `pattern` followed `inputs`, to the regression."""
         direction = np.matvec(self.inverse_gram, inputs)
-        scale = 1 / np.sqrt(1 + np.vecdot(inputs, direction))[:, None]
+        scale = 1 / np.sqrt(1 + np.abs(np.vecdot(inputs, direction)))[:, None]
         direction *= scale
         errors = (pattern - np.matvec(self.ridge, inputs)) * scale
         missed = self._missed(direction)

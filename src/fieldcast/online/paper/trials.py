@@ -1,6 +1,6 @@
 """Build a DyBM from settings, and score it by its forecasts of a record."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 
 import numpy as np
 
@@ -18,6 +18,10 @@ MOST_READINGS = 150
 """A trial sees no more than this many readings of a step."""
 UNSCORED_SHARE = 0.25
 """A trial learns from this share of the record before its errors count."""
+MOST_KEPT_CELLS = 5_000_000
+"""Views are kept between trials if anchors times readings is no more than this."""
+WILD = 3.0
+"""A reading is wild if it lies this many times the range of the middle 98% outside that range."""
 RMSPROP_RATES = 2.0 ** np.arange(-18, -2, 2)
 """RMSProp's best rate depends on every other setting, so each trial runs all of these."""
 
@@ -34,12 +38,16 @@ class Trials:
         self.has_stations = 2 * len(self.places) <= len(points)
         """Whether the readings come back to the same places."""
         self.origin, self.extents = self.places.mean(axis=0), _extents(self.places, wishes)
-        self.centre, self.spread = _centre_and_spread(values) if wishes.standardize else (0.0, 1.0)
+        self.centre, self.spread, limits = 0.0, 1.0, (-np.inf, np.inf)
+        if wishes.standardize:
+            limits = _tame_range(values)
+            values = values.clip(*limits)
+            self.centre, self.spread = _centre_and_spread(values)
         self.bound = HEADROOM * float(np.abs(values - self.centre).max()) / self.spread
         rng = np.random.default_rng(wishes.seed)
-        self.steps = [thinned(step, MOST_READINGS, rng) for step in record]
+        self.steps = [thinned((x, y.clip(*limits)), MOST_READINGS, rng) for x, y in record]
         self._anchors: dict[tuple[float, ...], Array] = {}
-        self._views: dict[tuple[object, ...], list[View]] = {}
+        self._views: dict[tuple[object, ...], list[View | None]] = {}
 
     def machine_for(self, settings: Settings, rates: Array | None = None) -> ScaledDybm:
         """Return a machine that has seen nothing, with the settings' own rate or with `rates`."""
@@ -74,9 +82,9 @@ class Trials:
         views = self._views_for(settings, scaled)
         for step, ((points, values), view) in enumerate(zip(self.steps, views, strict=True)):
             values = scaled.units.values(values)
-            if not len(values):
+            if view is None:
                 machine.observe(points, values)
-            elif step < UNSCORED_SHARE * len(views):
+            elif step < UNSCORED_SHARE * len(self.steps):
                 machine.learn(view, values)
             else:
                 total += _scored_step(machine, view, values)
@@ -95,18 +103,24 @@ class Trials:
             self._anchors[key] = self.places[spread_out(places, settings.anchors, self.wishes.seed)]
         return self._anchors[key]
 
-    def _views_for(self, settings: Settings, scaled: ScaledDybm) -> list[View]:
+    def _views_for(self, settings: Settings, scaled: ScaledDybm) -> Iterator[View | None]:
         """Return each step's view. They are kept while only the rate or the memory changes."""
         key = (settings.kernel, settings.length_scale, settings.anchors, settings.noise)
+        if settings.anchors * sum(len(values) for _, values in self.steps) > MOST_KEPT_CELLS:
+            return _views(scaled, self.steps)
         if key not in self._views:
-            machine, views = scaled.machine, {}
-            for points, _ in self.steps:
-                if len(points) and points.tobytes() not in views:
-                    own = scaled.units.points(points)
-                    views[points.tobytes()] = view_from(machine.anchors, machine.kernel, own, True)
-            nothing = View(np.zeros(0), np.zeros(0), None)
-            self._views = {key: [views.get(points.tobytes(), nothing) for points, _ in self.steps]}
-        return self._views[key]
+            self._views = {key: list(_views(scaled, self.steps))}
+        return iter(self._views[key])
+
+
+def _views(scaled: ScaledDybm, steps: Sequence[Step]) -> Iterator[View | None]:
+    """Yield each step's view, or None for a step with no readings."""
+    machine, last, view = scaled.machine, np.zeros(0), None
+    for points, _ in steps:
+        if len(points) and not np.array_equal(points, last):
+            own = scaled.units.points(points)
+            last, view = points, view_from(machine.anchors, machine.kernel, own, exact=True)
+        yield view if len(points) else None
 
 
 def _scored_step(machine: Dybm, view: View, values: Array) -> Array:
@@ -136,6 +150,13 @@ def _extents(places: Array, wishes: Wishes) -> Array:
     if wishes.sphere:
         extents = np.full(len(extents), np.sqrt(np.sum(extents**2) / 2))
     return np.where(extents > 0, extents, extents.max() or 1.0)
+
+
+def _tame_range(values: Array) -> tuple[float, float]:
+    """Return the range outside which a reading is wild. Mostly constant readings have none."""
+    low, high = np.quantile(values, [0.01, 0.99], method="nearest")
+    margin = WILD * (high - low) or np.inf
+    return low - margin, high + margin
 
 
 def _centre_and_spread(values: Array) -> tuple[float, float]:

@@ -21,30 +21,41 @@ LEAST_GAIN = 0.003
 LEAST_GAIN_OF_SIZE = 0.01
 """A change that makes the machine larger, and so slower, must lower it by this share."""
 LONGEST_WALK = 5
-FIRST_ANCHORS, MOST_ANCHORS = 32, 128
-MOST_INPUTS = 800
+LEAST_GAIN_OF_LAST_RESORT = 0.03
+FIRST_ANCHORS, USUAL_ANCHORS, MOST_ANCHORS = 32, 128, 500
+"""Anchors are doubled up to the second number. The third is a last resort for a large network."""
+MOST_INPUTS = 1000
 """The search never makes a machine whose anchors times patterns exceed this."""
 LAG_CHOICES = (1, 2, 4, 8)
-DECAY_CHOICES = ((0.8,), (0.5, 0.95), DECAYS, (0.8, 0.95, 0.99))
+DECAY_CHOICES = ((0.8,), (0.97,), (0.5, 0.95), DECAYS)
 KERNEL_CHOICES = ("rbf", "matern32", "matern12")
 NOISES = (1e-3, 10.0)
-"""The least and the most noise to try."""
+RATES = (1e-6, 1e3)
+"""These are the least and the most to try."""
 
 Change = Callable[[Settings, float], Settings]
 """It multiplies one of the settings by a factor."""
 
 
 def choose(
-    wishes: Wishes, record: Sequence[Step], function: KernelFunction | None = None
+    wishes: Wishes,
+    record: Sequence[Step],
+    function: KernelFunction | None = None,
+    may_be_large: bool = True,
 ) -> tuple[Settings, ScaledDybm]:
     """Return the best settings that were found, and a machine with them that has seen nothing.
 
-    The record must have a reading. `function` is the kernel, if the user gave one.
+    The record must have a reading. `function` is the kernel, if the user gave one. Unless
+    it `may_be_large`, the machine has no more than `USUAL_ANCHORS`.
     """
     trials = Trials(wishes, record, function)
     settings = _first_guess(wishes, trials)
     if len(record) >= FEWEST_STEPS:
-        settings = _Search(wishes, trials, settings).run()
+        search = _Search(wishes, trials, settings)
+        search.run()
+        if may_be_large and wishes.anchors is None:
+            search.try_many_anchors()
+        settings = search.best
     return settings, trials.machine_for(settings)
 
 
@@ -83,7 +94,7 @@ class _Search:
         self.best, self.error = first, np.inf
         self.tried: set[Settings] = set()
 
-    def run(self) -> Settings:
+    def run(self) -> None:
         """Try the cheap changes first, then a larger machine, and then the cheap ones again."""
         wishes = self.wishes
         self._try(self.best)
@@ -101,12 +112,27 @@ class _Search:
         if wishes.anchors is None:
             self._add_anchors()
         self._refine()
-        return self.best
+
+    def try_many_anchors(self) -> None:
+        """If the usual anchors seem too few, try far more of them with a short memory."""
+        wishes, places = self.wishes, len(self.trials.places)
+        if places <= USUAL_ANCHORS or not (
+            self.trials.has_stations or self.best.anchors == USUAL_ANCHORS
+        ):
+            return
+        lags = wishes.lags or 1
+        decays = self.best.decays[-1:] if wishes.decays is None else wishes.decays
+        anchors = min(places, MOST_ANCHORS, MOST_INPUTS // (lags + len(decays)))
+        # A rough kernel makes use of close anchors, whatever its length scale.
+        kernel = wishes.kernel or "matern32"
+        many = replace(self.best, kernel=kernel, anchors=anchors, lags=lags, decays=decays)
+        if anchors > USUAL_ANCHORS and self._try(many, LEAST_GAIN_OF_LAST_RESORT):
+            self._try(replace(many, kernel=wishes.kernel or "matern12"))
 
     def _refine(self) -> None:
         """Adjust the rate, the length scale and the noise."""
         if self.wishes.rate is None and self.wishes.optimizer == "rls":
-            self._walk(lambda old, by: replace(old, rate=old.rate * by), 8.0)
+            self._walk(_with_rate_times, 8.0)
         if self._may_scale():
             self._walk(_stretching(True), 1.5)
         if self.wishes.noise is None:
@@ -114,7 +140,7 @@ class _Search:
 
     def _add_anchors(self) -> None:
         """Double the anchors while that helps, with a kernel as wide as before or narrower."""
-        most = min(len(self.trials.places), MOST_ANCHORS)
+        most = min(len(self.trials.places), USUAL_ANCHORS)
         while self.best.anchors < most:
             more = replace(self.best, anchors=min(2 * self.best.anchors, most))
             narrower = [_stretching(True)(more, 1 / 1.5)] if self._may_scale() else []
@@ -137,14 +163,14 @@ class _Search:
         """Try every candidate, and return whether any became the best."""
         return sum(self._try(each) for each in candidates) > 0
 
-    def _try(self, candidate: Settings) -> bool:
+    def _try(self, candidate: Settings, least_gain: float = LEAST_GAIN) -> bool:
         """Return whether the candidate has become the best."""
         is_larger = _inputs(candidate) > _inputs(self.best)
         if candidate in self.tried or (is_larger and _inputs(candidate) > MOST_INPUTS):
             return False
         error, rate = self.trials.error_of(candidate)
         self.tried |= {candidate, replace(candidate, rate=rate)}
-        if not error < self.error * (1 - (LEAST_GAIN_OF_SIZE if is_larger else LEAST_GAIN)):
+        if not error < self.error * (1 - max(least_gain, LEAST_GAIN_OF_SIZE * is_larger)):
             return False
         self.best, self.error = replace(candidate, rate=rate), error
         return True
@@ -166,3 +192,7 @@ def _stretching(axes: np.ndarray | bool) -> Change:
 
 def _with_noise_times(old: Settings, by: float) -> Settings:
     return replace(old, noise=float(np.clip(old.noise * by, *NOISES)))
+
+
+def _with_rate_times(old: Settings, by: float) -> Settings:
+    return replace(old, rate=float(np.clip(old.rate * by, *RATES)))

@@ -114,7 +114,7 @@ def _nearest_anchors(machine: Dybm, points: Array) -> Indices:
 def _kriging_variances(machine: Dybm, points: Array) -> Array:
     """Return the kernel's variance at each point, given the anchors. It is 0 on an anchor."""
     kernel, cross = machine.kernel, machine.kernel(machine.anchors, points)
-    explained = np.vecdot(machine.anchor_precision @ cross, cross, axis=0)
+    explained = np.sum(machine.anchor_precision @ cross * cross, axis=0)
     variances = kernel.variances(points) + kernel.noise - explained
     coincident = coincidences(machine.anchors, points)
     return variances if coincident is None else np.where(coincident.any(axis=0), 0, variances)
