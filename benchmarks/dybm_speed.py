@@ -89,7 +89,7 @@ def main():
         "RMSE of zero",
     )
     for moving in (False, True):
-        for gamma in (0.5, 1, 2, 3, 4, 8, 16, 32, 128) if moving else (1, 8, 32):
+        for gamma in (0.25, 0.5, 1, 2, 2.25, 4, 8, 16, 32, 128) if moving else (1, 8, 32):
             record = list(drifting_field(READINGS, STEPS, gamma, moving))
             rate = best_rate(gamma, record)
             zero = np.mean([np.sqrt(np.mean(values**2)) for _, values in record[STEPS // 2 :]])

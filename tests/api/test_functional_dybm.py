@@ -180,6 +180,14 @@ def test_the_warm_up_waits_for_the_field_to_vary():
     assert rmse(FunctionalDyBM(**QUICK).fit(x[:-1], y[:-1]).predict(x[-1]), y[-1]) < 0.25
 
 
+def test_the_anchors_follow_a_network_that_moves():
+    x, y = wave(90, dimensions=1)
+    x[30:] += 5
+    model = FunctionalDyBM(**QUICK).fit(x[:-1], y[:-1])
+    assert model.settings_["anchors"].min() > 5
+    assert rmse(model.predict(x[-1]), y[-1]) < 0.25
+
+
 def test_a_large_network_gets_an_anchor_at_every_station():
     rng = np.random.default_rng(0)
     x, levels = rng.random((140, 2)), rng.normal(size=140)

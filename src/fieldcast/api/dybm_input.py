@@ -21,6 +21,7 @@ MOST_INPUTS = 5000
 """Least squares holds a square matrix whose side is anchors times patterns: here 200 MB."""
 LARGEST = 1e100
 """The squares of larger numbers could overflow."""
+SHORTEST = 1e-50
 LEAST_NOISE = 1e-8
 
 
@@ -222,8 +223,14 @@ def _length_scale(given: Mapping[str, Any]) -> Array | None:
     if callable(given["kernel"]):
         raise InputError("`length_scale` goes with a named `kernel`. A function has its own.")
     lengths = np.atleast_1d(as_numbers(given["length_scale"], "length_scale"))
-    if lengths.ndim > 1 or not len(lengths) or not (np.isfinite(lengths) & (lengths > 0)).all():
-        raise InputError("`length_scale` must be a positive number, or one for each axis.")
+    if (
+        lengths.ndim > 1
+        or not len(lengths)
+        or not (np.isfinite(lengths) & (lengths > SHORTEST)).all()
+    ):
+        raise InputError(
+            f"`length_scale` must be a number over {SHORTEST:g}, or one for each axis."
+        )
     if given["sphere"] and len(lengths) > 1:
         raise InputError("With `sphere`, `length_scale` is one number, in kilometres.")
     return lengths

@@ -62,7 +62,7 @@ class FunctionalDyBM:
     standardize : bool, default True
         Whether the values are centred and scaled first, and wild ones cut. The paper does not.
     warm_up : int, default 256
-        The step at which the settings are chosen for the last time.
+        How many steps the settings are chosen from. They then stay, unless the network moves.
     seed : int, default 0
         It picks the anchors.
 

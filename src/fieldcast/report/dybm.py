@@ -100,15 +100,18 @@ def _draw_curves(part: SubFigure, running: Running, canvas: Canvas, names: dict[
     ahead.plot(canvas.anchors[:, 0], bottom, "|", color=READING, transform=edge, label="anchors")
     for axes, title in ((of_lags, "lags"), (of_traces, "traces, as means"), (ahead, "next step")):
         axes.set_title(title, fontsize="medium")
+        axes.set_ymargin(0.2)  # room for the legend
         axes.set_visible(bool(axes.lines))
         if axes.lines:
-            axes.legend(fontsize="x-small", ncols=1 + len(axes.lines) // 5, frameon=False)
+            axes.legend(
+                fontsize="x-small", loc="upper center", ncols=4, columnspacing=0.8, frameon=False
+            )
 
 
 def _draw_weights_on_a_line(
     part: SubFigure, running: Running, canvas: Canvas, names: dict[int, str]
 ) -> None:
-    weights = running.scaled.weight_functions(canvas.points, canvas.points)[list(names)]
+    weights = _weights(running, canvas.points, canvas.points)[list(names)]
     square = Canvas(canvas.points, canvas.anchors, canvas.extent * 2, ("source", "x"))
     part.suptitle("weight functions: how the past at a source bears on the forecast at x")
     _draw_panels(part, square, weights, list(names.values()), is_signed=True)
@@ -119,7 +122,8 @@ def _draw_maps(part: SubFigure, running: Running, canvas: Canvas, names: dict[in
     fields = np.vstack([remembered, running.means(canvas.points, 1)])
     part.suptitle("lags, traces as means, and the forecast")
     titles = [*names.values(), "next step, and anchors"]
-    panels = _draw_panels(part, canvas, fields, titles, is_signed=False)
+    is_signed = min(-fields.min(), fields.max()) > 0.2 * np.ptp(fields)
+    panels = _draw_panels(part, canvas, fields, titles, is_signed)
     x, y = canvas.anchors.T
     panels[-1].scatter(x, y, 5, "white", edgecolors="black", linewidths=0.4)
 
@@ -129,10 +133,17 @@ def _draw_weights_of_one_point(
 ) -> None:
     scaled = running.scaled
     middle = distance.cdist(scaled.machine.anchors, scaled.machine.anchors).sum(axis=1).argmin()
-    weights = scaled.weight_functions(scaled.anchors[[middle]], canvas.points)[list(names), 0]
+    weights = _weights(running, scaled.anchors[[middle]], canvas.points)[list(names), 0]
     part.suptitle("weight functions: how the past at each place bears on the forecast at the cross")
     for axes in _draw_panels(part, canvas, weights, list(names.values()), is_signed=True):
         axes.plot(*canvas.anchors[middle], "+", color="black", markersize=9)
+
+
+def _weights(running: Running, points: Array, sources: Array) -> Array:
+    """Return the weight functions. A trace's is that of its mean, to compare with a lag's."""
+    weights, machine = running.scaled.weight_functions(points, sources), running.scaled.machine
+    weights[machine.lags :] /= 1 - machine.decays[:, None, None]
+    return weights
 
 
 def _draw_panels(

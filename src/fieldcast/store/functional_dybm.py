@@ -26,7 +26,11 @@ SCALED_DYBM = (
 FUNCTIONAL_DYBM = Schema(
     Learner,
     (
-        kind("functional_dybm", Learner, "wishes dimensions record steps is_warm running"),
+        kind(
+            "functional_dybm",
+            Learner,
+            "wishes dimensions record steps is_warm usual_remoteness running",
+        ),
         kind(
             "dybm_wishes",
             Wishes,

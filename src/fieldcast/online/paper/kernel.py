@@ -8,6 +8,7 @@ from collections.abc import Callable
 from dataclasses import dataclass, field
 
 import numpy as np
+from scipy.spatial import distance
 
 from fieldcast.data.arrays import Array
 
@@ -16,6 +17,8 @@ KernelFunction = Callable[[Array, Array], Array]
 
 MATERN_ORDERS = {"matern12": 0.5, "matern32": 1.5, "matern52": 2.5}
 KERNEL_NAMES = ("rbf", *MATERN_ORDERS)
+LARGEST_EXPANDED = 1e7
+"""Past this scaled square, expanding |x - x'|^2 into products would lose too many digits."""
 
 
 class SpatialKernel(ABC):
@@ -94,6 +97,12 @@ def _scaled_squares(left: Array, right: Array, factor: float) -> Array:
     """Return `factor` times each squared distance, as left by right, from one matrix product."""
     rows = np.ones((*left.shape[:-1], left.shape[-1] + 2), left.dtype)
     rows[..., :-2], rows[..., -2] = left, np.einsum("...i,...i", left, left)
+    if abs(factor) * rows[..., -2].max(initial=0) > LARGEST_EXPANDED:
+        if left.ndim > 2:
+            return np.array(
+                [_scaled_squares(*pair, factor) for pair in zip(left, right, strict=True)]
+            )
+        return factor * distance.cdist(left, right, "sqeuclidean")
     columns = np.full((*right.shape[:-2], right.shape[-1] + 2, right.shape[-2]), factor, left.dtype)
     columns[..., :-2, :] = -2 * factor * right.swapaxes(-1, -2)
     columns[..., -1, :] *= np.einsum("...i,...i", right, right)

@@ -16,6 +16,8 @@ MOST_KEPT = 2000
 """The warm-up keeps no more than this many readings of a step."""
 LONGEST_LEAP = 2.0
 """A reading is cut at this many times the bound, so one wild value cannot ruin the weights."""
+REMOTENESS_FACTOR, REMOTENESS_MARGIN = 1.5, 0.05
+"""The network has changed if its remoteness grows by this factor, and then by this much more."""
 POINTS_IN_CHUNK = 10_000
 
 
@@ -40,6 +42,10 @@ class Running:
             machine, expected, units.points(points), units.values(values), units.values(forecast)
         )
 
+    def recent_error(self) -> float:
+        """Return the RMSE of the recent one-step forecasts, in the user's unit."""
+        return self.scaled.units.spread * self.uncertainty.mean_squared_error**0.5
+
     def means(self, points: Array, steps: int) -> Array:
         """Return the forecast of the next steps, as steps by points."""
         outputs = self.scaled.outputs_ahead(steps)
@@ -60,16 +66,19 @@ class Learner:
     """The state of a `FunctionalDyBM`.
 
     At steps 1, 2, 4 and so on, and at the last step of the warm-up, it chooses its settings afresh
-    and runs the steps so far again. After that it keeps no readings.
+    and runs the steps so far again. After that it keeps no readings, unless they move away from
+    the anchors. Then it records as many steps again, and takes a new machine if that does better.
     """
 
     wishes: Wishes
     dimensions: int = 0
     """It is 0 until the first reading."""
     record: list[Step] = field(default_factory=list)
-    """The steps of the warm-up, from the first that had a reading."""
+    """The steps that settings are to be chosen from. The first of them has a reading."""
     steps: int = 0
     is_warm: bool = False
+    usual_remoteness: float = 0.0
+    """How remote the readings were from the anchors when the settings were last reviewed."""
     running: Running | None = None
     """It is not made until it is needed, which spares a whole record's fit the earlier choices."""
     function: KernelFunction | None = field(default=None, init=False)
@@ -92,31 +101,56 @@ class Learner:
         if self.running:
             self.running.observe(points, values)
         if not self.is_warm:
-            self._keep((points, values))
+            self._warm_up((points, values))
+        elif self.running and (self.record or (len(values) and self._has_moved(self.running))):
+            self._review((points, values), self.running)
 
     def current(self) -> Running | None:
         """Return the machine as of the last step, or None if there has been no reading."""
         if self.running is None and self.record:
-            settings, scaled = choose(self.wishes, self.record[: self._chosen_at()], self.function)
-            uncertainty = Uncertainty.start(len(scaled.machine.anchors))
-            running = Running(settings, scaled, uncertainty, self.wishes.standardize)
-            for step in self.record:
-                running.observe(*step)
-            self.running = running
+            self.running = self._rerun()
         return self.running
 
-    def _keep(self, step: Step) -> None:
-        self.record.append(thinned(step, MOST_KEPT, np.random.default_rng(self.steps)))
-        first = self.record[0][1][0]
-        if len(step[1]) and all((values == first).all() for _, values in self.record):
+    def _warm_up(self, step: Step) -> None:
+        self._keep(step)
+        if len(step[1]) and self._is_flat():
             del self.record[:-1]  # a field that has never varied says nothing about the settings
         elif len(self.record) >= self.wishes.warm_up:
-            self.running = None
-            self.current()
-            self.record, self.is_warm = [], True
+            self._settle_on(self._rerun())
             return
         if len(self.record) == self._chosen_at():
             self.running = None
+
+    def _has_moved(self, running: Running) -> bool:
+        limit = REMOTENESS_FACTOR * self.usual_remoteness + REMOTENESS_MARGIN
+        is_free = not isinstance(self.wishes.anchors, np.ndarray)
+        return is_free and running.uncertainty.remoteness > limit
+
+    def _review(self, step: Step, running: Running) -> None:
+        self._keep(step)
+        if len(self.record) >= self.wishes.warm_up:
+            rivals = [running] if self._is_flat() else [running, self._rerun()]
+            self._settle_on(min(rivals, key=Running.recent_error))
+
+    def _keep(self, step: Step) -> None:
+        self.record.append(thinned(step, MOST_KEPT, np.random.default_rng(self.steps)))
+
+    def _is_flat(self) -> bool:
+        first = self.record[0][1][0]
+        return all((values == first).all() for _, values in self.record)
+
+    def _rerun(self) -> Running:
+        """Choose settings, and run a new machine over the record."""
+        settings, scaled = choose(self.wishes, self.record[: self._chosen_at()], self.function)
+        uncertainty = Uncertainty.start(len(scaled.machine.anchors))
+        running = Running(settings, scaled, uncertainty, self.wishes.standardize)
+        for step in self.record:
+            running.observe(*step)
+        return running
+
+    def _settle_on(self, running: Running) -> None:
+        self.running, self.usual_remoteness = running, running.uncertainty.remoteness
+        self.record, self.is_warm = [], True
 
     def _chosen_at(self) -> int:
         """Return how many steps the present settings are chosen from."""

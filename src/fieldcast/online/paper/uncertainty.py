@@ -47,6 +47,16 @@ class Uncertainty:
         share = np.full(anchors, 1 / anchors)
         return cls(share, share.copy(), np.zeros(anchors), np.zeros((anchors, anchors)))
 
+    @property
+    def mean_squared_error(self) -> float:
+        """The recent one-step error, over all readings."""
+        return float(self.squared_errors.sum() / self.counts.sum())
+
+    @property
+    def remoteness(self) -> float:
+        """The recent readings' mean kriging variance, which grows as they leave the anchors."""
+        return float(self.unexplained.sum() / self.counts.sum())
+
     def learn(
         self, machine: Dybm, expected: Array, points: Array, values: Array, forecast: Array
     ) -> None:
