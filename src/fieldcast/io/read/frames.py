@@ -11,10 +11,12 @@ import pyarrow as pa
 import pyarrow.parquet as pq
 
 from fieldcast.data.errors import InputError
+from fieldcast.data.wording import listed
+from fieldcast.io.read.columns import TIME_NAMES
 from fieldcast.io.read.delimited import decoded
 from fieldcast.io.read.dialects import read_export
 from fieldcast.io.read.sources import File, check_bytes, check_document_bytes, check_rows
-from fieldcast.io.read.table import Table, clean_text
+from fieldcast.io.read.table import Table, clean_text, plain_name
 from fieldcast.options.reading import ReadOptions
 
 
@@ -58,21 +60,59 @@ def read_parquet(file: File) -> pd.DataFrame:
 
 
 def read_json(file: File, options: ReadOptions) -> pd.DataFrame:
-    """Read JSON that has an object on each line, or one array of objects."""
+    """Read JSON that has an object on each line, or a document with one array of objects."""
     check_document_bytes(file.source, file.size)
     with decoded(file, options) as text:
         content = text.read()
-    is_array = content.lstrip().startswith("[")
+    try:
+        arrays = _arrays_of_objects(json.loads(content))
+    except (ValueError, RecursionError):
+        arrays = None
+    if arrays is None or (not arrays and "\n" not in content.strip()):
+        return _flattened(_objects_by_line(file, content))
+    if len(arrays) != 1:
+        raise InputError(
+            f"{file.source}: this must have one array with an object for each row, and has "
+            f"{listed(list(arrays)) or 'none'}."
+        )
+    return _flattened(arrays.popitem()[1])
+
+
+def _objects_by_line(file: File, content: str) -> list[Any]:
     objects: list[Any] = []
-    for number, line in enumerate([content] if is_array else content.split("\n"), start=1):
+    for number, line in enumerate(content.split("\n"), start=1):
         try:
             found = json.loads(line) if line.strip() else {}
         except (ValueError, RecursionError):
             found = None
-        objects += found if is_array and found else [found]
-        if not all(isinstance(each, dict) for each in objects[number - 1 :]):
+        objects.append(found)
+        if not isinstance(found, dict):
             raise InputError(f"{file.source}, row {number}: this is not a JSON object. Correct it.")
-    return pd.DataFrame(objects)
+    return objects
+
+
+def _flattened(objects: list[Any]) -> pd.DataFrame:
+    """Return a row for each object, or for each timed object in an array within it.
+
+    The fields of inner objects are named by their paths.
+    """
+    for key, cell in objects[0].items():
+        if _arrays_of_objects(cell).get("") and TIME_NAMES & {*map(plain_name, cell[0])}:
+            inner = (
+                (each, _arrays_of_objects(each.pop(key, None)).get("", ())) for each in objects
+            )
+            return _flattened([outer | row for outer, rows in inner for row in rows])
+    is_nested = any(isinstance(cell, dict) for cell in objects[0].values())
+    return pd.json_normalize(objects) if is_nested else pd.DataFrame(objects)
+
+
+def _arrays_of_objects(part: Any, name: str = "") -> dict[str, list[Any]]:
+    """Return the outermost arrays of objects in a part of a document, by their paths."""
+    if isinstance(part, dict):
+        inner = (_arrays_of_objects(each, f"{name}/{key}") for key, each in part.items())
+        return {path: array for found in inner for path, array in found.items()}
+    is_rows = isinstance(part, list) and part and all(isinstance(each, dict) for each in part)
+    return {name: part} if is_rows else {}
 
 
 def open_folder(path: Path) -> Any:

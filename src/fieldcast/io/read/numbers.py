@@ -20,7 +20,7 @@ MISSING_WORDS = frozenset(
     ["", "na", "n/a", "n.a.", "#n/a", "<na>", "nan", "null", "none", "missing", "no data", "nodata"]
 ).union(
     ["-", "--", "---", "\N{EN DASH}", "\N{EM DASH}", ".", "?"],
-    ["#div/0!", "#value!", "#ref!", "#num!", "#name?"],
+    ["#div/0!", "#value!", "#ref!", "#num!", "#name?", "1.#qnan", "-1.#ind"],
 )
 MISSING_CODES = (
     -99999, -9999.9, -9999, -999.99, -999.9, -999, -200, -99.99, -99.9, -99, 9999, 9999.9, 99999,
@@ -142,7 +142,7 @@ def _read_text(
 def _is_label(words: "pd.Series[str]", values: Array) -> bool:
     """Say whether a column holds names or remarks, and not readings that are spelled oddly."""
     distinct = words.drop_duplicates()
-    is_decorated = distinct.str.fullmatch(r"\W*\d[\d.,]*\s*\D*").mean() > 0.5
+    is_decorated = distinct.str.fullmatch(r"\W*\d[\d.,]*\s*[^\d>]*").mean() > 0.5
     if is_decorated and (len(distinct) > 1 or len(words) == 1):
         return False
     count = np.isfinite(values).sum()
