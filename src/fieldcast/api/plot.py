@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING, Any
 import pandas as pd
 
 from fieldcast.api.explain import Explanation
+from fieldcast.api.functional_dybm import FunctionalDyBM, figure_of
 from fieldcast.api.multitask_gp import MultiTaskGP
 from fieldcast.data.errors import InputError
 from fieldcast.data.variables import is_wanted
@@ -31,7 +32,7 @@ def plot(
 
     Parameters
     ----------
-    result : table, Explanation or MultiTaskGP
+    result : table, Explanation, MultiTaskGP or FunctionalDyBM
         A long result of any verb, in any container, or a fitted model.
     variable : str, optional
         The variable to draw, in any spelling. The default is the first.
@@ -55,6 +56,8 @@ def plot(
     """
     from fieldcast.report.results import draw_result
 
+    if isinstance(result, FunctionalDyBM):
+        return figure_of(result)
     if isinstance(result, Explanation):
         return result.overview(_chosen(variable, list(result.summary["variables"]), "variable"))
     if isinstance(result, MultiTaskGP):
