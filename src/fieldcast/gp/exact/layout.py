@@ -8,7 +8,7 @@ import numpy as np
 
 from fieldcast.data.arrays import Array, Indices
 from fieldcast.gp.exact.points import Points, regular_step
-from fieldcast.gp.exact.tables import LagTable, Lattice, SiteLags
+from fieldcast.gp.exact.tables import ENTRIES_AT_ONCE, LagTable, Lattice, SiteLags
 from fieldcast.kernels.terms import Terms
 
 FEWEST_GROUPED = 2_000
@@ -45,12 +45,13 @@ class Layout(Protocol):
 class EveryPair:
     """A `Layout` that evaluates the kernel at each pair of points, in any number of dimensions."""
 
-    def __init__(self, rows: Points, columns: Points) -> None:
+    def __init__(self, rows: Points, columns: Points, is_fitted: bool = False) -> None:
         self._rows, self._columns = rows, columns
+        self._kept = list(self._blocks()) if is_fitted else None
 
     def matrix(self, terms: Terms) -> Array:
         matrix = np.empty((len(self._rows), len(self._columns)))
-        for tasks, cells, lags in self._blocks():
+        for tasks, cells, lags in self._kept or self._blocks():
             matrix[cells] = terms.pair(*tasks).table(lags)[0, 0]
             if self._rows is self._columns:
                 matrix[cells[::-1]] = matrix[cells]
@@ -58,7 +59,7 @@ class EveryPair:
 
     def gradient(self, terms: Terms, weights: Array) -> Terms:
         total = terms.zeros()
-        for tasks, cells, lags in self._blocks():
+        for tasks, cells, lags in self._kept or self._blocks():
             own = weights[cells]
             if self._rows is self._columns:
                 own += weights[cells[::-1]] * (cells[0] != cells[1])
@@ -71,11 +72,12 @@ class EveryPair:
             for second in np.unique(self._columns.tasks):
                 own = np.flatnonzero(self._rows.tasks == first)
                 theirs = np.flatnonzero(self._columns.tasks == second)
-                rows, columns = own.repeat(len(theirs)), np.tile(theirs, len(own))
-                if self._rows is self._columns:
-                    rows, columns = rows[rows >= columns], columns[rows >= columns]
-                lags = self._rows.inputs[rows] - self._columns.inputs[columns]
-                yield (first, second), (rows, columns), lags
+                for some in np.array_split(own, len(own) * len(theirs) // ENTRIES_AT_ONCE + 1):
+                    rows, columns = some.repeat(len(theirs)), np.tile(theirs, len(some))
+                    if self._rows is self._columns:
+                        rows, columns = rows[rows >= columns], columns[rows >= columns]
+                    lags = self._rows.inputs[rows] - self._columns.inputs[columns]
+                    yield (first, second), (rows, columns), lags
 
 
 class AllAtOnce:
@@ -140,7 +142,11 @@ class Layouts:
             return self._tabled(best, tasks)
         if terms.is_shared and len(self._rows) * len(self._columns) < FEWEST_GROUPED * tasks**2:
             return AllAtOnce(self._rows, self._columns, tasks)
-        return EveryPair(self._rows, self._columns)
+        return self._every_pair
+
+    @cached_property
+    def _every_pair(self) -> EveryPair:
+        return EveryPair(self._rows, self._columns, self._is_fitted)
 
     def _cost(self, terms: int, tasks: int, lags: int, stencil: int) -> float:
         """Return the cost of a table of so many lags, apart from that of its waves."""

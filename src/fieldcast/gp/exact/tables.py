@@ -11,7 +11,7 @@ from scipy import sparse
 from fieldcast.data.arrays import Array, Indices, Mask
 from fieldcast.gp.exact.points import Points
 from fieldcast.kernels.lattice import LatticeWaves
-from fieldcast.kernels.terms import Terms
+from fieldcast.kernels.terms import Terms, blas_product
 
 STENCIL = np.arange(-2, 4)
 TO_POWERS = np.linalg.inv(np.vander(STENCIL, increasing=True))
@@ -110,7 +110,10 @@ class Lattice(ListedLags):
             nodes = nodes * count + (whole - first)
             offsets = (offsets[:, None] * count + self._offsets).ravel().astype(np.int32)
             if between:
-                shares = np.vander(own - whole, len(STENCIL), increasing=True) @ TO_POWERS
+                powers = np.ones((len(STENCIL), len(own)))
+                for row in range(1, len(STENCIL)):  # far quicker than np.vander
+                    np.multiply(powers[row - 1], own - whole, out=powers[row])
+                shares = blas_product(powers.T, TO_POWERS)
                 weights = np.einsum("ci,cj->cij", weights, shares).reshape(len(signs), -1)
         return is_negative, np.asarray(nodes, np.int32)[:, None] + offsets, weights
 

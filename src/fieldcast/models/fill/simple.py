@@ -110,7 +110,7 @@ def _regression(values: Array, pairs: Pairs, row: int, times: Array, wanted: Ind
     residual, error = _bridge(values[row] - fitted, times, wanted, fades=True)
     # It is less sure beyond the values that it was fitted on, and without its best neighbours.
     beyond = np.sqrt(1 + EXTRAPOLATION * np.maximum(np.abs(scores[wanted]) - 1.5, 0) ** 2)
-    thinness = (np.median(support[shared]) / np.maximum(support[wanted], 1e-300)) ** 0.25
+    thinness = (np.median(support[shared]) / np.maximum(support[wanted], 1e-3)) ** 0.25
     centre = fitted[wanted] + residual
     return SimpleFill(
         np.nan_to_num(centre), np.where(np.isnan(centre), np.inf, error * beyond * thinness)
