@@ -58,7 +58,8 @@ def fill_record(record, model):
     """A screened record's one variable filled, as stations by steps, and its summary."""
     from fieldcast.analysis.inspection import describe_fills
     from fieldcast.data.estimates import Request
-    from fieldcast.models.fill.model import Gaps, fit_for
+    from fieldcast.models.fill.model import fit_for
+    from fieldcast.models.fill.target import Gaps
     from fieldcast.models.protocol import Choice
 
     (name,), gaps = record.variables, Gaps(record)

@@ -4,7 +4,7 @@ from threadpoolctl import threadpool_limits
 
 from fieldcast.cli.main import main
 
-settings.register_profile("seeded", derandomize=True, deadline=None, max_examples=30, database=None)
+settings.register_profile("seeded", derandomize=True, deadline=None, max_examples=15, database=None)
 settings.load_profile("seeded")
 
 

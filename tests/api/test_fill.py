@@ -20,7 +20,8 @@ from fieldcast.analysis.inspection import describe_fills
 from fieldcast.data.estimates import Request
 from fieldcast.data.simulate import simulate_network
 from fieldcast.models.fill import training
-from fieldcast.models.fill.model import Gaps, fit_for
+from fieldcast.models.fill.model import fit_for
+from fieldcast.models.fill.target import Gaps
 from fieldcast.models.protocol import Choice
 from fieldcast.screening.screen import screen
 

@@ -119,7 +119,7 @@ def test_readings_that_are_taken_out_do_not_come_back_from_the_model(filler):
 
 
 def test_a_new_station_is_fitted_with_its_neighbours_and_moves_no_earlier_fill(fits, monkeypatch):
-    monkeypatch.setattr(fill_model, "NEIGHBOURS", 4)
+    monkeypatch.setattr("fieldcast.models.fill.groups.NEIGHBOURS", 4)
     known = Filler().fit(wide(SEEN[:7, :OLD]))
     table = known.fill(wide(SEEN), draws=2)
     assert fits == [7, 5]

@@ -172,6 +172,7 @@ def test_local_workers_listen_on_loopback_alone(tmp_path):
     assert_as_alone(tmp_path / "out")
 
 
+@pytest.mark.slow
 def test_a_killed_worker_loses_nothing_and_folds_agree(tmp_path):
     bad = NETWORKS["East"].assign(network="bad", pm25=5.0)
     pd.concat([ARCHIVE, bad]).to_parquet(source := tmp_path / "archive.parquet")

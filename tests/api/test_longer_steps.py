@@ -76,7 +76,7 @@ def test_tips_of_a_bucket_are_added_as_they_come():
     assert fieldcast.fill(tips, step="1d", reject="none")["value"].sum() == pytest.approx(60)
 
 
-@pytest.mark.parametrize("day", [20, 39])
+@pytest.mark.parametrize("day", [20, pytest.param(39, marks=pytest.mark.slow)])
 def test_a_day_with_only_its_night_is_estimated(day):
     whole = ozone()
     truth = whole["o3"][24 * day :][:24].mean()

@@ -84,7 +84,7 @@ def test_a_clone_has_the_options_and_no_fit():
 def test_many_readings_in_a_plane_go_to_vecchias_solver(monkeypatch):
     monkeypatch.setattr("fieldcast.gp.exact.estimator.MOST_EXACT", 500)
     monkeypatch.setattr("fieldcast.api.multitask_settings.LARGEST_BLOCK", 500)
-    monkeypatch.setattr("fieldcast.gp.vecchia.in_space.FITTED_BLOCKS", 2)
+    monkeypatch.setattr("fieldcast.gp.vecchia.in_space.FEWEST_SETS", 2)
     x = np.indices((30, 30)).reshape(2, -1).T * [1, 1000]
     truth = np.sin(x[:, 0] / 4) * np.cos(x[:, 1] / 6000)
     seen, y = (

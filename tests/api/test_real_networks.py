@@ -15,6 +15,7 @@ DATA = Path(__file__).parents[3] / "shared" / "data"
 pytestmark = pytest.mark.skipif(not DATA.is_dir(), reason="the real networks are not at hand")
 
 
+@pytest.mark.slow
 def test_aqi36_error_and_coverage():
     table = pd.read_parquet(DATA / "aqi36/readings.parquet")
     filled = fieldcast.fill(table[~table["hidden"]], stations=DATA / "aqi36/stations.csv")
@@ -25,6 +26,7 @@ def test_aqi36_error_and_coverage():
     assert 0.87 <= cells["pm25"].between(cells["lower"], cells["upper"]).mean() <= 0.93
 
 
+@pytest.mark.slow
 def test_a_century_of_months():
     description = fieldcast.inspect(DATA / "colorado_tmax/readings.parquet")
     assert (description["step"], description["steps"]) == ("1 month", 1236)

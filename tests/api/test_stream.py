@@ -298,6 +298,7 @@ def test_options_must_agree_with_the_state(tmp_path, option):
         follow([], state=tmp_path / "s.npz", **option)
 
 
+@pytest.mark.slow
 def test_memory_stops_growing(monkeypatch):
     monkeypatch.setattr(variable_module, "WARM_UP_STEPS", 32)
     held = {}

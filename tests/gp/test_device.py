@@ -52,6 +52,7 @@ def test_each_iteration_of_the_grid_solver_agrees(calls, monkeypatch, coupling, 
 @pytest.mark.parametrize(
     ("stations", "steps"), [(4, {"_solve"}), (2, {"cholesky", "lower_inverse", "whitened"})]
 )
+@pytest.mark.slow
 def test_a_whole_fill_agrees(calls, stations, steps):
     frame = wide(simulated(stations, 110 if stations > 3 else 40, seed=2)[0] - 30)
     usual = fieldcast.fill(frame)

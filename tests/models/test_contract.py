@@ -11,7 +11,7 @@ from helpers import read
 import fieldcast
 from fieldcast.data.estimates import COLUMNS, Request
 from fieldcast.data.places import Places
-from fieldcast.models.fill.model import Gaps
+from fieldcast.models.fill.target import Gaps
 from fieldcast.models.forecast.layout import Leads
 from fieldcast.models.map.model import MapTarget
 from fieldcast.models.protocol import Choice

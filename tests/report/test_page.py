@@ -170,6 +170,7 @@ def test_a_stream_reports_on_its_last_steps(tmp_path, monkeypatch, capfd):
 
 
 @pytest.mark.parametrize(("stations", "variables"), [(36, 1), (36, 8), (600, 1)])
+@pytest.mark.slow
 def test_a_page_stays_under_10_mb_with_the_least_compressible_readings(
     tmp_path, stations, variables
 ):

@@ -130,6 +130,7 @@ def test_live_steps_are_flushed_and_the_state_has_one_writer(tmp_path, run):
     assert Forecaster.load(state).predict()["station"].tolist() == ["=a"]
 
 
+@pytest.mark.slow
 def test_after_kills_a_replay_gives_the_unbroken_forecasts(tmp_path):
     readings, state = tmp_path / "readings.csv", tmp_path / "state.npz"
     pd.merge(*network(3, 700)).replace("sim1", "=1+1").to_csv(readings, index=False)

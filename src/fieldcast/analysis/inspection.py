@@ -12,7 +12,8 @@ from fieldcast.data.gaps import runs, within_span
 from fieldcast.data.places import known_positions
 from fieldcast.data.rejection import flagged_as
 from fieldcast.models.fill.gap_model import Fills, GapModel
-from fieldcast.models.fill.model import FillModel, Gaps
+from fieldcast.models.fill.model import FillModel
+from fieldcast.models.fill.target import Gaps
 from fieldcast.screening.screen import ScreenedRecord
 from fieldcast.screening.spells import Spell, count_flags, untested
 

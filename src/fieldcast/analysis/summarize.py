@@ -19,7 +19,8 @@ from fieldcast.data.record import Record
 from fieldcast.data.timegrid import DAY
 from fieldcast.data.wording import counted
 from fieldcast.models.fill.gathered import gathered_draws, gathered_prediction
-from fieldcast.models.fill.model import Gaps, check_fillable, fit_for
+from fieldcast.models.fill.model import check_fillable, fit_for
+from fieldcast.models.fill.target import Gaps
 from fieldcast.models.protocol import Choice
 from fieldcast.options.verbs import SummarizeOptions
 from fieldcast.screening.screen import ScreenedRecord

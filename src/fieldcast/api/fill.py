@@ -28,7 +28,8 @@ from fieldcast.io.write.files import SERIES_SUFFIXES
 from fieldcast.io.write.tables import check_wide
 from fieldcast.models.fill.gathered import gathered_draws, gathered_prediction
 from fieldcast.models.fill.history import columns_in, overlay
-from fieldcast.models.fill.model import FillModel, Gaps, check_fillable
+from fieldcast.models.fill.model import FillModel, check_fillable
+from fieldcast.models.fill.target import Gaps
 from fieldcast.models.protocol import Choice
 from fieldcast.models.registry import model_class
 from fieldcast.options.reading import RecordOptions

@@ -14,7 +14,8 @@ from fieldcast.data.estimates import Request
 from fieldcast.data.record import Grid, Record, check_size
 from fieldcast.data.rejection import Rejection
 from fieldcast.data.timegrid import Step, find_grid
-from fieldcast.models.fill.model import FillModel, Gaps
+from fieldcast.models.fill.model import FillModel
+from fieldcast.models.fill.target import Gaps
 from fieldcast.models.protocol import Choice
 from fieldcast.models.registry import model_class
 from fieldcast.options.shared import check_seed

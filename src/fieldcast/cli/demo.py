@@ -15,7 +15,8 @@ from fieldcast.data.progress import Progress
 from fieldcast.data.simulate import simulate_network
 from fieldcast.io.write.files import write_table
 from fieldcast.io.write.tables import long_table, readings_table, stations_table
-from fieldcast.models.fill.model import Gaps, fit_for
+from fieldcast.models.fill.model import fit_for
+from fieldcast.models.fill.target import Gaps
 from fieldcast.models.protocol import Choice
 from fieldcast.options.verbs import FillOptions
 from fieldcast.report.results import draw_fill

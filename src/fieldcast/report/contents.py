@@ -18,7 +18,8 @@ from fieldcast.data.estimates import Estimates, Request
 from fieldcast.data.places import overview_grid
 from fieldcast.data.progress import Progress, Share, in_turn, split_progress, without_name
 from fieldcast.data.record import Record
-from fieldcast.models.fill.model import Gaps, check_fillable, fit_for
+from fieldcast.models.fill.model import check_fillable, fit_for
+from fieldcast.models.fill.target import Gaps
 from fieldcast.models.map.model import MapTarget, map_steps
 from fieldcast.models.protocol import Choice
 from fieldcast.options.verbs import BacktestOptions

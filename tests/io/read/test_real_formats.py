@@ -73,6 +73,7 @@ def test_a_station_that_moved_is_where_it_was_at_the_time():
 
 
 @pytest.mark.parametrize("name", ["cpcb_bwssb.xlsx", "openaq_explorer_irregular.csv"])
+@pytest.mark.slow
 def test_a_stream_ends_with_the_files_own_forecast(name):
     with (FOLDER / name).open("rb") as file:
         command = [sys.executable, "-m", "fieldcast", "stream", "--variable", "pm25"]

@@ -161,6 +161,7 @@ def test_the_imputer_fills_one_row_from_what_it_was_fitted_on():
 
 
 @pytest.mark.filterwarnings("ignore::sklearn.exceptions.SkipTestWarning")
+@pytest.mark.slow
 def test_the_imputer_passes_scikit_learns_checks():
     results = check_estimator(fieldcast.Imputer(), on_fail=None)
     assert len(results) > 30

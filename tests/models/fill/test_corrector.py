@@ -15,7 +15,8 @@ from fieldcast.models.fill import perceptron
 from fieldcast.models.fill.companions import choose_companions
 from fieldcast.models.fill.features import Cells
 from fieldcast.models.fill.holdout import choose_holdout
-from fieldcast.models.fill.model import Gaps, fit_for
+from fieldcast.models.fill.model import fit_for
+from fieldcast.models.fill.target import Gaps
 from fieldcast.models.protocol import Choice
 from fieldcast.screening.screen import screen
 
@@ -103,6 +104,7 @@ def filled(model="auto", **others):
     return np.abs(value - FINE), (lower <= FINE) & (upper >= FINE), gaps, account
 
 
+@pytest.mark.slow
 def test_a_twin_sensors_exact_fills_are_left_alone():
     truth, coarse = (each[[0, 0, 1, 2, 3]] for each in (FINE, COARSE))
     seen = with_blocks_hidden(truth, 0.15, 20)

@@ -19,8 +19,9 @@ from fieldcast.data.places import distances_km
 from fieldcast.data.progress import Share, ignore_progress, split_progress, without_name
 from fieldcast.data.record import Record
 from fieldcast.models.fill.holdout import FEWEST_OWN_GAPS, choose_holdout, made_up_gaps
-from fieldcast.models.fill.model import Gaps, fit_for
+from fieldcast.models.fill.model import fit_for
 from fieldcast.models.fill.simple import best_neighbour_regression
+from fieldcast.models.fill.target import Gaps
 from fieldcast.models.protocol import Choice
 from fieldcast.screening.screen import ScreenedRecord, screen
 

@@ -13,14 +13,16 @@ from fieldcast.gp.vecchia.blocks import Block
 from fieldcast.kernels.spectral import Kernel
 from fieldcast.kernels.sums import Sum
 
-NEAR_READINGS, MARGIN = 300, 3.0
+NEAR_READINGS, MARGIN = 450, 4.5
 """A box is halved until one of `MARGIN` times its volume holds no more readings than this."""
-FAR_READINGS = 300
-THINNING = 4
+FAR_READINGS = 400
+THINNING = 2
 """Each sample of a task's readings has this many times fewer than the one before."""
+SMALLEST_SAMPLE = 8
 SMALLEST_BOX = 1e-5
 """Of the whole range. Readings that are closer than this repeat each other."""
-FITTED_BLOCKS, FITTED_READINGS = 12, 300
+FEWEST_SETS, MOST_SETS, FITTED_READINGS = 8, 36, 300
+"""Between these limits, the sets of a fit hold a tenth of the readings."""
 
 
 class SpaceBlocks:
@@ -38,7 +40,7 @@ class SpaceBlocks:
             own = rng.permutation(np.flatnonzero(points.tasks == task))
             while True:
                 self._samples.append((own, KDTree(self._places[own])))
-                if len(own := own[: len(own) // THINNING]) < THINNING**2:
+                if len(own := own[: len(own) // THINNING]) < SMALLEST_SAMPLE:
                     break
 
     def split(self, new: Points) -> Iterator[Block]:
@@ -67,7 +69,8 @@ class SpaceBlocks:
 
     def sampled(self) -> list[tuple[int, Indices]]:
         """Each set has readings at every scale around one place, and counts as independent."""
-        centres = np.random.default_rng(0).choice(self._places, FITTED_BLOCKS)
+        count = np.clip(len(self._places) // (10 * FITTED_READINGS), FEWEST_SETS, MOST_SETS)
+        centres = np.random.default_rng(0).choice(self._places, count)
         return [(1, self._nearest(centre[None], FITTED_READINGS)) for centre in centres]
 
     def matrix(self, rows: Points, columns: Points) -> Array:

@@ -8,7 +8,8 @@ import numpy as np
 from fieldcast.data.arrays import Array, Indices
 from fieldcast.data.estimates import Block, Distribution, Evaluation, Prediction
 from fieldcast.data.transforms import wrap_degrees
-from fieldcast.models.fill.model import FillModel, Gaps, StepDraws
+from fieldcast.models.fill.model import FillModel, StepDraws
+from fieldcast.models.fill.target import Gaps
 from fieldcast.screening.screen import ScreenedRecord
 
 DRAWS = 200

@@ -1,6 +1,6 @@
 """The fill model of a whole network. It keeps its fills, so a longer record does not move them."""
 
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 from itertools import product
@@ -12,7 +12,6 @@ from threadpoolctl import threadpool_limits
 from fieldcast.data.arrays import Array, Indices, Mask
 from fieldcast.data.errors import InputError
 from fieldcast.data.estimates import Block, Prediction
-from fieldcast.data.gaps import gap_durations, gap_lengths, within_span
 from fieldcast.data.places import Places
 from fieldcast.data.progress import Progress, Share, in_turn, split_progress
 from fieldcast.data.record import Grid, Record
@@ -28,6 +27,7 @@ from fieldcast.models.fill.groups import groups, with_neighbours
 from fieldcast.models.fill.history import Overlay, columns_in, overlay
 from fieldcast.models.fill.limits import common_shares, within_limits
 from fieldcast.models.fill.solvers import choose_solver
+from fieldcast.models.fill.target import Gaps
 from fieldcast.models.fill.training import fit_gap_model
 from fieldcast.models.protocol import Choice
 from fieldcast.models.registry import model_class
@@ -37,48 +37,6 @@ MOST_CELLS_IN_VARIABLE = 20_000_000
 CELLS_AT_ONCE = 200_000
 DRAWN_AT_ONCE = 20_000_000
 OUTGROWN = 3
-
-
-@dataclass(frozen=True)
-class Gaps:
-    """What to fill: the gaps of a record, less those that the user wants left empty."""
-
-    record: ScreenedRecord
-    max_gap: int | str | None = None
-    within_span: bool = False
-    only: Sequence[str] | None = None
-    """The variables to fill, if not all. The others may still help them."""
-
-    @property
-    def names(self) -> Sequence[str]:
-        return list(self.record.variables) if self.only is None else self.only
-
-    def too_long(self, name: str) -> Mask:
-        """Mark the cells of gaps that are longer than `max_gap`, or that lie between campaigns."""
-        record, steps = self.record, self.record.whole_steps
-        observed = record.steps_with(np.isfinite(record.values[name]))
-        if self.max_gap is None:
-            too_long = np.zeros(observed.shape, bool)
-        elif record.is_regular or str(self.max_gap).strip().isdecimal():
-            too_long = gap_lengths(~observed) > steps.step.steps_in(self.max_gap)
-        else:
-            seconds = np.asarray((record.times - record.times[0]).total_seconds())
-            too_long = gap_durations(observed, seconds) > Step.parse("1s").steps_in(self.max_gap)
-        return record.cells_of(too_long) | self._between_campaigns
-
-    @cached_property
-    def _between_campaigns(self) -> Mask:
-        return between_campaigns(self.record.grid)
-
-    def listed(self, name: str) -> Mask:
-        """Mark the cells that the result has a row for."""
-        record, observed = self.record, np.isfinite(self.record.as_read.values[name])
-        if not self.within_span:
-            return np.ones(observed.shape, bool)
-        return record.cells_of(record.steps_with(within_span(observed)))
-
-    def wanted(self, name: str) -> Mask:
-        return np.isnan(self.record.values[name]) & self.listed(name) & ~self.too_long(name)
 
 
 @dataclass(frozen=True)
