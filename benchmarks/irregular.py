@@ -13,7 +13,7 @@ from fieldcast.data.simulate import simulate_network
 from fieldcast.gp.exact.fit import ExactFit, Recipe
 from fieldcast.gp.exact.points import Points
 from fieldcast.gp.exact.posterior import ExactPosterior
-from fieldcast.gp.vecchia import VecchiaPosterior
+from fieldcast.gp.vecchia.posterior import VecchiaPosterior
 
 START, SUBSET = pd.Timestamp("2020-01-01"), 5_000
 

@@ -78,13 +78,13 @@ def main():
         cells = (
             test.merge(kept)
             .merge(refit[[*keys, "value"]], on=keys, suffixes=("", "_refit"))
-            .dropna()
+            .dropna(subset=["value", "value_refit"])
         )
         ours, theirs, straight = (
             (cells[column] - cells[variable]).abs().mean()
             for column in ("value", "value_refit", "line")
         )
-        earlier = first.query("not observed").dropna().merge(kept, on=keys)
+        earlier = first.query("not observed").dropna(subset="value").merge(kept, on=keys)
         print_row(
             f"{network} {variable}",
             f"{refit_seconds[0]:.1f}",

@@ -27,7 +27,7 @@ from fieldcast.io.read.record import Data, read
 from fieldcast.io.write.files import SERIES_SUFFIXES
 from fieldcast.io.write.tables import check_wide
 from fieldcast.models.fill.gathered import gathered_draws, gathered_prediction
-from fieldcast.models.fill.history import columns_in, overlay
+from fieldcast.models.fill.history import columns_in
 from fieldcast.models.fill.model import FillModel, check_fillable
 from fieldcast.models.fill.target import Gaps
 from fieldcast.models.protocol import Choice
@@ -106,8 +106,8 @@ def read_for(
     record = read(data, options, saved.conventions, saved.part)
     record = replace(record, rejection=saved.rejection.continued_by(record.rejection))
     # A few new readings are judged together with the model's, as alone they would show no fault.
-    grid = overlay(saved.grid, record.grid).grid
-    whole = replace(saved, grid=grid, rejection=record.rejection).screened
+    whole = saved.holding(record).screened
+    grid = whole.grid
     return whole.within(
         record, np.ix_(grid.rows_of(record.stations), columns_in(grid, record.grid))
     )

@@ -38,6 +38,8 @@ class ScreenedRecord(Record):
     """For each variable, the stations that get no estimates, each with the reason."""
     neighbour_tests: Mapping[str, NeighbourTest] = field(default_factory=dict)
     """They are made on a grid only, as is the test for spikes."""
+    among: "ScreenedRecord | None" = None
+    """The larger record that it was screened `within`, if any."""
 
     def usable(self, name: str) -> Mask:
         """Mark the stations whose readings of a variable can be modelled."""
@@ -123,7 +125,15 @@ class ScreenedRecord(Record):
     def within(self, record: Record, cells: tuple[Array, ...]) -> "ScreenedRecord":
         """Give this screening's verdicts to a record whose readings are these cells of its grid."""
         flags = {name: self.flags[name][cells] for name in record.variables}
-        return replace(screen(record), flags=flags, source=_without_rejected(record, flags))
+        is_whole = (record.stations, len(record.times), *flags) == (
+            self.stations,
+            len(self.times),
+            *self.flags,
+        )
+        notes = (*record.notes, *unmatched_notes(record))
+        facts = _facts(record) | {"variables": self.variables, "notes": notes}
+        own = replace(self, **facts, as_read=record) if is_whole else screen(record)
+        return replace(own, flags=flags, source=_without_rejected(record, flags), among=self)
 
 
 def screen(record: Record, *, is_continuation: bool = False) -> ScreenedRecord:
@@ -144,7 +154,7 @@ def screen(record: Record, *, is_continuation: bool = False) -> ScreenedRecord:
         is_sound = np.isfinite(values) & ~record.rejection.rejected(flags[name])
         is_sound &= ~flagged_as(flags[name], "code", "impossible", "frozen")
         unusable[name] = {} if is_continuation else _unusable(source, name, is_sound)
-    facts: dict[str, Any] = {each.name: getattr(record, each.name) for each in fields(Record)} | {
+    facts = _facts(record) | {
         "source": _without_rejected(record, flags),
         "variables": variables,
         "notes": (*record.notes, *([] if is_continuation else unmatched_notes(record))),
@@ -157,6 +167,10 @@ def screen(record: Record, *, is_continuation: bool = False) -> ScreenedRecord:
 def is_forecastable(name: str) -> bool:
     """Judge a stream's variable by its name alone, as its first reading says nothing more."""
     return family_of(name) != "direction"
+
+
+def _facts(record: Record) -> dict[str, Any]:
+    return {each.name: getattr(record, each.name) for each in fields(Record)}
 
 
 def _flag_grid(values: Array, variable: Variable) -> tuple[Array, Variable, NeighbourTest]:

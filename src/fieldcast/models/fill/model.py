@@ -114,7 +114,15 @@ class FillModel:
         """Return a model that also holds this record, and fills for its gaps."""
         if record is self._given:
             return self
-        joined = overlay(self.grid, record.as_read.grid)
+        model = self.holding(record.as_read)
+        if record.among:  # which `holding` has given already, and is slow to make again
+            model.screened = record.among
+        model._estimate_new_gaps(record, only_for, progress)
+        return model
+
+    def holding(self, record: Record) -> "FillModel":
+        """Return a model that also holds this record's readings, but has no new fills yet."""
+        joined = overlay(self.grid, record.grid)
         units = record.conventions.units | self.conventions.units
         parts = {
             name: [_moved(part, name, joined) for part in own] for name, own in self.parts.items()
@@ -123,7 +131,6 @@ class FillModel:
         model = replace(self, grid=joined.grid, conventions=conventions, parts=parts)
         model.kinds = record.given_kinds | self.kinds
         model.rejection = self.rejection.continued_by(record.rejection)
-        model._estimate_new_gaps(record, only_for, progress)
         return model
 
     def predict(self, target: Gaps, progress: Progress | None = None) -> Prediction:
