@@ -131,7 +131,7 @@ class ScreenedRecord(Record):
             *self.flags,
         )
         notes = (*record.notes, *unmatched_notes(record))
-        facts = _facts(record) | {"variables": self.variables, "notes": notes}
+        facts = _facts(record, variables=self.variables, notes=notes)
         own = replace(self, **facts, as_read=record) if is_whole else screen(record)
         return replace(own, flags=flags, source=_without_rejected(record, flags), among=self)
 
@@ -154,11 +154,10 @@ def screen(record: Record, *, is_continuation: bool = False) -> ScreenedRecord:
         is_sound = np.isfinite(values) & ~record.rejection.rejected(flags[name])
         is_sound &= ~flagged_as(flags[name], "code", "impossible", "frozen")
         unusable[name] = {} if is_continuation else _unusable(source, name, is_sound)
-    facts = _facts(record) | {
-        "source": _without_rejected(record, flags),
-        "variables": variables,
-        "notes": (*record.notes, *([] if is_continuation else unmatched_notes(record))),
-    }
+    notes = (*record.notes, *([] if is_continuation else unmatched_notes(record)))
+    facts = _facts(
+        record, source=_without_rejected(record, flags), variables=variables, notes=notes
+    )
     return ScreenedRecord(
         **facts, as_read=record, flags=flags, unusable=unusable, neighbour_tests=tests
     )
@@ -169,8 +168,8 @@ def is_forecastable(name: str) -> bool:
     return family_of(name) != "direction"
 
 
-def _facts(record: Record) -> dict[str, Any]:
-    return {each.name: getattr(record, each.name) for each in fields(Record)}
+def _facts(record: Record, **changes: Any) -> dict[str, Any]:
+    return {each.name: getattr(record, each.name) for each in fields(Record)} | changes
 
 
 def _flag_grid(values: Array, variable: Variable) -> tuple[Array, Variable, NeighbourTest]:
