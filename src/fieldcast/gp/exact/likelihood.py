@@ -37,7 +37,7 @@ class Likelihood:
     ) -> None:
         runs = np.array_split(points.order(), -(-len(values) // LARGEST_BLOCK))
         self._blocks = [
-            (sign, points[chosen], values[chosen], dict[int, Layouts]())
+            (sign, points[chosen], values[chosen], list[Layouts]())
             for sign, chosen in blocks or [(1, each) for each in runs]
         ]
 
@@ -57,10 +57,8 @@ class Likelihood:
         terms = [multiply_out(each.components) for each in kernels]
         loss, by_noise, by_terms = 0.0, np.zeros(len(noise)), [each.zeros() for each in terms]
         for sign, points, values, known in self._blocks:
-            parts = [
-                (known.setdefault(number, Layouts(points, points, True)).suiting(each), each)
-                for number, each in enumerate(terms)
-            ]
+            known.extend(Layouts(points, points, True) for _ in terms[len(known) :])
+            parts = [(own.suiting(each), each) for own, each in zip(known, terms, strict=False)]
             factor = factorise(partial(summed_matrix, parts), points.noise_variances(noise))
             weights = blas.dtrsv(factor, blas.dtrsv(factor, values, lower=1), lower=1, trans=1)
             loss += sign * negative_log_density(factor, values, weights)
