@@ -64,7 +64,7 @@ def test_fills_beat_the_baselines_and_intervals_cover(stations, steps, coupling)
 def test_order_layout_and_cores_change_nothing(filled, monkeypatch):
     frame = long(SEEN, "pm25").sample(frac=1, random_state=0)
     before = frame.copy()
-    monkeypatch.setattr("fieldcast.gp.device.FEWEST_CELLS", 0)  # the first fill had one thread
+    monkeypatch.setattr("fieldcast.data.threads.FEWEST_CELLS", 0)  # the first fill had one thread
     pd.testing.assert_frame_equal(fieldcast.fill(frame), filled, check_exact=True)
     pd.testing.assert_frame_equal(frame, before)
     pd.testing.assert_frame_equal(fieldcast.fill(frame.dropna()), filled, check_exact=True)

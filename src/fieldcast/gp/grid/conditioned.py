@@ -8,7 +8,7 @@ import numpy as np
 from scipy import fft
 
 from fieldcast.data.arrays import Array, Mask
-from fieldcast.gp.device import in_parallel
+from fieldcast.data.threads import in_parallel
 from fieldcast.gp.grid.coupled import CoupledSpectrum
 from fieldcast.gp.grid.posterior import Effort, Posterior
 from fieldcast.gp.grid.shared import SharedSpectrum

@@ -7,7 +7,7 @@ import numpy as np
 from scipy import linalg
 
 from fieldcast.data.arrays import Array, Indices
-from fieldcast.gp.device import in_parallel
+from fieldcast.data.threads import in_parallel
 from fieldcast.gp.exact.likelihood import Likelihood, factorise, whiten
 from fieldcast.gp.exact.points import Points
 from fieldcast.gp.network import Process

@@ -7,8 +7,8 @@ from functools import partial
 import numpy as np
 
 from fieldcast.data.arrays import Array, Mask
+from fieldcast.data.threads import in_parallel
 from fieldcast.data.transforms import Transform
-from fieldcast.gp.device import in_parallel
 from fieldcast.gp.grid.model import GridGP
 from fieldcast.gp.network import Moments
 from fieldcast.models.fill.companions import (

@@ -11,9 +11,9 @@ from fieldcast.data.arrays import Array, Mask
 from fieldcast.data.estimates import significant_decimals
 from fieldcast.data.gaps import gap_lengths, runs
 from fieldcast.data.progress import Share
+from fieldcast.data.threads import in_parallel
 from fieldcast.data.transforms import Transform, candidate_transforms
 from fieldcast.data.variables import Bounds, Variable
-from fieldcast.gp.device import in_parallel
 from fieldcast.gp.direction import DirectionGP
 from fieldcast.gp.grid.model import GridGP
 from fieldcast.gp.network import Builder, NetworkGP

@@ -11,9 +11,9 @@ import numpy as np
 from fieldcast.data.arrays import Array, Indices
 from fieldcast.data.estimates import Block, Distribution, Evaluation
 from fieldcast.data.places import Places, distances_km
+from fieldcast.data.threads import in_parallel
 from fieldcast.data.transforms import Transform, candidate_transforms
 from fieldcast.data.variables import Bounds
-from fieldcast.gp.device import in_parallel
 from fieldcast.gp.field import Field, fit_field
 from fieldcast.gp.grid.model import GridGP
 from fieldcast.kernels.spatial import Locations
