@@ -209,6 +209,10 @@ class Record:
     """The longer steps that results are to be given in, if the grid's steps are only parts."""
     rejection: Rejection = field(default_factory=Rejection)
     """Which readings the user wants screening to reject."""
+    named_drivers: tuple[str, ...] = ()
+    """The variables and calendars that the option `driver` names."""
+    driver_record: "Record | None" = None
+    """The variables that were read only as drivers, at their own stations and steps."""
 
     @classmethod
     def of(cls, source: Grid | Rows, conventions: Conventions | None = None, **facts: Any) -> Self:
@@ -324,7 +328,14 @@ class Record:
         """Return a record of other readings of these variables. It has not been screened."""
         variables = {name: self.variables.get(name, Variable(name)) for name in source.values}
         return Record(
-            source, variables, self.stamps, self.notes, self.covariates, rejection=self.rejection
+            source,
+            variables,
+            self.stamps,
+            self.notes,
+            self.covariates,
+            rejection=self.rejection,
+            named_drivers=self.named_drivers,
+            driver_record=self.driver_record,
         )
 
     def with_values(self, values: Mapping[str, Array]) -> "Record":

@@ -174,3 +174,13 @@ class RecordOptions(ReadOptions):
         convert=_check_kinds,
         panel="Reading",
     )
+
+
+@dataclass(frozen=True, kw_only=True)
+class WithDrivers(Options):
+    driver: Sequence[str] = option(
+        (),
+        "A variable that helps the others and is known ahead, or holidays like holidays:AU-VIC.",
+        typed_as=list[str],
+        convert=as_texts,
+    )

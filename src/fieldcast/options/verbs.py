@@ -12,7 +12,7 @@ from typing import Any
 from fieldcast.data.errors import InputError
 from fieldcast.models.registry import KERNELS, TASKS, check_model, model_names
 from fieldcast.options.declare import option
-from fieldcast.options.reading import PathOrFrame, RecordOptions, as_texts
+from fieldcast.options.reading import PathOrFrame, RecordOptions, WithDrivers, as_texts
 from fieldcast.options.shared import (
     CellOptions,
     ClusterOptions,
@@ -73,7 +73,7 @@ class InspectOptions(WithReport, RecordOptions):
 
 
 @dataclass(frozen=True, kw_only=True)
-class FillOptions(WithDevice, CellOptions):
+class FillOptions(WithDrivers, WithDevice, CellOptions):
     output: FilePath | None = written_path("A .csv, .tsv, .parquet, .xlsx or .nc file to write.")
     draws: int = option(0, "Add this many joint samples of the gaps, as columns.")
     max_gap: int | str | None = option(None, "Leave longer holes empty: steps, or like 6h or 2d.")
@@ -96,7 +96,7 @@ class FillOptions(WithDevice, CellOptions):
 
 
 @dataclass(frozen=True, kw_only=True)
-class ForecastOptions(CellOptions):
+class ForecastOptions(WithDrivers, CellOptions):
     output: FilePath | None = written_path("A .csv, .tsv, .parquet, .xlsx or .nc file to write.")
     horizon: int | str = _horizon(1)
     model: str = _model("forecast", "The default, or a model of the DyBM paper.")
@@ -128,7 +128,7 @@ class MapOptions(WithDevice, CellOptions):
 
 
 @dataclass(frozen=True, kw_only=True)
-class StreamOptions(EstimateOptions):
+class StreamOptions(WithDrivers, EstimateOptions):
     """An option that is left out comes from the state, if there is one."""
 
     state: FilePath | None = written_path("Resume from this file, and keep it up to date.")
@@ -157,7 +157,7 @@ class ExplainOptions(WithDevice, WithIntervals, RecordOptions):
 
 
 @dataclass(frozen=True, kw_only=True)
-class SummarizeOptions(WithDevice, WithLimit, EstimateOptions):
+class SummarizeOptions(WithDrivers, WithDevice, WithLimit, EstimateOptions):
     output: FilePath | None = written_path("A .csv, .tsv, .parquet or .xlsx file to write.")
     period: str = option("year", "The calendar's period.", choices=("day", "month", "year"))
     daily: str = option(
@@ -191,7 +191,7 @@ class SummarizeOptions(WithDevice, WithLimit, EstimateOptions):
 
 
 @dataclass(frozen=True, kw_only=True)
-class BacktestOptions(ClusterOptions, WithDevice, EstimateOptions):
+class BacktestOptions(WithDrivers, ClusterOptions, WithDevice, EstimateOptions):
     output: FilePath | None = written_path("A .csv, .tsv, .parquet or .xlsx file to write.")
     task: str = option("fill", "What to test.", choices=TASKS)
     model: Sequence[str] = option(
@@ -211,6 +211,8 @@ class BacktestOptions(ClusterOptions, WithDevice, EstimateOptions):
         super().__post_init__()
         if self.horizon is not None and self.task != "forecast":
             raise InputError("`horizon` goes with `task='forecast'`.")
+        if self.driver and self.task == "map":
+            raise InputError("`driver` goes with `task='fill'` or `task='forecast'`.")
         if self.blocks and self.task != "map":
             raise InputError("`blocks` goes with `task='map'`.")
         least, most = FEWEST_FOLDS[self.task], MOST_FOLDS[self.task]

@@ -158,6 +158,8 @@ def screen(record: Record, *, is_continuation: bool = False) -> ScreenedRecord:
     facts = _facts(
         record, source=_without_rejected(record, flags), variables=variables, notes=notes
     )
+    if record.driver_record and not isinstance(record.driver_record, ScreenedRecord):
+        facts["driver_record"] = screen(record.driver_record, is_continuation=is_continuation)
     return ScreenedRecord(
         **facts, as_read=record, flags=flags, unusable=unusable, neighbour_tests=tests
     )

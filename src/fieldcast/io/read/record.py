@@ -8,6 +8,7 @@ import pandas as pd
 
 from fieldcast.data.clock import Clock
 from fieldcast.data.errors import InputError
+from fieldcast.data.holidays import is_calendar
 from fieldcast.data.places import Places
 from fieldcast.data.record import Record
 from fieldcast.data.timegrid import Step, find_times
@@ -15,6 +16,7 @@ from fieldcast.data.variables import Conventions
 from fieldcast.io.read.alignment import round_step, usual_spacing
 from fieldcast.io.read.assemble import assemble
 from fieldcast.io.read.columns import LATITUDE
+from fieldcast.io.read.drivers import check_drivers, kinds_in, split_sheets, with_driver_record
 from fieldcast.io.read.entries import Sheet, read_sheet
 from fieldcast.io.read.exclusions import with_rejection
 from fieldcast.io.read.flags import without_estimates
@@ -27,7 +29,7 @@ from fieldcast.io.read.rows import assemble_rows, has_moving_sensors
 from fieldcast.io.read.sources import is_url
 from fieldcast.io.read.table import NotReadings, Table
 from fieldcast.io.read.ungathered import without_failures
-from fieldcast.options.reading import ReadOptions, RecordOptions
+from fieldcast.options.reading import ReadOptions, RecordOptions, WithDrivers
 
 Data = Source | Sequence[Source]
 """A path, a frame of pandas or Polars, an array or dataset of xarray, or a list of them."""
@@ -47,9 +49,10 @@ def read(
     """
     step = None if options.step is None else Step.parse(options.step)
     stations = open_stations(options.stations, options)
-    tables = _read_tables(data, options, stations, step, like, may_move=False)
-    record = assemble(tables, stations, step, options.kinds, part)
-    return with_rejection(record, options, step is not None)
+    tables, drivers = _read_tables(data, options, stations, step, like, may_move=False)
+    record = assemble(tables, stations, step, kinds_in(tables, options.kinds, drivers), part)
+    record = with_rejection(record, options, step is not None)
+    return _with_drivers(record, drivers, stations, options, like, step is not None)
 
 
 def read_movable(
@@ -61,16 +64,36 @@ def read_movable(
     """Read sensors that may move, onto a regular step: by default their own, or else a `clock`."""
     step = clock or (None if options.step is None else Step.parse(options.step))
     stations = open_stations(options.stations, options)
-    tables = _read_tables(data, options, stations, step, like, may_move=True)
+    tables, drivers = _read_tables(data, options, stations, step, like, may_move=True)
+    kinds = kinds_in(tables, options.kinds, drivers)
     if step is None and not any(has_moving_sensors(sheet, stations) for sheet in tables.sheets):
         if examine_stamps(tables, find_times)[0].is_regular:
-            return with_rejection(assemble(tables, stations, kinds=options.kinds), options, False)
+            record = with_rejection(assemble(tables, stations, kinds=kinds), options, False)
+            return _with_drivers(record, drivers, stations, options, like, False)
         spacings = filter(None, (usual_spacing(sheet, 0.5) for sheet in tables.sheets))
         step = Step(round_step(max(spacings, default=pd.Timedelta(hours=1))))
         note = f"The times keep to no step, so they were averaged over steps of {step}; see `step`."
         tables = gathered(replace(tables, notes=[*tables.notes, note]))
     record = assemble_rows(tables, stations, step).with_kinds(tables.kinds)
-    return with_rejection(record.with_kinds(options.kinds), options, record.clock.is_binned)
+    record = with_rejection(record.with_kinds(kinds), options, record.clock.is_binned)
+    return _with_drivers(record, drivers, stations, options, like, record.clock.is_binned)
+
+
+def _with_drivers(
+    record: Record,
+    sheets: list[Sheet],
+    stations: Table | None,
+    options: RecordOptions,
+    like: Conventions | None,
+    may_gather: bool,
+) -> Record:
+    record = replace(record, named_drivers=_named_drivers(options))
+    like = like or Conventions()
+    return with_driver_record(record, sheets, stations, options.kinds, like, may_gather)
+
+
+def _named_drivers(options: RecordOptions) -> tuple[str, ...]:
+    return tuple(dict.fromkeys(options.driver)) if isinstance(options, WithDrivers) else ()
 
 
 def _read_tables(
@@ -80,16 +103,18 @@ def _read_tables(
     step: Step | Clock | None,
     like: Conventions | None,
     may_move: bool,
-) -> ReconciledTables:
-    """Return every table's entries, in one set of conventions."""
+) -> tuple[ReconciledTables, list[Sheet]]:
+    """Return the wanted entries in one set of conventions, and the sheets of any other drivers."""
     sources = list(data) if isinstance(data, list | tuple) else [data]
-    wanted = list(options.variables)
+    named_drivers = _named_drivers(options)
+    drivers = [name for name in named_drivers if not is_calendar(name)]
+    wanted = [*options.variables, *drivers] if options.variables else []
     notes, sheets, refusals = list[str](), list[Sheet](), list[NotReadings]()
     if options.query and not any(is_url(each) or isinstance(each, Table) for each in sources):
         raise InputError("`query` needs a database's URL as the data, like sqlite:///readings.db.")
     named = stations.named(NAME_COLUMNS) if stations else []
     known_stations = set(stations.text(named[0])) if stations and named else set()
-    known_variables = {*wanted, *(like.units if like else ())}
+    known_variables = {*wanted, *drivers, *(like.units if like else ())}
     known = Known(known_stations, known_variables)
     for source in sources:
         for table, is_optional in open_tables(source, "the frame", options, notes):
@@ -114,9 +139,11 @@ def _read_tables(
         )
     if options.reject != "none" and (isinstance(step, Step) or (step and step.is_binned)):
         sheets = list(map(without_failures, sheets))
-    tables = reconcile(sheets, wanted, step, like or Conventions())
+    check_drivers(named_drivers, sheets, like or Conventions())
+    chosen, others = split_sheets(sheets, options.variables)
+    tables = reconcile(chosen, options.variables, step, like or Conventions())
     layouts = {sheet.roles.is_wide: sheet.layout for sheet in reversed(sheets) if sheet.layout}
-    return replace(tables, notes=[*notes, *tables.notes, *layouts.values()])
+    return replace(tables, notes=[*notes, *tables.notes, *layouts.values()]), others
 
 
 def open_stations(stations: Source | None, options: ReadOptions = DEFAULTS) -> Table | None:
