@@ -1,14 +1,14 @@
 """The report, as a reader's browser shows it."""
 
-import os
-import shutil
+import re
 from dataclasses import replace
 
 import numpy as np
 import pandas as pd
 import pytest
+from charts import Chart, wait_until
 from helpers import network, roaming
-from playwright.sync_api import expect, sync_playwright
+from playwright.sync_api import expect
 
 import fieldcast
 from fieldcast.data.estimates import Request
@@ -27,112 +27,97 @@ NAMES = {
     "sim3": "$$\\alpha$$ @text {{ 7 }}",
     "sim4": "007",
 }
-VARIABLE = "<b>temp"
+VARIABLE, PM = "<b>temp", "pm25 (µg/m³)"
+HOUR = 3_600_000
 
 
 @pytest.fixture(scope="module")
-def browser():
-    if not (path := shutil.which(os.environ.get("CHROMIUM", "chromium"))):
-        pytest.skip("needs chromium on the PATH, or its path in CHROMIUM")
-    with sync_playwright() as playwright:
-        yield playwright.chromium.launch(
-            executable_path=path, args=["--disable-background-networking"]
-        )
-
-
-@pytest.fixture
-def visit(browser):
-    """Opens a page, and afterwards fails on any error, dialog or request that it caused."""
-    faults, context = [], browser.new_context(offline=True, timezone_id="America/Denver")
-
-    def open_page(path, width=1200):
-        page = context.new_page()
-        page.set_viewport_size({"width": width, "height": 800})
-        page.on(
-            "console", lambda said: said.type in ("error", "warning") and faults.append(said.text)
-        )
-        page.on("pageerror", faults.append)
-        page.on("dialog", faults.append)
-        page.on(
-            "request",
-            lambda sent: (
-                sent.url == path.as_uri() or sent.url.startswith("data:") or faults.append(sent.url)
-            ),
-        )
-        page.goto(path.as_uri())
-        page.wait_for_selector("body[data-ready]")
-        assert page.evaluate("document.documentElement.scrollWidth") <= width
-        return page
-
-    yield open_page
-    context.close()
-    assert faults == []
-
-
-def plotted(page, chart, expression):
-    return page.evaluate(f"(({{ plot }}) => {expression})(document.getElementById('{chart}'))")
-
-
-def hover_texts(page, chart):
-    return plotted(
-        page, chart, "plot.renderers.flatMap((each) => each.data_source.data.text ?? [])"
-    )
-
-
-def test_the_controls_work_and_names_stay_text_on_a_desk_and_a_phone(visit, tmp_path):
+def filled_report(tmp_path_factory):
     table, stations = (each.replace({"station": NAMES}) for each in network(5, 130))
-    table = table.assign(**{VARIABLE: table["pm25"] / 3 - 5})
-    (folder := tmp_path / "owner").mkdir()
+    table = table.assign(**{VARIABLE: table["pm25"] / 3 - 5}).rename(columns={"pm25": PM})
+    folder = tmp_path_factory.mktemp("owner")
     table.to_csv(data := folder / "readings.csv", index=False)
-    path = tmp_path / "report.html"
-    filled = fieldcast.fill(data, stations=stations, report=path)
-    assert "owner" + os.sep not in path.read_text()
-    own = filled[(filled["station"] == "007") & (filled["variable"] == "pm25")]
+    path = folder / "report.html"
+    filled = fieldcast.fill(data, stations=stations, above={"pm25": 20}, report=path)
+    assert folder.name not in path.read_text()
+    return path, filled[(filled["station"] == "007") & (filled["variable"] == PM)]
 
-    for width in (1200, 375):
-        page = visit(path, width)
-        assert set(NAMES.values()) < set(page.locator("#station option").all_text_contents())
-        expect(page.locator("#found")).to_contain_text(
-            f"readings of {VARIABLE}.", use_inner_text=True
-        )
-        assert page.locator("main img, main b, main script").count() == 0
-        page.select_option("#variable", "pm25")
-        page.wait_for_selector("body[data-ready]")
-        expect(page.locator("#found")).not_to_contain_text(VARIABLE, use_inner_text=True)
-        expect(page.locator("#settings")).to_contain_text(fieldcast.__version__)
 
-        page.select_option("#station", "007")
-        texts = hover_texts(page, "series-chart")
-        assert texts[0].startswith("2024-01-01 00:00: ")
-        shown = np.array([float(text.split()[2]) for text in texts])
-        np.testing.assert_allclose(shown[1:-40], own["value"][1:-40], atol=0.06)
-        span = "plot.x_range.end - plot.x_range.start"
-        whole = plotted(page, "series-chart", span)
-        page.click("#longest-gap")
-        assert plotted(page, "series-chart", span) <= whole
-        page.click("#whole-record")
-        page.wait_for_timeout(300)
-        page.locator("#series-chart").scroll_into_view_if_needed()
-        box = page.locator("#series-chart").bounding_box()
-        page.mouse.move(box["x"] + 0.4 * box["width"], box["y"] + 100)
-        page.mouse.down()
-        page.mouse.move(box["x"] + 0.6 * box["width"], box["y"] + 120, steps=5)
-        page.mouse.up()
-        assert plotted(page, "series-chart", span) < 0.4 * whole
+def milliseconds(time):
+    return time.value // 10**6
 
-        before = hover_texts(page, "map-value"), hover_texts(page, "map-width")
-        page.locator("#map-time").fill("0")
-        expect(page.locator("#map-moment")).to_have_text("2024-01-01 00:00")
-        assert hover_texts(page, "map-value") != before[0]
-        assert hover_texts(page, "map-width") != before[1]
 
-        page.select_option("#grouping", "station")
-        assert any("fieldcast, 007: " in text for text in hover_texts(page, "backtest-chart"))
-        before = hover_texts(page, "couplings-chart")
-        page.select_option("#scale", index=1)
-        assert hover_texts(page, "couplings-chart") != before
-        page.locator("#gaps-chart").click(position={"x": width * 0.7, "y": 12})
-        expect(page.locator("#station")).to_have_value(min(NAMES.values()))
+@pytest.mark.parametrize("width", [1200, 390])
+def test_the_controls_work_and_names_stay_text_on_a_desk_and_a_phone(visit, filled_report, width):
+    path, own = filled_report
+    page = visit(path, width)
+    found = page.locator("#found")
+    series, gaps = Chart(page, "#series-chart .chart"), Chart(page, "#gaps-chart")
+    station = page.locator("select[name=station]")
+    assert set(NAMES.values()) < set(station.locator("option").all_text_contents())
+    expect(found).to_contain_text(f"readings of {VARIABLE}.", use_inner_text=True)
+    assert page.locator("main img, main b, main script").count() == 0
+    page.select_option("#variable", PM)
+    expect(found).not_to_contain_text(VARIABLE, use_inner_text=True)
+    page.wait_for_selector("body[data-ready]")
+    expect(page.locator("#settings")).to_contain_text(fieldcast.__version__)
+    assert series.ask("plot.yaxes[0].axis_label.text") == PM
+
+    # A gap that is picked is shown, and read out with its unit and interval.
+    gap = own[~own["observed"]]
+    first = gap[gap["gap_steps"] == gap["gap_steps"].max()].iloc[0]
+    gaps.pick(
+        milliseconds(first["time"]) + HOUR / 2,
+        station.locator("option").all_text_contents().index("007"),
+    )
+    expect(station).to_have_value("007")
+    expect(series.readout).to_contain_text("filled")
+    start, end = series.span()
+    assert start < milliseconds(first["time"]) < end < start + 100 * HOUR
+    wait_until(page, "Math.abs(series.getBoundingClientRect().top - 56) < 2")
+    series.pick(milliseconds(first["time"]), first["value"])
+    expect(series.readout).to_contain_text(f"{first['time']:%Y-%m-%d %H:%M}: filled")
+    said = re.search(
+        r"filled (.+) µg/m³ .90% interval: (.+) to (.+)\), ", series.readout.inner_text()
+    )
+    np.testing.assert_allclose(
+        np.array(said.groups(), float), first[["value", "lower", "upper"]].astype(float), atol=0.06
+    )
+    expect(series.readout).to_be_in_viewport(ratio=1)
+
+    for _ in range(3):
+        series.drag((0.5, 0.5), (0.6, 0.5))
+    zoomed = series.span()
+    assert zoomed[1] - zoomed[0] == pytest.approx(6 * HOUR)
+    if width == 390:
+        top = page.evaluate("scrollY")
+        series.drag((0.5, 0.8), (0.52, 0.2))
+        wait_until(page, f"scrollY > {top + 100}")
+        assert series.span() == zoomed
+        page.wait_for_timeout(500)  # a tap would only stop the fling
+
+    places = Chart(page, ".map-width")
+    places.pick(
+        *places.ask("[plot.x_range, plot.y_range].map(({start, end}) => (start + end) / 2)")
+    )
+    expect(places.readout).to_contain_text("chance above 20")
+    before = places.readout.inner_text()
+    page.locator("#map input").fill("0")
+    expect(page.locator("#map output")).to_have_text("2024-01-01 00:00")
+    expect(places.readout).not_to_have_text(before)
+    page.select_option("#grouping", "station")
+    page.select_option("#scale", index=1)
+
+    across = places.ask("plot.frame_width")
+    page.set_viewport_size({"width": 800 if width == 390 else 600, "height": 800})
+    wait_until(page, f"document.querySelector('.map-width').chart.plot.frame_width != {across}")
+    page.wait_for_selector("body[data-ready]")
+    assert (series.span(), page.input_value("#grouping")) == (zoomed, "station")
+    assert page.input_value("#scale") == "changes over 1 hour"
+    expect(station).to_have_value("007")
+    expect(page.locator("#map output")).to_have_text("2024-01-01 00:00")
+    page.get_by_role("button", name="Whole record").click()
+    assert np.ptp(series.span()) > 129 * HOUR
 
 
 def test_every_command_writes_a_page_that_opens(visit, run, tmp_path, monkeypatch):

@@ -233,6 +233,10 @@ class Estimates:
     listed_cells: Mapping[str, Mask] | None = None
     """The cells of each variable that a long table has a row for, if not all."""
     stamps: Stamps | None = None
+    stations: Mapping[str, Places] = field(default_factory=dict)
+    """Each variable's named sensors, for a map that is to be drawn."""
+    outlines: Sequence[Array] = ()
+    """Lines to draw over such a map, each as rows of longitude and latitude."""
 
 
 def significant_decimals(values: Array) -> int:

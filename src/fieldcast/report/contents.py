@@ -2,6 +2,7 @@
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
+from functools import cached_property
 from typing import Any
 
 import numpy as np
@@ -23,11 +24,12 @@ from fieldcast.models.fill.target import Gaps
 from fieldcast.models.map.model import MapTarget, map_steps
 from fieldcast.models.protocol import Choice
 from fieldcast.options.verbs import BacktestOptions
+from fieldcast.report.basemap import with_basemap
+from fieldcast.report.page.map_data import MOST_MAP_NUMBERS
 from fieldcast.screening.screen import ScreenedRecord, screen
 
 MOST_SERIES_NUMBERS = 1_600_000
-MOST_MAP_NUMBERS = 400_000
-"""With these two limits, a page stays under 10 MB."""
+"""With this limit and that of the map, a page stays under 10 MB."""
 MOST_SHOWN_STATIONS = 200
 MOST_SHOWN_STEPS = 100_000
 FEWEST_SHOWN_STEPS = 500
@@ -47,7 +49,7 @@ class Contents:
     test: BacktestOptions
     """The backtest to show. Its seed serves the other sections too."""
     fills: Mapping[str, Mapping[str, Array]] = field(default_factory=dict)
-    """Each variable's columns as stations by steps. They are cut down to those of `shown`."""
+    """Each variable's columns as stations by steps."""
     described: Mapping[str, Mapping[str, Any]] = field(default_factory=dict)
     """Each variable's entry in the summary of a fill, as the terminal shows it."""
     forecast: Estimates | None = None
@@ -65,17 +67,17 @@ class Contents:
             record if record.is_gridded else screen(record.with_source(record.as_read.grid))
         )
         """The record as a grid, in which a sensor that moves is a series with no position."""
-        rows, start = _choose_shown(self.whole)
-        self.shown = self.whole
-        """As much of that as a page has room for."""
-        if start or len(rows) < len(record.stations):
-            self.shown = screen(
-                record.with_source(record.as_read.grid.part(rows, slice(start, None)))
-            )
-        self.fills = {
-            name: {column: grid[rows, start:] for column, grid in columns.items()}
-            for name, columns in self.fills.items()
-        }
+        self.rows, self.start = _choose_shown(self.whole)
+        """The stations, and the first of the steps, that a page has room for."""
+        self.stations = tuple(self.whole.stations[row] for row in self.rows)
+
+    @cached_property
+    def shown(self) -> ScreenedRecord:
+        """The part of the record that the page has room for, on which its own sections work."""
+        if not self.start and len(self.rows) == len(self.whole.stations):
+            return self.whole
+        part = self.record.as_read.grid.part(self.rows, slice(self.start, None))
+        return screen(self.record.with_source(part))
 
     def complete(self, progress: Progress | None) -> None:
         """Add the missing sections. One that the record does not allow costs the others nothing."""
@@ -97,7 +99,14 @@ def _add_fills(contents: Contents, progress: Share) -> None:
         gaps = Gaps(contents.shown, within_span=True, only=wanted)
         model = fit_for(gaps, Choice(seed=contents.test.seed), without_name(progress))
         estimates = model.predict(gaps).estimates(Request(contents.request.level))
-        contents.fills = {**contents.fills, **estimates.columns}
+        fills: dict[str, dict[str, Array]] = {name: {} for name in wanted}
+        for name in wanted:
+            for column in ("value", "lower", "upper"):
+                grid = fills[name][column] = np.full(
+                    contents.whole.values[name].shape, np.nan, "f4"
+                )
+                grid[contents.rows, contents.start :] = estimates.columns[name][column]
+        contents.fills = {**contents.fills, **fills}
 
 
 def _add_map(contents: Contents, progress: Share) -> None:
@@ -114,11 +123,14 @@ def _add_map(contents: Contents, progress: Share) -> None:
             f"A map needs {FEWEST_MAPPED_STATIONS} stations with coordinates; see `stations`."
         )
     places, heard = overview_grid(positions, MAP_SIDE), np.unique(rows.steps)
-    numbers = len(places.names) * len(rows.values) * 3
+    if contents.forecast:
+        heard = record.clock.steps_at(contents.forecast.times)[0]
+    numbers = len(places.names) * len(rows.values) * 4
     count = int(np.clip(MOST_MAP_NUMBERS // numbers, 1, min(MOST_MAP_TIMES, len(heard))))
     steps = heard[np.linspace(len(heard) - 1, 0, count).round().astype(int)[::-1]]
     target, choice = MapTarget(record, places, steps), Choice(seed=contents.test.seed)
-    contents.map = map_steps(target, choice, without_name(progress)).estimates(contents.request)
+    estimates = map_steps(target, choice, without_name(progress)).estimates(contents.request)
+    contents.map = with_basemap(estimates, record)
 
 
 def _add_sketches(contents: Contents, progress: Share) -> None:

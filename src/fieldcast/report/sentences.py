@@ -11,10 +11,18 @@ from fieldcast.data.arrays import Array
 from fieldcast.data.estimates import PROBABILITY, Estimates
 from fieldcast.data.gaps import runs, within_span
 from fieldcast.data.record import Record
+from fieldcast.data.units import split_unit
+from fieldcast.data.variables import Variable
 from fieldcast.data.wording import amount, counted, duration, listed
 
 OFF_COVERAGE, FEWEST_TO_JUDGE = 0.05, 1_000
 STATISTIC_NAMES = {"max": "value", "max_8h": "mean of the days' highest 8-hour means"}
+
+
+def label_of(variable: Variable) -> str:
+    """Return a variable's name with its unit, which appears once even if the name holds it."""
+    name, unit = variable.name, variable.unit
+    return f"{split_unit(name)[0]} ({unit})" if unit and f"({unit})" not in name else name
 
 
 def moment(time: pd.Timestamp, record: Record) -> str:

@@ -9,13 +9,13 @@ from typing import Any
 
 import jinja2
 import pandas as pd
-from bokeh.resources import Resources
 
 from fieldcast.data.wording import amount, counted, duration
 from fieldcast.options.declare import with_flags
 from fieldcast.report import sentences
 from fieldcast.report.contents import Contents
-from fieldcast.report.page.payload import chart_data
+from fieldcast.report.page.embed import chart_script
+from fieldcast.report.page.payload import report_data
 from fieldcast.screening.spells import odd_sensors
 from fieldcast.store.atomic import replacing
 
@@ -39,15 +39,14 @@ def write_page(contents: Contents, settings: Mapping[str, str], path: Path) -> N
         record=sentences.of_record(record),
         cut=_what_was_cut(contents),
         level=f"{100 * contents.request.level:g}%",
-        stations=contents.shown.stations,
         variables=[_variable(contents, name, settings) for name in record.values],
         design=contents.backtest and contents.backtest.summary["design"],
         skipped={section: with_flags(why) for section, why in contents.skipped.items()},
         notes=[with_flags(note) for note in contents.notes],
         data=_packed(
-            json.dumps(chart_data(contents), allow_nan=False, separators=(",", ":")).encode()
+            json.dumps(report_data(contents), allow_nan=False, separators=(",", ":")).encode()
         ),
-        library=Resources("inline", components=["bokeh", "bokeh-api"], log_level="warn").js_raw,
+        script=chart_script("sections.js", "controls.js"),
     )
     with replacing(path) as file:
         file.write(page.encode(errors="replace"))
@@ -93,11 +92,11 @@ def _variable(contents: Contents, name: str, settings: Mapping[str, str]) -> dic
 
 
 def _what_was_cut(contents: Contents) -> str:
-    whole, shown, parts = contents.whole, contents.shown, []
-    if len(shown.stations) < len(whole.stations):
-        parts.append(f"the {counted(len(shown.stations), 'station')} with most readings")
-    if len(shown.times) < len(whole.times):
-        parts.append(f"the time from {sentences.moment(shown.times[0], whole)}")
+    whole, parts = contents.whole, []
+    if len(contents.stations) < len(whole.stations):
+        parts.append(f"the {counted(len(contents.stations), 'station')} with most readings")
+    if contents.start:
+        parts.append(f"the time from {sentences.moment(whole.times[contents.start], whole)}")
     return " and ".join(parts)
 
 

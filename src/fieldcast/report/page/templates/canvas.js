@@ -1,6 +1,5 @@
 // What the charts share.
-const READING = "#33404d", FILL = "#e2711d", FORECAST = "#1d78c1", RULE = "#dde3e8";
-const element = (id) => document.getElementById(id);
+const READING = "#33404d", FILL = "#e2711d", FORECAST = "#1d78c1", LIMIT = "#c2183b", FLAG = "#8e5bbf", RULE = "#dde3e8";
 const isNarrow = () => innerWidth < 640;
 const field = (name) => ({ field: name });
 const source = (data) => new Bokeh.ColumnDataSource({ data });
@@ -8,11 +7,46 @@ const between = (start, end) => new Bokeh.Range1d({ start, end });
 const numbers = (list) => list.map((value) => value ?? NaN);
 const indices = (list) => list.map((_, at) => at);
 const percent = (share) => `${+(100 * share).toFixed(3)}%`;
-const withUnit = ({ name, unit }) => unit ? `${name} (${unit})` : name;
+const amount = (value, { unit }) => `${value} ${unit}`.trim();
+const clamp = (value, low, high) => Math.min(Math.max(value, low), high);
 // Bokeh would read a name between dollar signs as a formula.
 const plain = (text) => new Bokeh.PlainText({ text });
+
 // Times are on the record's own clock, written as if that were UTC.
-const moment = (time) => new Date(time).toISOString().slice(0, 19).replace("T", " ").replace(/:00$/, "");
+function moment(time, { hasHours }) {
+  return new Date(time).toISOString().slice(0, hasHours ? 19 : 10).replace("T", " ").replace(/:00$/, "");
+}
+
+function make(tag, properties = {}, ...children) {
+  const made = Object.assign(document.createElement(tag), properties);
+  made.append(...children);
+  return made;
+}
+
+// Lists the names in a menu, and keeps the reader's choice if it is still among them.
+function offer(menu, names) {
+  const chosen = menu.value;
+  // An open menu closes if its options are replaced.
+  if (names.length === menu.length && names.every((name, at) => name === menu[at].value)) return;
+  menu.replaceChildren(...names.map((name) => new Option(name, name)));
+  if (names.includes(chosen)) menu.value = chosen;
+}
+
+// The index of the item with the least score.
+function least(list, score) {
+  let best = -1, lowest = Infinity;
+  list.forEach((item, at) => {
+    const own = score(item, at);
+    if (own < lowest) [best, lowest] = [at, own];
+  });
+  return best;
+}
+
+function describeEstimate([value, lower, upper, chance], variable, { level }) {
+  const said = chance < 1 ? "under 1" : chance > 99 ? "over 99" : chance;
+  return `${amount(value, variable)} (${percent(level)} interval: ${lower} to ${upper})`
+    + (Number.isFinite(chance) ? `, ${said}% chance above ${variable.limit}` : "");
+}
 
 function extent(values, margin = 0) {
   let low = Infinity, high = -Infinity;
@@ -51,11 +85,6 @@ function dateTicks(plot) {
   });
 }
 
-// Shows the column `text`, which Bokeh escapes.
-function hover(plot, renderers, options) {
-  plot.add_tools(new Bokeh.HoverTool({ renderers, tooltips: "@text", ...options }));
-}
-
 function colourScale(plot, stops, [low, high], hasBar = true) {
   const channels = stops.map((stop) => [1, 3, 5].map((at) => parseInt(stop.slice(at, at + 2), 16)));
   const palette = Array.from({ length: 100 }, (_, step) => {
@@ -67,23 +96,10 @@ function colourScale(plot, stops, [low, high], hasBar = true) {
   return { field: "value", transform };
 }
 
-function legend(id, entries) {
-  element(id).replaceChildren(...entries.map(([name, colour]) => {
-    const entry = Object.assign(document.createElement("span"), { textContent: name });
-    entry.style.setProperty("--colour", colour);
+function fillLegend(legend, entries) {
+  legend.replaceChildren(...entries.map(([name, colour, style = "solid"]) => {
+    const entry = make("span", {}, name);
+    entry.style.setProperty("--line", `3px ${style} ${colour}`);
     return entry;
   }));
-}
-
-const views = new Map();
-
-async function show(id, plot) {
-  const earlier = views.get(id);
-  views.set(id, Promise.resolve(earlier).then((view) => {
-    view?.remove();
-    element(id).replaceChildren();
-    return Bokeh.Plotting.show(plot, element(id));
-  }));
-  element(id).plot = plot;
-  await (await views.get(id)).ready;
 }

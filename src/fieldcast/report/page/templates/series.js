@@ -1,99 +1,155 @@
-function drawGaps(data, { gaps }, onPick) {
-  const rows = data.stations.length, { edges } = gaps;
-  const cells = { left: [], right: [], top: [], bottom: [], value: [], text: [] };
-  gaps.missing.forEach((row, station) => row.forEach((value, at) => {
-    if (!value) return;
-    const half = rows <= 50 ? 0.44 : 0.5, text = `${data.stations[station]}, ${moment(edges[at])}: ${value}% missing`;
-    const cell = { left: edges[at], right: edges[at + 1], top: station - half, bottom: station + half, value, text };
-    for (const column in cell) cells[column].push(cell[column]);
-  }));
-  const plot = figure({
-    height: Math.min(40 + 16 * rows, 700), x_axis_type: "datetime", background_fill_color: "#e8ecef",
-    x_range: between(edges[0], edges.at(-1)), y_range: between(rows - 0.5, -0.5),
-  });
-  plot.grid.visible = false;
-  const colour = colourScale(plot, ["#f6d9c1", FILL], [0, 100], false);
-  hover(plot, [plot.quad({ source: source(cells), fill_color: colour, line_color: colour, line_width: 0.4 })]);
-  nameTicks(plot.yaxes[0], data.stations, 42);
-  dateTicks(plot);
-  plot.on_event("tap", ({ y }) => Math.round(y) in data.stations && onPick(Math.round(y)));
-  return show("gaps-chart", plot);
-}
+// One station's readings, fills, forecast and limit.
+const FEWEST_ZOOMED_STEPS = 6;
+// A limit is left off the chart if it would squeeze the values into less than this share of it.
+const LEAST_HEIGHT = 0.3;
 
-// Every step's value, lower and upper, and whether it is a reading.
-function unfold(times, series) {
-  const isRead = Array(times.length).fill(true), columns = { value: [], lower: [], upper: [] };
-  for (const [start, length] of series.gaps) isRead.fill(false, start, start + length);
+// Every step's time, kind, value, interval and chance, with the forecast's steps at the end.
+function unfold(times, series, forecast) {
+  const kind = Array(times.length).fill("reading"), flag = [];
+  const columns = { value: [], lower: [], upper: [], percent: [] };
+  for (const [start, length] of series.gaps) kind.fill("filled", start, start + length);
+  for (const [start, length, name] of series.flags) for (let at = start; at < start + length; at++) flag[at] = name;
   let reading = 0, cell = 0;
-  for (const read of isRead) {
-    for (const name in columns) columns[name].push((read ? series.readings[reading] : series[name]?.[cell]) ?? NaN);
-    read ? reading++ : cell++;
+  for (const each of kind) {
+    const isRead = each === "reading";
+    for (const name in columns) columns[name].push((isRead ? series.readings[reading] : series[name]?.[cell]) ?? NaN);
+    isRead ? reading++ : cell++;
   }
-  return { isRead, ...columns };
+  const ahead = series.forecast, later = ahead ? forecast.times : [];
+  for (const at of indices(later)) {
+    kind.push("forecast");
+    for (const name in columns) columns[name].push(ahead[name]?.[at] ?? NaN);
+  }
+  return { x: [...times, ...later], kind, flag, ...columns };
 }
 
-function addEstimate(plot, x, { value, lower, upper }, colour) {
-  const outline = { xs: [], ys: [] };
-  for (let start = 0, end = 0; start < x.length; start = ++end) {
-    while (Number.isFinite(value[end])) end++;
-    if (end === start) continue;
-    const part = (list) => list.slice(start, end);
-    outline.xs.push([...part(x), ...part(x).reverse()]);
-    outline.ys.push([...part(upper), ...part(lower).reverse()]);
-  }
-  // A lone step's band has no width, and shows by its outline.
-  plot.patches({ source: source(outline), fill_color: colour, fill_alpha: 0.22, line_color: x.length > 1 ? null : colour });
-  plot[x.length > 1 ? "line" : "scatter"]({ source: source({ x, y: value }), color: colour, line_width: 1.6 });
-}
-
-// `onZoom` hears of each new span of time.
-function drawSeries(data, variable, station, span, onZoom) {
-  const { isRead, value, lower, upper } = unfold(data.times, variable.series[station]);
-  const ahead = variable.forecast?.stations[station], later = ahead ? variable.forecast.times : [];
-  const whole = extent([data.times[0], later.at(-1) ?? data.times.at(-1)], later.length === 1 ? 0.01 : 0);
-  const zoom = new Bokeh.BoxZoomTool({ dimensions: "width" });
-  const plot = figure({
-    height: 360, x_axis_type: "datetime", x_range: between(...span ?? whole), y_range: between(0, 1),
-    tools: [zoom], active_drag: zoom,
-  });
-  plot.yaxes[0].axis_label = plain(withUnit(variable));
-  dateTicks(plot);
-
-  // The readings on either side of a gap keep its line unbroken.
-  const isFilled = (at) => isRead[at] === false && Number.isFinite(value[at]);
-  const fills = value.map((each, at) => isFilled(at - 1) || isFilled(at) || isFilled(at + 1) ? each : NaN);
-  addEstimate(plot, data.times, { value: fills, lower, upper }, FILL);
-  const readings = value.map((each, at) => isRead[at] ? each : NaN);
-  plot.line({ source: source({ x: data.times, y: readings }), color: READING, line_width: 1.1 });
-  const alone = indices(isRead).filter((at) => isRead[at] && !isRead[at - 1] && !isRead[at + 1]);
-  plot.scatter({ source: source({ x: alone.map((at) => data.times[at]), y: alone.map((at) => value[at]) }), color: READING, size: 3 });
-  if (ahead) {
-    const [y, low, high] = [ahead.value, ahead.lower, ahead.upper].map(numbers);
-    addEstimate(plot, later, { value: y, lower: low, upper: high }, FORECAST);
-    y.forEach((each, at) => (value.push(each), lower.push(low[at]), upper.push(high[at])));
-  }
-
-  const x = [...data.times, ...later];
-  const text = x.map((time, at) => {
-    const chance = ahead?.percent?.[at - data.times.length];
-    return `${moment(time)}: ${value[at]}` + (isRead[at] ? "" : ` (${lower[at]} to ${upper[at]})`)
-      + (chance === undefined ? "" : `, ${chance}% chance above ${ahead.limit}`);
-  });
-  hover(plot, [plot.line({ source: source({ x, y: value, text }), alpha: 0 })], { mode: "vline", line_policy: "nearest" });
-
-  // So that a calm spell is not drawn flat under the year's highest peak.
-  const fitValues = () => {
-    const isSeen = (_, at) => x[at] >= plot.x_range.start && x[at] <= plot.x_range.end;
-    const [start, end] = extent([...lower.filter(isSeen), ...upper.filter(isSeen)], 0.05);
-    plot.y_range.setv({ start, end });
+// Returns a function that draws the steps that pass a test as a line with its band.
+function addEstimate(plot, colour) {
+  const band = source({ xs: [], ys: [] }), line = source({ x: [], y: [] }), lone = source({ x: [], y: [], y0: [], y1: [] });
+  plot.patches({ source: band, fill_color: colour, fill_alpha: 0.22, line_color: null });
+  plot.line({ source: line, color: colour, line_width: 1.6 });
+  plot.segment({ source: lone, x0: field("x"), x1: field("x"), color: colour, alpha: 0.35, line_width: 5 });
+  plot.scatter({ source: lone, color: colour, size: 6 });
+  return ({ x, value, lower, upper }, isDrawn) => {
+    const y = value.map((each, at) => isDrawn(at) ? each : NaN), outline = { xs: [], ys: [] }, alone = [];
+    for (let start = 0, end = 0; start < x.length; start = ++end) {
+      while (Number.isFinite(y[end])) end++;
+      if (end === start + 1) alone.push(start);
+      if (end <= start + 1) continue;
+      const part = (list) => list.slice(start, end);
+      outline.xs.push([...part(x), ...part(x).reverse()]);
+      outline.ys.push([...part(upper), ...part(lower).reverse()]);
+    }
+    const pick = (list) => alone.map((at) => list[at]);
+    [band.data, line.data, lone.data] = [outline, { x, y }, { x: pick(x), y: pick(y), y0: pick(lower), y1: pick(upper) }];
   };
-  fitValues();
-  plot.on_event("rangesupdate", ({ x0, x1 }) => (fitValues(), onZoom([x0, x1])));
-  const interval = `with its ${percent(data.level)} interval`;
-  legend("series-legend", [
-    ["readings", READING],
-    ...fills.some(Number.isFinite) ? [[`filled, ${interval}`, FILL]] : [],
-    ...ahead ? [[`forecast, ${interval}`, FORECAST]] : [],
-  ]);
-  return show("series-chart", plot);
+}
+
+class SeriesPanel {
+  // `span` is what the reader chose to see: two times, "whole", or null for the usual view.
+  span = null;
+
+  constructor(host, onStation) {
+    const button = (name, onclick) => make("button", { type: "button", onclick }, name);
+    this.menu = make("select", { name: "station", autocomplete: "off", onchange: onStation });
+    this.toGap = button("Longest gap", () => this.zoomToGap(this.longestGap()));
+    this.toForecast = button("Forecast", () => this.zoom(null));
+    this.legend = make("p", { className: "legend" });
+    const holder = make("div"), toWhole = button("Whole record", () => this.zoom("whole"));
+    const controls = [make("label", {}, "Station ", this.menu), this.toForecast, this.toGap, toWhole];
+    host.append(make("div", { className: "controls" }, ...controls), holder, this.legend);
+    const hint = "Point at the chart or tap it to read a value. Drag across it to zoom.";
+    this.chart = new Chart(holder, hint, { onDrag: (from, to) => this.zoom([from, to]) });
+
+    const plot = this.plot = figure({ height: 340, x_axis_type: "datetime", x_range: between(0, 1), y_range: between(0, 1) });
+    [this.flags, this.readings, this.alone] = [source({ left: [], right: [], bottom: [], top: [] }), source({ x: [], y: [] }), source({ x: [], y: [] })];
+    plot.quad({ source: this.flags, color: FLAG, fill_alpha: 0.14, line_alpha: 0.3 });
+    [this.drawFills, this.drawForecast] = [addEstimate(plot, FILL), addEstimate(plot, FORECAST)];
+    plot.line({ source: this.readings, color: READING, line_width: 1.1 });
+    plot.scatter({ source: this.alone, color: READING, size: 3 });
+    this.limit = new Bokeh.Span({ dimension: "width", line_color: LIMIT, line_dash: "dashed", line_width: 1.5 });
+    plot.add_layout(this.limit);
+    this.chart.show(plot, (time) => this.read(time));
+  }
+
+  async draw(data, variable) {
+    const series = variable.series[this.menu.selectedIndex] ?? { gaps: [[0, data.times.length]], flags: [], readings: [] };
+    const steps = unfold(data.times, series, variable.forecast), { x, kind, value } = steps;
+    Object.assign(this, { data, variable, series, steps });
+    const isRead = (at) => kind[at] === "reading", isFilled = (at) => kind[at] === "filled" && Number.isFinite(value[at]);
+    // The readings on either side of a gap keep its line unbroken.
+    this.drawFills(steps, (at) => isFilled(at) || isRead(at) && (isFilled(at - 1) || isFilled(at + 1)));
+    this.drawForecast(steps, (at) => kind[at] === "forecast");
+    this.hasFills = indices(x).some(isFilled);
+    this.readings.data = { x, y: value.map((each, at) => isRead(at) ? each : NaN) };
+    const alone = indices(x).filter((at) => isRead(at) && !isRead(at - 1) && !isRead(at + 1));
+    this.alone.data = { x: alone.map((at) => x[at]), y: alone.map((at) => value[at]) };
+    this.limit.location = variable.limit;
+    this.plot.yaxes[0].axis_label = plain(variable.label);
+    dateTicks(this.plot);
+    this.toGap.disabled = !series.gaps.length;
+    this.toForecast.hidden = !variable.forecast;
+    await this.zoom(this.span);
+  }
+
+  async zoom(span) {
+    const { data, variable, series, plot } = this, { x, lower, upper } = this.steps;
+    const [first, last] = extent(x), step = (last - first) / Math.max(x.length - 1, 1);
+    // On a live page, the readings move on past a span that was chosen long ago.
+    this.span = Array.isArray(span) && (span[1] < first || span[0] > last) ? null : span;
+    const usual = series.forecast ? [data.times.at(-4 * variable.forecast.times.length - 24) ?? first, last] : [first, last];
+    const [from, to] = this.span === "whole" ? [first, last] : this.span ?? usual;
+    const margin = Math.max((FEWEST_ZOOMED_STEPS * step - (to - from)) / 2, Array.isArray(this.span) ? 0 : (to - from) / 150);
+    const [start, end] = [from - margin, to + margin];
+    plot.x_range.setv({ start, end });
+
+    // The values' range follows, so that a calm spell is not drawn flat under the year's peak.
+    const isSeen = (_, at) => x[at] >= start && x[at] <= end, seen = [...lower.filter(isSeen), ...upper.filter(isSeen)];
+    const own = extent(seen, 0.05), withLimit = extent([...seen, variable.limit], 0.05);
+    const hasRoom = own[1] - own[0] >= LEAST_HEIGHT * (withLimit[1] - withLimit[0]), [bottom, top] = hasRoom ? withLimit : own;
+    plot.y_range.setv({ start: bottom, end: top });
+    const each = (find) => series.flags.map(find);
+    this.flags.data = {
+      left: each(([at]) => x[at] - step / 2), right: each(([at, length]) => x[at + length - 1] + step / 2),
+      bottom: each(() => bottom), top: each(() => top),
+    };
+    const interval = `with its ${percent(data.level)} interval`;
+    const where = hasRoom ? "" : variable.limit > top ? ", above the chart" : ", below the chart";
+    fillLegend(this.legend, [
+      ["readings", READING],
+      this.hasFills && [`filled, ${interval}`, FILL],
+      series.forecast && [`forecast, ${interval}`, FORECAST],
+      variable.limit !== null && [`limit of ${amount(variable.limit, variable)}${where}`, LIMIT, "dashed"],
+      series.flags.length && ["flagged readings", `${FLAG}66`],
+    ].filter(Boolean));
+    const { chart } = this, time = chart.pointed?.[0];
+    if (time < start || time > end) chart.pointed = null;
+    // The marker's place is known once the new ranges are drawn.
+    await chart.drawn;
+    await chart.view.ready;
+    chart.point(chart.pointed);
+  }
+
+  longestGap() {
+    const { gaps } = this.series, inside = gaps.filter(([start, length]) => start && start + length < this.data.times.length);
+    return (inside.length ? inside : gaps).reduce((a, b) => b[1] > a[1] ? b : a);
+  }
+
+  // Shows a run of steps with what lies around it, and reads out its middle.
+  zoomToGap([start, length]) {
+    const { times } = this.data, margin = Math.max(length, 24), timeAt = (at) => times[clamp(at, 0, times.length - 1)];
+    this.chart.pointed = [timeAt(start + Math.floor(length / 2)), 0];
+    return this.zoom([timeAt(start - margin), timeAt(start + length + margin)]);
+  }
+
+  read(time) {
+    if (!this.steps) return null;
+    const { data, variable } = this, { x, kind, flag, value, lower, upper, percent } = this.steps;
+    const at = least(x, (each) => Math.abs(each - time)), isRead = kind[at] === "reading";
+    const what = isRead ? `read ${amount(value[at], variable)}`
+      : Number.isNaN(value[at]) ? "no reading"
+      : `${kind[at]} ${describeEstimate([value[at], lower[at], upper[at], percent[at]], variable, data)}`;
+    const doubt = flag[at] ? `; ${isRead ? "flagged" : "a reading was rejected"} (${flag[at]})` : "";
+    return { x: x[at], y: value[at], text: `${moment(x[at], data)}: ${what}${doubt}` };
+  }
 }
