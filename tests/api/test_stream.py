@@ -313,3 +313,45 @@ def test_memory_stops_growing(monkeypatch):
     Stream(StreamOptions(), len, len).follow(lines())
     tracemalloc.stop()
     assert held[3] < 1.3 * held[2]
+
+
+def delayed(hours):
+    """The rows as they arrive when the first station's gateway is so many hours late."""
+    lag = pd.to_timedelta((READINGS["station"] == "sim1") * (hours + 0.5), "h")
+    order = np.argsort(READINGS["time"] + lag, kind="stable")
+    return [HEADER, *np.array(ROWS)[order]]
+
+
+@pytest.mark.parametrize("late", ["2h", "90min", 2])
+def test_a_late_gateway_loses_nothing(late, clean):
+    assert follow(delayed(2), late=late) == (clean, [])
+    waiting = [each for line in delayed(1) for each in (line, Pause.WAITED)]
+    assert follow(waiting, late=late, step="1h") == follow([HEADER, *ROWS], step="1h")
+
+
+def test_a_gateway_later_than_allowed_is_reported(clean):
+    rows, messages = follow(delayed(2), late="1h")
+    assert rows != clean
+    assert all("is late" in each for each in messages)
+    assert len(messages) == sum(",sim1," in row and row[11:13] < "12" for row in ROWS)
+
+
+@pytest.mark.parametrize("above", [20, {"PM2.5": 20}])
+def test_chances_above_a_limit_are_those_of_the_whole_file(above):
+    expected = fieldcast.forecast(READINGS, above=above)[["probability_above", "limit"]]
+    rows, messages = follow([HEADER, *ROWS], above=above)
+    assert ([row.numbers[4:] for row in rows[-3:]], messages) == (expected.to_numpy().tolist(), [])
+
+
+def test_a_limit_for_an_unknown_variable_is_named():
+    rows, messages = follow([HEADER, *ROWS], above={"pm10": 20})
+    assert np.isnan(rows[-1].numbers[4:]).all()
+    assert messages == ["`above` names 'pm10', which has had no readings so far."]
+
+
+def test_a_row_with_no_time_takes_that_of_its_arrival():
+    before = pd.Timestamp.now("UTC").floor("h")
+    (row,), _ = follow(['{"station": "a", "x": 1}'], step="1h")
+    assert before <= pd.Timestamp(row.origin) <= pd.Timestamp.now("UTC")
+    _, messages = follow([HEADER, *ROWS, '{"station": "a", "x": 1}'])
+    assert "the time of its arrival needs `step`" in messages[0]

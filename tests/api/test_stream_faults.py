@@ -90,3 +90,14 @@ def test_a_code_does_not_hide_in_the_mean_of_a_step():
         streamed[-1, 0]
         == fieldcast.forecast(long(values, "pm25"), stations=STATIONS, step="1d")["value"][0]
     )
+
+
+def test_the_flag_column_names_a_fault_while_it_lasts_even_across_runs(tmp_path):
+    values = HEALTHY.copy()
+    values[0, 60:70], values[1, 80] = 65535, 900
+    table, rows = long(values, "pm25").sort_values("time"), []
+    for part in (table[: 4 * 65], table[4 * 65 :]):
+        stream = Stream(StreamOptions(state=tmp_path / "state.npz"), rows.extend, len)
+        stream.follow(part.to_csv(index=False).encode().splitlines())
+    flagged = {divmod(at, 4): row.flag for at, row in enumerate(rows) if row.flag}
+    assert flagged == {(step, 0): "code" for step in range(60, 70)} | {(80, 1): "spike"}

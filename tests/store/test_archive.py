@@ -136,7 +136,7 @@ def test_after_kills_a_replay_gives_the_unbroken_forecasts(tmp_path):
     pd.merge(*network(3, 700)).replace("sim1", "=1+1").to_csv(readings, index=False)
     with readings.open() as file, start("--horizon", 2, stdin=file) as process:
         header, *unbroken = process.communicate()[0].splitlines()
-    assert header == "time,station,variable,value,lower,upper,mean,origin"
+    assert header == "time,station,variable,value,lower,upper,mean,origin,flag"
     assert ",'=1+1," in unbroken[-3]
 
     written = []

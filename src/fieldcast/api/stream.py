@@ -5,51 +5,45 @@ from collections import deque
 from collections.abc import Callable, Iterable, Iterator, Mapping
 from contextlib import nullcontext
 from dataclasses import replace
+from datetime import UTC, datetime
 from pathlib import Path
 
 import numpy as np
-import pandas as pd
 from threadpoolctl import threadpool_limits
 
 from fieldcast.api.reporting import Call, own_backtest
-from fieldcast.api.stream_step import learn_step, unseen_part
+from fieldcast.api.stream_follower import Follower, rules_of
+from fieldcast.api.stream_step import Learned
 from fieldcast.api.verb import as_bounds, check_paths
-from fieldcast.data.clock import Clock
 from fieldcast.data.errors import InputError
-from fieldcast.data.estimates import Estimates, Request
-from fieldcast.data.places import Places
+from fieldcast.data.estimates import Estimates
 from fieldcast.data.record import Record, Rows
-from fieldcast.data.rejection import Rejection
 from fieldcast.data.timegrid import Step
 from fieldcast.data.variables import Conventions, setting_for, variable_key
 from fieldcast.data.wording import counted
-from fieldcast.io.live.exports import Line, PendingLines, gathered_steps, look_ahead
-from fieldcast.io.live.lines import BadLine, LineSplitter, Pause
-from fieldcast.io.live.output import ForecastRow, forecast_rows
+from fieldcast.io.live.exports import Line, PendingLines, as_readings, look_ahead
+from fieldcast.io.live.lines import IDLE_SECONDS, LineSplitter, Pause
+from fieldcast.io.live.output import ForecastTable
+from fieldcast.io.live.parser import Parser
 from fieldcast.io.live.readings import ReadingsReader, Report
-from fieldcast.io.live.steps import Gathered, Gatherer
-from fieldcast.io.read.exclusions import read_exclusions, with_rejection
+from fieldcast.io.read.exclusions import read_exclusions
 from fieldcast.io.read.numbers import NO_NUMBER
 from fieldcast.io.read.raw_table import HEAD_ROWS
 from fieldcast.io.read.record import open_places, open_stations, read_movable
 from fieldcast.models.forecast.checks import horizon_steps
-from fieldcast.models.forecast.layout import Leads
 from fieldcast.models.forecast.model import ForecastModel
-from fieldcast.models.protocol import Choice
-from fieldcast.models.registry import model_class
-from fieldcast.options.reading import ReadOptions
 from fieldcast.options.verbs import StreamOptions
 from fieldcast.screening.screen import ScreenedRecord, screen
 from fieldcast.store.archive import load_state, locked, write_state
 from fieldcast.store.forecast_model import FORECAST_MODEL
 
-WriteRows = Callable[[list[ForecastRow]], None]
+WriteRows = Callable[[ForecastTable], None]
 
+BLOCK_LINES = 20_000
+"""Lines that come in quick succession are read together, up to so many."""
 BATCH_BYTES = 200_000_000
 SAVE_SECONDS = 1.0
 """While input is waiting, the state is saved this often; otherwise after every step."""
-
-
 REPORTED_STEPS = 2_000
 
 
@@ -61,9 +55,11 @@ def stream(options: StreamOptions, lines: Iterable[Line], write: WriteRows, repo
         following.follow(lines)
     if options.report:
         record, forecast = following.latest()
-        test = own_backtest("forecast", options, options.model or "auto", following.horizon)
+        test = own_backtest(
+            "forecast", options, options.model or "auto", following.follower.horizon
+        )
         call = Call.of("stream", "-", options)
-        call.write(options.report, record, Request(options.level), test, forecast=forecast)
+        call.write(options.report, record, forecast.request, test, forecast=forecast)
 
 
 class Stream:
@@ -77,73 +73,65 @@ class Stream:
             report,
         )
         self._places = None if options.at is None else open_places(options.at, options)
-        self._request = Request(options.level)
         self._state = Path(options.state) if options.state else None
-        step = Step.parse(options.step) if options.step else None
-        if options.horizon:
-            Step.parse("1s").steps_in(options.horizon)  # refuse a misspelling before any input
-        self._model: ForecastModel | None = None
+        rules, model = rules_of(options), None
         if self._state and self._state.exists():
-            self._model = load_state(self._state, FORECAST_MODEL)
-            _check_agrees(self._model, options, step)
-        clock, seen = (self._model.clock, self._model.step) if self._model else (None, None)
-        self._gatherer = Gatherer(clock, step, seen, report)
-        self._splitter = LineSplitter(options)
-        self._conventions = self._model.conventions if self._model else Conventions()
-        self._readings = ReadingsReader(
-            stations, options.variables, options, self._conventions.units, report
+            model = load_state(self._state, FORECAST_MODEL)
+            _check_agrees(model, options, rules.step)
+        self.follower = Follower(self._options, rules, model, report)
+        self._reader = ReadingsReader(
+            stations, options.variables, options, self.follower.conventions.units, report
         )
+        self._parser = Parser(LineSplitter(options), self._reader, report)
+        if model.clock.is_binned if model else rules.step:
+            self._reader.arrival = self._now
         self._saved_at, self._is_saved = time.monotonic(), True
-        self._shift = _shift_to_state(self._model, options, step)
-        self._rejection: Rejection | None = None
-        self._replayed = 0
-        self._left_out: set[str] = set()
+        self._has_readings = self._has_written = False
         self._latest = deque[Rows](maxlen=REPORTED_STEPS if options.report else 0)
-
-    @property
-    def horizon(self) -> int:
-        """The number of steps that are forecast. It is known once there is a model."""
-        assert self._model
-        given = self._options.horizon
-        return horizon_steps(self._model.clock, given) if given else self._model.settings.horizon
 
     def latest(self) -> tuple[ScreenedRecord, Estimates]:
         """Return the readings of the last steps, and the forecast after them."""
-        if not ((model := self._model) and any(map(len, self._latest))):
+        if not ((model := self.follower.model) and any(map(len, self._latest))):
             raise InputError("The stream had no new readings to report on.")
-        record = Record.of(Rows.joined(self._latest), model.conventions, rejection=self._rejection)
+        rows, rejection = Rows.joined(self._latest), self.follower.rejection
+        record = Record.of(rows, model.conventions, rejection=rejection)
         given = {name: own for name in record.variables if (own := setting_for(name, model.bounds))}
-        return screen(record.with_bounds(given)), self._forecast(model, None)
+        return screen(record.with_bounds(given)), self.follower.forecast(None)
 
     def follow(self, lines: Iterable[Line]) -> None:
         is_export, lines = look_ahead(lines, self._options)
+        self.follower.is_export = is_export
         with threadpool_limits(1, "blas"):
             try:
                 has_readings = (self._follow_export if is_export else self._follow_table)(lines)
-                self._take_all(self._gatherer.finish())
+                self._take_all(self.follower.finish())
             except InputError:
                 self._save()
                 raise
         self._save()
-        self._report_replay()
         if not has_readings:
             raise InputError(
-                "The input has no readings. It needs a header with a time column, or JSON Lines, "
-                "and any name in `variables` must be in it."
+                "The input has no readings. It needs a header with a time column, JSON Lines or "
+                "Influx line protocol, and any name in `variables` must be in it."
             )
 
     def _follow_table(self, lines: Iterable[Line]) -> bool:
         """Follow plain lines, and return False if there were rows but no reading in them."""
         # The reader adds to these units as variables appear.
-        self._conventions = Conventions(self._readings.units, self._options.stamps)
-        number = taken = 0
+        self.follower.conventions = Conventions(self._reader.units, self._options.stamps)
+        block: list[bytes] = []
+        due = 0.0
         for line in lines:
+            if isinstance(line, bytes):
+                block.append(line)
+                if len(block) < BLOCK_LINES and time.monotonic() < due:
+                    continue
+            self._read(block)
             if isinstance(line, Pause):
                 self._pause(line)
-            elif isinstance(line, bytes):
-                number += 1
-                taken += self._read(line, number)
-        return number <= 1 or taken > 0
+            block, due = [], time.monotonic() + IDLE_SECONDS
+        self._read(block)
+        return self._parser.number <= 1 or self._has_readings
 
     def _follow_export(self, lines: Iterable[Line]) -> bool:
         """The lines up to each pause are read as a file, so a whole one may be in any order."""
@@ -172,17 +160,17 @@ class Stream:
                 raise
             return 0
         batch.clear()
-        self._gatherer.clock, self._conventions = record.clock, record.conventions
+        self.follower.gatherer.clock, self.follower.conventions = record.clock, record.conventions
         # Faults are found step by step, as for plain lines, since a batch may be a single step.
         rows = record.as_read.rows
         rows = rows.with_values({name: rows.values[name] for name in record.variables})
-        for gathered in gathered_steps(rows, batch.number):
-            self._take_all(self._gatherer.add(gathered))
+        if len(rows):
+            self._take_all(self.follower.add(as_readings(rows, batch.number)))
         return len(rows)
 
     def _read_batch(self, batch: PendingLines) -> ScreenedRecord:
-        clock = self._gatherer.clock
-        record = read_movable(batch.file(), self._options, self._conventions, clock)
+        clock = self.follower.gatherer.clock
+        record = read_movable(batch.file(), self._options, self.follower.conventions, clock)
         record = screen(record, is_continuation=clock is not None).forecastable
         for note in record.notes:
             if not batch.has_preamble or NO_NUMBER in note:
@@ -190,90 +178,43 @@ class Stream:
         return record
 
     def _pause(self, pause: Pause) -> None:
-        self._take_all(self._gatherer.close() if pause is Pause.WAITED else self._gatherer.pause())
+        self._take_all(self.follower.pause())
+        if pause is Pause.WAITED:
+            self._take_all(self.follower.close(waits_for_late=True))
         self._save()
 
-    def _read(self, line: bytes, number: int) -> int:
+    def _read(self, lines: list[bytes]) -> None:
         try:
-            if (cells := self._splitter.read(line)) is None:
-                return 0
-            when, readings = self._readings.read(cells, number)
-        except BadLine as error:
-            self._report(f"line {number}: {error}; left out.")
-            return 0
-        except InputError as error:
-            raise InputError(f"line {number}: {error}") from None
-        self._take_all(
-            self._gatherer.add(
-                Gathered(when + self._shift if self._shift else when, number, readings)
-            )
-        )
-        return len(readings)
+            self._parser.read(lines)
+        finally:
+            readings = self._parser.take()
+            self._has_readings |= not np.isnan(readings.values).all()
+            self._take_all(self.follower.add(readings))
 
-    def _take_all(self, steps: Iterator[Gathered]) -> None:
-        for gathered in steps:
-            assert self._gatherer.clock
-            model = self._model = self._model or self._started(self._gatherer.clock)
-            if not (news := unseen_part(model, gathered)):
-                self._replayed += gathered.rows
-                continue
-            self._report_replay()
-            model.adopt(self._conventions)
-            self._rejection = self._rejection or _rejection_on(model.clock, self._options)
-            rows = learn_step(model, news, self._rejection, self._left_out, self._report)
-            self._latest.append(rows)
+    def _now(self) -> datetime:
+        """Return the present, with no zone if the stream's times have none."""
+        clock = self.follower.gatherer.clock
+        return datetime.now(None if clock and not clock.zone else UTC)
+
+    def _take_all(self, steps: Iterator[Learned]) -> None:
+        for learned in steps:
+            self._latest.append(learned.rows)
             # Forecasts go out before the state moves on: after a crash some repeat, none is lost.
-            if heard := [name for name in rows.values if model.last_step_of(name) == news.step]:
-                self._write(forecast_rows(self._forecast(model, self._places, heard)))
+            if learned.variables:
+                forecast = self.follower.forecast(self._places, learned.variables)
+                self._write(ForecastTable.of(forecast, learned.flags))
+                for note in () if self._has_written else self.follower.unmatched_limits():
+                    self._report(note)
+                self._has_written = True
             self._is_saved = False
             if time.monotonic() - self._saved_at > SAVE_SECONDS:
                 self._save()
 
-    def _forecast(
-        self, model: ForecastModel, places: Places | None, variables: list[str] | None = None
-    ) -> Estimates:
-        leads = Leads(self.horizon, places, variables=variables)
-        return model.predict(leads).estimates(self._request)
-
-    def _started(self, clock: Clock) -> ForecastModel:
-        options = self._options
-        choice = Choice(options.model or "auto", options.seed)
-        horizon = horizon_steps(clock, options.horizon or 1)
-        start = model_class("forecast", choice.name).start
-        return start(clock, choice, as_bounds(options.bounds), horizon, kinds=options.kinds)
-
     def _save(self) -> None:
-        if self._state and self._model and not self._is_saved:
+        if self._state and self.follower.model and not self._is_saved:
             self._is_saved = True
-            write_state(self._state, FORECAST_MODEL, self._model)
+            write_state(self._state, FORECAST_MODEL, self.follower.model)
             self._saved_at = time.monotonic()
-
-    def _report_replay(self) -> None:
-        if self._replayed:
-            self._report(
-                f"{counted(self._replayed, 'row')} of steps that the state has seen left out."
-            )
-        self._replayed = 0
-
-
-def _rejection_on(clock: Clock, options: StreamOptions) -> Rejection:
-    """Return the user's rules, with the excluded spells on the stream's clock."""
-    no_rows = Rows(clock, np.zeros(0, int), np.zeros(0, object), np.zeros((0, 2)), {})
-    return with_rejection(Record.of(no_rows), options, clock.is_binned).rejection
-
-
-def _shift_to_state(
-    model: ForecastModel | None, reading: ReadOptions, step: Step | None
-) -> pd.Timedelta:
-    """Return what brings a plain table's times to the state's convention."""
-    if not reading.stamps:
-        return pd.Timedelta(0)
-    if model.clock.is_binned if model else step:
-        # An end belongs to the step that it closes.
-        return pd.Timedelta(microseconds=-1 if reading.stamps == "end" else 0)
-    if not model or model.conventions.stamps not in {"start", "end"} - {reading.stamps}:
-        return pd.Timedelta(0)
-    return model.clock.step.duration * (-1 if reading.stamps == "end" else 1)
 
 
 def _by_key(settings: Mapping[str, object]) -> dict[str, object]:

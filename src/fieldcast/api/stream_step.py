@@ -1,20 +1,18 @@
 """One complete step of a stream: its readings are checked, and the model learns from them."""
 
-from collections import defaultdict
-from collections.abc import Hashable, Iterator, Sequence
-from dataclasses import replace
-from statistics import fmean
+from dataclasses import dataclass, field, replace
 
 import numpy as np
+import pandas as pd
 
-from fieldcast.data.arrays import Mask
+from fieldcast.data.arrays import Array, Indices, Mask
 from fieldcast.data.errors import InputError
 from fieldcast.data.record import Record, Rows
 from fieldcast.data.rejection import FLAGS, Rejection, flagged_as
 from fieldcast.data.variables import setting_for
 from fieldcast.data.wording import counted
-from fieldcast.io.live.readings import Reading, Report
-from fieldcast.io.live.steps import Gathered
+from fieldcast.io.live.columns import Readings
+from fieldcast.io.live.readings import Report
 from fieldcast.models.forecast.checks import MOST_NAMES
 from fieldcast.models.forecast.model import Flag, ForecastModel
 from fieldcast.models.forecast.monitor import FEWEST_STEPS_FOR_CODES
@@ -30,85 +28,153 @@ FATES = {
 FAILURES = {"code": "a code", "impossible": "an impossible value", "frozen": "the sensor is frozen"}
 
 
-def unseen_part(model: ForecastModel, gathered: Gathered) -> Gathered | None:
-    """Return what is news in a step. An earlier step may still be so for some variables."""
-    if model.step is None or gathered.step > model.step:
-        return gathered
-    names = {reading.variable for reading in gathered.readings}
-    behind = {
-        name
-        for name in names
-        if _is_forecast(model, name) and gathered.step > model.last_step_of(name)
-    }
-    return gathered.only(lambda reading: reading.variable in behind) if behind else None
+@dataclass(frozen=True)
+class Learned:
+    """A step that the model has just taken."""
+
+    step: int
+    rows: Rows
+    variables: list[str]
+    """The variables whose forecasts now start from this step."""
+    flags: dict[str, dict[str, str]]
+    """What was wrong with a last reading, by variable and then by station."""
 
 
-def learn_step(
-    model: ForecastModel,
-    gathered: Gathered,
-    rejection: Rejection,
-    left_out: set[str],
-    report: Report,
-) -> Rows:
-    """Teach the model one step, and return the rows that it was given.
+@dataclass
+class StepLearner:
+    """Teaches a model one step after another."""
 
-    `left_out` collects the variables that cannot be forecast, so that each is reported once.
-    """
-    if model.step is None and not gathered.readings:
-        report(f"line {gathered.line}: the first step has no readings. Check `variables`.")
-    if model.step is None and not model.clock.is_binned:
-        _refuse_mixed_stations(gathered)
-    variables = {reading.variable for reading in gathered.readings}
-    for name in sorted(variables - left_out):
-        if not _is_forecast(model, name):
-            left_out.add(name)
-            report(f"{name}: left out, as {IS_DIRECTION}.")
-    usable = gathered.only(lambda reading: reading.variable not in left_out)
-    if model.clock.is_binned:
-        readings = _averaged(usable.readings, usable.moments)
-        readings = list(_admitted(model, readings, report))
-    else:
-        readings = list(_admitted(model, usable.readings, report))
-        readings = _averaged(readings, [gathered.step] * len(readings))
+    model: ForecastModel
+    rejection: Rejection
+    report: Report
+    noun: str = "line"
+    """What a message calls the place that a reading came from."""
+    left_out: set[str] = field(default_factory=set)
+    """The variables that cannot be forecast, so that each is reported once."""
 
-    values = {name: np.full(len(readings), np.nan) for name in sorted(variables - left_out)}
-    for at, reading in enumerate(readings):
-        values[reading.variable][at] = reading.value
-    stations = np.array([reading.station for reading in readings], object)
-    positions = np.array([reading.position for reading in readings]).reshape(-1, 2)
-    rows = Rows(model.clock, np.full(len(readings), gathered.step), stations, positions, values)
-    rejected, flags = _rejected(model, rows, rejection)
-    monitors = rejection.reject != "none"
-    for flag in flags + model.observe(gathered.step, rows, True, monitors, rejected):
-        each = readings[flag.row]
-        report(
-            f"line {each.line}: flagged {each.variable} = {flag.value:g} at "
-            f"{each.station or each.position}, {gathered.time}: {_fate(flag)}."
-        )
-    return rows
+    def unseen_part(self, step: int, readings: Readings) -> Readings | None:
+        """Return what is news in a step. An earlier step may still be so for some variables."""
+        if self.model.step is None or step > self.model.step:
+            return readings
+        behind = [
+            name
+            for name in pd.unique(readings.variables)
+            if name and self._is_forecast(name) and step > self.model.last_step_of(name)
+        ]
+        return readings[np.isin(readings.variables, behind)] if behind else None
+
+    def learn(self, step: int, readings: Readings, has_repeats: bool = True) -> Learned:
+        """Teach the model a step. Without `has_repeats`, a gathered step's readings all count."""
+        model = self.model
+        readings = self._usable(readings)
+        if not model.clock.is_binned:
+            readings = self._averaged(readings, np.zeros(len(readings), int))
+        elif has_repeats:
+            readings = self._averaged(readings, readings.ticks)
+        codes, names = pd.factorize(readings.variables, sort=True)
+        values = {
+            name: np.where(codes == at, readings.values, np.nan) for at, name in enumerate(names)
+        }
+        positions = np.column_stack([readings.latitudes, readings.longitudes])
+        rows = Rows(model.clock, np.full(len(readings), step), readings.stations, positions, values)
+
+        excluded, failed, flags = self._rejected(rows)
+        flags += model.observe(step, rows, True, self.rejection.reject != "none", excluded | failed)
+        marks = {name: self._failing(name) for name in values}
+        for row in np.flatnonzero(excluded).tolist():
+            marks[readings.variables[row]][readings.stations[row]] = "excluded"
+        time = model.clock.times(np.array([step]))[0] if flags else None
+        for flag in flags:
+            station = readings.stations[flag.row]
+            if flag.kind != BORNE_OUT:
+                marks[flag.variable][station] = "spike" if flag.kind == SET_ASIDE else flag.kind
+            self.report(
+                f"{self.noun} {readings.lines[flag.row]}: flagged {flag.variable} = {flag.value:g} "
+                f"at {station or tuple(positions[flag.row].tolist())}, {time}: {_fate(flag)}."
+            )
+        heard = [name for name in values if model.last_step_of(name) == step]
+        return Learned(step, rows, heard, marks)
+
+    def _usable(self, readings: Readings) -> Readings:
+        """Return the readings of variables that can be forecast, at stations within the limit."""
+        model, is_kept = self.model, ~np.isnan(readings.values)
+        if model.step is None and not is_kept.any():
+            where = f"{self.noun} {readings.lines[0]}"
+            self.report(f"{where}: the first step has no readings. Check `variables`.")
+        if model.step is None and not model.clock.is_binned:
+            _refuse_mixed_stations(readings[is_kept & (readings.stations != "")])
+        for name in sorted(set(readings.variables.tolist()) - {""}):
+            if not self._is_forecast(name):
+                is_kept &= readings.variables != name
+                if name not in self.left_out:
+                    self.left_out.add(name)
+                    self.report(f"{name}: left out, as {IS_DIRECTION}.")
+        if len(model.names) + len(readings) > MOST_NAMES:
+            new = [name for name in pd.unique(readings.stations) if name not in model.numbers]
+            is_over = pd.Index(readings.stations).isin(new[max(MOST_NAMES - len(model.names), 0) :])
+            for line in readings.lines[is_over].tolist():
+                self.report(f"{self.noun} {line}: over {MOST_NAMES:,} stations; left out.")
+            is_kept &= ~is_over
+        return readings if is_kept.all() else readings[is_kept]
+
+    def _averaged(self, readings: Readings, moments: Indices) -> Readings:
+        """Return one reading of each sensor and moment: the mean of its different values."""
+        series, count = _groups(readings.stations, readings.variables, moments)
+        if count == len(readings):
+            return readings
+        values, is_named = readings.values, readings.stations != ""
+        if not self.model.clock.is_binned:
+            firsts = np.unique(series, return_index=True)[1][series]
+            for at in np.flatnonzero(is_named & (values != values[firsts])).tolist():
+                self.report(
+                    f"{self.noun} {readings.lines[at]}: {self.noun} {readings.lines[firsts[at]]} "
+                    f"has another {readings.variables[at]} for {readings.stations[at]} at this "
+                    "time; their mean is used. If the clocks went back, give `timezone`."
+                )
+        # Sensors with no name may share a place, so only their equal values are repeats.
+        nameless = np.where(is_named, 0, values)
+        sensors = _groups(series, readings.latitudes, readings.longitudes, nameless)[0]
+        distinct = np.unique(_groups(sensors, values)[0], return_index=True)[1]
+        distinct = distinct[np.argsort(values[distinct])]  # so that rounding ignores their order
+        means = np.bincount(sensors[distinct], values[distinct]) / np.bincount(sensors[distinct])
+        return replace(readings[np.unique(sensors, return_index=True)[1]], values=means)
+
+    def _rejected(self, rows: Rows) -> tuple[Mask, Mask, list[Flag]]:
+        """Mark the excluded rows, and those whose faults a gathered step's mean would hide."""
+        excluded, failed, flags = np.zeros(len(rows), bool), np.zeros(len(rows), bool), []
+        for name, column in rows.values.items():
+            if self.rejection.exclusions:
+                excluded |= excluded_cells(Record.of(rows, rejection=self.rejection), name)
+            if self.model.clock.is_binned and self.rejection.reject != "none":
+                variable = self.model.described(name)
+                found = flag_rows(rows.stations, column, variable, may_be_stuck=False)
+                has_enough = np.isfinite(column).sum() >= FEWEST_STEPS_FOR_CODES
+                own = flagged_as(found, "impossible", *["code"] * bool(has_enough)) & ~excluded
+                failed |= own
+                flags += [
+                    Flag(name, row, column[row], FLAGS[found[row]])
+                    for row in np.flatnonzero(own).tolist()
+                ]
+        return excluded, failed, flags
+
+    def _failing(self, name: str) -> dict[str, str]:
+        failing = self.model.variables[name.casefold()].monitor.failing()
+        return {self.model.names[station]: kind for station, kind in failing.items()}
+
+    def _is_forecast(self, name: str) -> bool:
+        given = setting_for(name, self.model.kinds)
+        return given != "direction" if given else is_forecastable(name)
 
 
-def _rejected(model: ForecastModel, rows: Rows, rejection: Rejection) -> tuple[Mask, list[Flag]]:
-    """Mark the rows that are excluded, and those whose faults a gathered step's mean would hide."""
-    rejected, flags = np.zeros(len(rows), bool), []
-    for name, column in rows.values.items():
-        if rejection.exclusions:
-            rejected |= excluded_cells(Record.of(rows, rejection=rejection), name)
-        if model.clock.is_binned and rejection.reject != "none":
-            found = flag_rows(rows.stations, column, model.described(name), may_be_stuck=False)
-            has_enough = np.isfinite(column).sum() >= FEWEST_STEPS_FOR_CODES
-            failed = flagged_as(found, "impossible", *["code"] * bool(has_enough)) & ~rejected
-            rejected |= failed
-            flags += [
-                Flag(name, row, column[row], FLAGS[found[row]])
-                for row in np.flatnonzero(failed).tolist()
-            ]
-    return rejected, flags
-
-
-def _is_forecast(model: ForecastModel, name: str) -> bool:
-    given = setting_for(name, model.kinds)
-    return given != "direction" if given else is_forecastable(name)
+def _groups(*keys: Array) -> tuple[Indices, int]:
+    """Number the distinct combinations of some keys in the order of appearance, and count them."""
+    groups, count = np.zeros(len(keys[0]), int), 1
+    for key in keys:
+        codes, distinct = pd.factorize(key, use_na_sentinel=False)
+        groups, combinations = pd.factorize(groups * len(distinct) + codes)
+        if (count := len(combinations)) == len(groups):
+            break
+    return groups, count
 
 
 def _fate(flag: Flag) -> str:
@@ -118,43 +184,11 @@ def _fate(flag: Flag) -> str:
     return f"{FAILURES[flag.kind]}; rejected{earlier}, as any repeats will be"
 
 
-def _refuse_mixed_stations(gathered: Gathered) -> None:
+def _refuse_mixed_stations(named: Readings) -> None:
     """Stop at many values for each station in the very first step, which mean a misread table."""
-    named = {(r.station, r.variable, r.value) for r in gathered.readings if r.station}
-    cells = {(station, variable) for station, variable, _ in named}
-    if len(named) >= 2 * len(cells) > 0:
+    series, count = _groups(named.stations, named.variables)
+    if _groups(series, named.values)[1] >= 2 * count > 0:
         raise InputError(
-            f"{gathered.time} has several values for each station. If a column tells the "
+            f"{named.time(0)} has several values for each station. If a column tells the "
             "stations apart, name it 'station'."
         )
-
-
-def _admitted(model: ForecastModel, readings: list[Reading], report: Report) -> Iterator[Reading]:
-    new: set[str] = set()
-    firsts: dict[tuple[str, str], Reading] = {}
-    for reading in readings:
-        if reading.station not in model.numbers and reading.station not in new:
-            if len(model.names) + len(new) >= MOST_NAMES:
-                report(f"line {reading.line}: over {MOST_NAMES:,} stations; left out.")
-                continue
-            new.add(reading.station)
-        first = firsts.setdefault((reading.station, reading.variable), reading)
-        if reading.station and first.value != reading.value and not model.clock.is_binned:
-            report(
-                f"line {reading.line}: line {first.line} has another {reading.variable} for "
-                f"{reading.station} at this time; their mean is used. If the clocks went back, "
-                "give `timezone`."
-            )
-        yield reading
-
-
-def _averaged(readings: list[Reading], moments: Sequence[Hashable]) -> list[Reading]:
-    """Return one reading of each sensor and moment: its different values' mean, as in a file."""
-    alike: dict[Hashable, list[Reading]] = defaultdict(list)
-    for each, moment in zip(readings, moments, strict=True):
-        # Sensors with no name may share a place, so only their equal values are repeats.
-        alike[each.station or each.value, each.position, each.variable, moment].append(each)
-    return [
-        replace(own[0], value=fmean({each.value for each in own})) if len(own) > 1 else own[0]
-        for own in alike.values()
-    ]

@@ -12,6 +12,7 @@ from typing import Any
 from fieldcast.data.errors import InputError
 from fieldcast.models.registry import KERNELS, TASKS, check_model, model_names
 from fieldcast.options.declare import option
+from fieldcast.options.live import LiveOptions
 from fieldcast.options.reading import PathOrFrame, RecordOptions, WithDrivers, as_texts
 from fieldcast.options.shared import (
     CellOptions,
@@ -29,7 +30,6 @@ FEWEST_SUMMARY_DRAWS = 20
 USUAL_FOLDS = {"fill": 3, "forecast": 300, "map": 5}
 FEWEST_FOLDS = {"fill": 1, "forecast": 1, "map": 2}
 MOST_FOLDS = {"fill": 100, "forecast": 100_000, "map": 5_000}
-LONGEST_WAIT = 366 * 86_400
 
 
 def _model(task: str, help: str, default: str | None = "auto") -> Any:
@@ -128,19 +128,10 @@ class MapOptions(WithDevice, CellOptions):
 
 
 @dataclass(frozen=True, kw_only=True)
-class StreamOptions(WithDrivers, EstimateOptions):
+class StreamOptions(LiveOptions):
     """An option that is left out comes from the state, if there is one."""
 
     state: FilePath | None = written_path("Resume from this file, and keep it up to date.")
-    horizon: int | str | None = _horizon(None)
-    at: PathOrFrame | None = _places()
-    wait: float | None = option(None, "Seconds of silence that complete a step.", typed_as=float)
-    model: str | None = _model("forecast", "The default, or a model of the DyBM paper.", None)
-
-    def __post_init__(self) -> None:
-        super().__post_init__()
-        if self.wait is not None and not 0 <= self.wait <= LONGEST_WAIT:
-            raise InputError(f"`wait` must be 0 to {LONGEST_WAIT:,} seconds.")
 
 
 @dataclass(frozen=True, kw_only=True)

@@ -47,7 +47,7 @@ _NETWORK = (
     ),
     kind("quiet_hours", QuietHours, "highest day ceilings"),
     kind("aggregation", Aggregation, "is_amount may_be_total held rises last paces"),
-    kind("monitor", Monitor, "values repeats usual"),
+    kind("monitor", Monitor, "values repeats usual faults"),
     kind("batch", Batch, "stations points values"),
     kind(
         "scale", Scale, "transform quantity centre unit usual_range is_informed", quantity="bounds"

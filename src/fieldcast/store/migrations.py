@@ -117,7 +117,9 @@ def _new_in_3(name: str, fields: dict[str, Any]) -> dict[str, Any]:
         ),
         "quiet_hours": _object("quiet_hours", highest=_no_rows(), day=0, ceilings=None),
         "aggregation": _object("aggregation", last=last, paces=_no_rows(8), **averaging),
-        "monitor": _object("monitor", values=_no_rows(), repeats=_no_rows(), usual=no_range),
+        "monitor": _object(
+            "monitor", values=_no_rows(), repeats=_no_rows(), usual=no_range, faults={"dict": {}}
+        ),
     }
 
 

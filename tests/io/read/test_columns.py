@@ -116,8 +116,10 @@ def test_stations_that_need_two_columns_are_refused_until_both_are_named(write):
 def test_a_stream_joins_the_same_two_columns():
     options = ReadOptions(columns={"station": ["plot", "farm"]})
     cells = {"time": "2024-01-01", "Farm": "Up", "Plot": "A", "temp": "1"}
-    _, (reading,) = ReadingsReader(None, [], options, {}, print).read(cells, 2)
-    assert (reading.station, reading.variable) == ("A Up", "temp")
+    reader = ReadingsReader(None, [], options, {}, print)
+    reader.read((tuple(cells), list(cells.values())), 2)
+    found = reader.take()
+    assert (*found.stations, *found.variables) == ("A Up", "temp")
 
 
 def test_parts_of_the_time_in_any_language_are_no_readings(write):

@@ -1,6 +1,6 @@
 """Follow an agency's export on a stream, by giving the reader of files the lines so far."""
 
-from collections.abc import Hashable, Iterable, Iterator
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, field
 from itertools import chain
 
@@ -8,9 +8,8 @@ import numpy as np
 
 from fieldcast.data.errors import InputError
 from fieldcast.data.record import Rows
+from fieldcast.io.live.columns import Readings
 from fieldcast.io.live.lines import Packed, Pause
-from fieldcast.io.live.readings import Reading
-from fieldcast.io.live.steps import Gathered
 from fieldcast.io.read.delimited import DelimitedText
 from fieldcast.io.read.dialects import first_data_row, is_export
 from fieldcast.io.read.raw_table import HEAD_ROWS
@@ -76,14 +75,19 @@ class PendingLines:
         self.size = 0
 
 
-def gathered_steps(readings: Rows, line: int) -> Iterator[Gathered]:
-    """Yield the readings of each step of some rows, as if they all came on `line`."""
-    for step, rows in readings.by_step():
-        found = []
-        for name, column in rows.values.items():
-            for at in np.flatnonzero(np.isfinite(column)):
-                position = tuple(rows.positions[at].tolist())
-                found.append(Reading(line, rows.stations[at], position, name, column[at].item()))
-        # The reader has settled any repeats, so each reading is of a moment of its own.
-        moments: list[Hashable] = [(line, at) for at in range(len(found))]
-        yield Gathered(rows.clock.times(np.array([step]))[0], line, found, moments=moments)
+def as_readings(rows: Rows, line: int) -> Readings:
+    """Return the readings of some rows, as if they all came on `line`."""
+    names = np.array(list(rows.values), object)
+    table = np.column_stack(list(rows.values.values()))
+    row, variable = np.nonzero(np.isfinite(table))
+    ticks = rows.clock.times(rows.steps[row]).as_unit("us").astype(np.int64).to_numpy()
+    return Readings(
+        np.full(len(row), line),
+        ticks,
+        np.full(len(row), 0.0 if rows.clock.zone else np.nan),
+        rows.stations[row],
+        names[variable],
+        rows.positions[row, 0],
+        rows.positions[row, 1],
+        table[row, variable].astype(float),
+    )

@@ -1,16 +1,16 @@
 """Split a pipe into lines, with word of the pauses between them, and each line into cells."""
 
 import csv
-import json
 import os
 import queue
 import re
 import threading
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 from enum import Enum
 
 from fieldcast.data.errors import InputError
+from fieldcast.io.live.payloads import BadLine, Cells, influx_row, json_rows
 from fieldcast.io.read.columns import TIME_NAMES
 from fieldcast.io.read.delimited import SEPARATORS
 from fieldcast.io.read.header import STARTS_WITH_DATE
@@ -22,6 +22,10 @@ from fieldcast.options.reading import ReadOptions
 LONGEST_LINE = 1 << 20
 CHUNK = 1 << 16
 IDLE_SECONDS = 0.05
+STARTS_AS_JSON = re.compile(r"\s*(\[\s*)?\{")
+
+Row = tuple[tuple[str, ...], list[str]]
+"""The names of some columns, and a cell of each as it was written."""
 
 
 class Pause(Enum):
@@ -82,7 +86,8 @@ def read_lines(descriptor: int, wait: float | None) -> Iterator[bytes | Pause | 
         # A line may end in CR, LF or both, and a chunk may end between the two.
         fresh = chunk.removeprefix(b"\n") if after_return else chunk
         after_return = chunk.endswith(b"\r")
-        *lines, rest = re.split(b"\r\n|\r|\n", rest[: LONGEST_LINE + 1] + fresh)
+        lines = (rest[: LONGEST_LINE + 1] + fresh).splitlines()
+        rest = lines.pop() if lines and not fresh.endswith((b"\r", b"\n")) else b""
         yield from lines
     if rest.strip():
         yield rest
@@ -98,46 +103,71 @@ def _read_to_end(start: bytes, chunks: "queue.Queue[bytes | OSError]") -> Packed
     return Packed(bytes(content))
 
 
-class BadLine(ValueError):
-    """A line that cannot be read. The stream reports it and goes on."""
-
-
 class LineSplitter:
-    """Splits lines of CSV or JSON into named cells, and finds the header on the way."""
+    """Splits lines of CSV, JSON or Influx line protocol into rows, and finds any header."""
 
     def __init__(self, options: ReadOptions) -> None:
         self._options = options
+        self.is_utf8 = options.is_utf8
+        self._named = {name for names in options.columns.values() for name in names}
         self._time_names = TIME_NAMES | set(map(plain_name, options.columns.get("time", ())))
         self._header: list[str] | None = None
-        self._separator = ","
+        self._columns: tuple[str, ...] = ()
+        """The header, less any empty cells at its end."""
+        self.separator: str | None = None
         self._above = ""
         self._lines_above = 0
-        self._has_json = False
+        self._has_json = self._has_influx = False
 
-    def read(self, line: bytes) -> dict[str, str] | None:
-        """Return a line's cells by column, or None for a header, a title, a comment or a blank."""
+    @property
+    def lacks_header(self) -> bool:
+        """Whether there were lines that only a header could have explained."""
+        return self._lines_above > 0 and not self._header
+
+    def read(self, line: bytes) -> list[Row]:
+        """Return a line's rows. A header, a title, a comment or a blank has none."""
         if len(line) > LONGEST_LINE:
             raise BadLine(f"it is longer than {LONGEST_LINE:,} bytes")
-        try:
-            text = line.decode(self._options.encoding)
-        except UnicodeError:
-            encoding = "UTF-8" if self._options.is_utf8 else self._options.encoding
-            raise BadLine(f"this is not {encoding} text") from None
-        if text.lstrip().startswith("{") or (self._has_json and text.strip()):
+        text = self.decoded(line)
+        if self._columns and text[:1].isalnum() and '"' not in text:  # nearly every line is so
+            cells = text.split(self.separator)
+            if len(cells) == len(self._columns) and cells[0].strip() != self._columns[0]:
+                return [(self._columns, cells)]
+        if STARTS_AS_JSON.match(text) or (self._has_json and text.strip()):
             self._has_json = self._header is None
-            return _json_cells(text)
-        if not text.strip(" " + SEPARATORS) or text.startswith("# "):
-            return None
-        if self._header is None and not self._find_header(text):
-            return None
-        assert self._header
-        cells = _split_cells(text, self._separator)
+            return self.read_json(text)
+        is_comment = text.startswith("#" if self._has_influx else "# ")
+        if is_comment or not text.strip(" " + SEPARATORS):
+            return []
+        if self._header is None:
+            if "=" in text and (point := influx_row(text, self._named)) is not None:
+                # A title may look like a point too, but not like one with tags or a time.
+                self._has_influx |= "timestamp" in point or "," in text.partition(" ")[0]
+                return _as_rows([point])
+            if self._has_influx:
+                raise BadLine("this is not Influx line protocol")
+            if not self._find_header(text):
+                return []
+        assert self.separator
+        cells, named = _split_cells(text, self.separator), len(self._columns)
         if cells == self._header:
-            return None
-        named = len(self._header) - next(at for at, name in enumerate(self._header[::-1]) if name)
+            return []
         if len(cells) < named or any(cells[named:]):
             raise BadLine(f"it has {len(cells)} cells, and the header has {named}")
-        return dict(zip(self._header[:named], cells, strict=False))
+        return [(self._columns, cells[:named])]
+
+    def read_json(self, text: str) -> list[Row]:
+        """Return the rows of one JSON document, which may have several lines."""
+        return _as_rows(json_rows(text, self._named))
+
+    def decoded(self, content: bytes) -> str:
+        try:
+            if self.is_utf8:
+                return content.decode().removeprefix("\N{BYTE ORDER MARK}")
+            return content.decode(self._options.encoding)
+        except UnicodeError:
+            encoding = "UTF-8" if self.is_utf8 else self._options.encoding
+            raise BadLine(f"this is not {encoding} text") from None
 
     def _find_header(self, text: str) -> bool:
         """Return whether this line is the first that starts like data.
@@ -162,7 +192,9 @@ class LineSplitter:
             raise InputError("The input has no header. Its first line must name the columns.")
         if repeated := [name for name in header if name and header.count(name) > 1]:
             raise InputError(f"Two columns are named '{repeated[0]}'. Rename or remove one.")
-        self._header, self._separator = header, separator
+        self._header, self.separator = header, separator
+        last = max((at for at, name in enumerate(header) if name), default=0)
+        self._columns = tuple(header[: last + 1])
         return True
 
 
@@ -174,13 +206,5 @@ def _split_cells(text: str, separator: str) -> list[str]:
         raise BadLine(str(error)) from None
 
 
-def _json_cells(text: str) -> dict[str, str]:
-    """Return the fields of a JSON object as text, with numbers as they were written."""
-    try:
-        fields = json.loads(text, parse_int=str, parse_float=str)
-        json.dumps(fields, ensure_ascii=False).encode()  # refuses a lone surrogate
-    except (ValueError, RecursionError):
-        fields = None
-    if not isinstance(fields, dict) or not fields:
-        raise BadLine("this is not a JSON object")
-    return {clean_text(name): clean_text(cell) for name, cell in fields.items()}
+def _as_rows(objects: Iterable[Cells]) -> list[Row]:
+    return [(tuple(cells), list(cells.values())) for cells in objects]

@@ -1,17 +1,21 @@
 """Gather a stream's readings into steps, and tell when each is complete."""
 
 from collections import Counter
-from collections.abc import Callable, Hashable, Iterator, Sequence
-from dataclasses import dataclass, field, replace
-from itertools import compress
+from collections.abc import Iterator, Mapping
+from dataclasses import dataclass, field
+from datetime import tzinfo
+from itertools import pairwise
 
 import numpy as np
 import pandas as pd
 
+from fieldcast.data.arrays import Array, Indices, Mask
 from fieldcast.data.clock import Clock
 from fieldcast.data.errors import InputError
 from fieldcast.data.timegrid import DAY, StampError, Step, find_grid
-from fieldcast.io.live.readings import Reading, Report
+from fieldcast.io.live.columns import Readings
+from fieldcast.io.live.readings import Report
+from fieldcast.models.forecast.checks import MOST_NAMES
 
 LONGEST_TRUSTED_JUMP = 10
 """A step further ahead than this may be a mistyped date, so it waits for a later step."""
@@ -19,34 +23,57 @@ LONGEST_UNCONFIRMED_JUMP = 1000
 """If no later step comes, a waiting one is still taken up to this many steps ahead."""
 STEPS_TO_CONFIRM_THE_FUTURE = 10
 MOST_READINGS_IN_STEP = 2_000_000
+MOST_OPEN_READINGS = 5_000_000
+MOST_PARTS = 256
 TIMES_TO_SET_CLOCK = 8
 
 
 @dataclass
 class Gathered:
-    """The readings of one row or, once rows have been joined, of one step."""
+    """The readings of one step."""
 
-    time: pd.Timestamp
-    line: int
-    """The line of the first row."""
-    readings: list[Reading]
-    step: int = 0
-    rows: int = 1
-    moments: list[Hashable] = field(default_factory=list)
-    """What tells a sensor's readings in one step apart, for each reading. By default, its time."""
+    step: int
+    parts: list[Readings] = field(default_factory=list)
+    size: int = 0
+    stations: set[str] = field(default_factory=set)
 
-    def __post_init__(self) -> None:
-        self.moments = self.moments or [self.time] * len(self.readings)
+    @property
+    def readings(self) -> Readings:
+        self.parts = [Readings.joined(self.parts)]
+        return self.parts[0]
 
-    def only(self, is_kept: Callable[[Reading], bool]) -> "Gathered":
-        kept = [is_kept(reading) for reading in self.readings]
-        readings, moments = list(compress(self.readings, kept)), list(compress(self.moments, kept))
-        return replace(self, readings=readings, moments=moments)
+    def join(self, readings: Readings) -> None:
+        self.parts.append(readings)
+        self.size += len(readings)
+        self.stations.update(readings.stations.tolist())
+        # Each part has arrays of its own, which cost more than a few readings do.
+        if len(self.parts) > MOST_PARTS and len(self.parts[-MOST_PARTS]) < MOST_PARTS:
+            self.parts[-MOST_PARTS:] = [Readings.joined(self.parts[-MOST_PARTS:])]
 
-    def join(self, row: "Gathered") -> None:
-        self.rows += row.rows
-        self.readings += row.readings
-        self.moments += row.moments
+
+@dataclass(frozen=True)
+class Rules:
+    """How steps are formed, and how messages name a reading."""
+
+    step: Step | None = None
+    late: int | str = 0
+    """How long a step stays open after a later one has begun: steps, or a duration."""
+    zone: tzinfo | None = None
+    needs_quorum: bool = False
+    """Whether it takes several stations to begin a step, so that one wrong clock cannot."""
+    noun: str = "line"
+
+
+@dataclass
+class Position:
+    """How far a gatherer has come. With the readings that it holds, this is all that it knows."""
+
+    clock: Clock | None = None
+    front: int | None = None
+    """The latest step that has begun."""
+    completed: int | None = None
+    stations: list[str] = field(default_factory=list)
+    """The stations from which a quorum is counted."""
 
 
 def is_credible(clock: Clock, latest: int, step: int, steps: int) -> bool:
@@ -64,162 +91,260 @@ def is_credible(clock: Clock, latest: int, step: int, steps: int) -> bool:
 
 
 class Gatherer:
-    """Joins rows into steps. Each method yields the steps that it completes.
+    """Joins readings into steps. Each method yields the steps that it completes.
 
-    It goes by the input, and hardly by the state or the date, so a replay forms the same steps.
+    It goes by the order of the readings, not by how they are cut into batches, and hardly by the
+    state or the date. So a replay forms the same steps.
     """
 
-    def __init__(
-        self, clock: Clock | None, step: Step | None, seen: int | None, report: Report
-    ) -> None:
-        """Start gathering.
+    def __init__(self, rules: Rules, position: Position, seen: int | None, report: Report) -> None:
+        """Start gathering. Without a clock, the first rows set one.
 
-        Without a `clock`, the first rows set one. `seen` is the state's last step.
+        `seen` is the last step of a state that knows nothing of this input.
         """
-        self.clock = clock
-        self._step = step
+        self.clock = position.clock
+        self.left_out = 0
+        """The number of readings that were reported and left out."""
+        self._rules = rules
         self._seen = seen
         self._report = report
-        self._early: list[Gathered] = []
-        self._early_times: set[pd.Timestamp] = set()
-        self._open: Gathered | None = None
+        self._front, self._completed = position.front, position.completed
+        self._stations = set(position.stations)
+        self._early = Gathered(0)
+        self._early_times: dict[tuple[int, bool], pd.Timestamp] = {}
+        self._open: dict[int, Gathered] = {}
         self._ahead: dict[int, Gathered] = {}
-        self._completed: int | None = None
-        self._last_placed: tuple[pd.Timestamp, int] | None = None
 
-    def add(self, row: Gathered) -> Iterator[Gathered]:
-        """Take in a row, or hold it until there are enough times to set the clock."""
-        if self.clock:
-            yield from self._admit(self.clock, row)
+    @property
+    def position(self) -> Position:
+        return Position(self.clock, self._front, self._completed, sorted(self._stations))
+
+    @property
+    def late_steps(self) -> int:
+        """The number of steps that stay open behind the front. A part of one counts as one."""
+        assert self.clock
+        step, late = self.clock.step, self._rules.late
+        if str(late).strip().isdecimal():
+            return int(late)
+        return int(np.ceil(Step.parse("1s").steps_in(late) / step.duration.total_seconds()))
+
+    @property
+    def front_line(self) -> int:
+        """The line on which the latest step began, or 0 if that step is complete."""
+        front = None if self._front is None else self._open.get(self._front)
+        return int(front.parts[0].lines[0]) if front else 0
+
+    def held(self) -> Readings:
+        """Return the readings that are in no complete step yet."""
+        steps = [self._early, *self._open.values(), *self._ahead.values()]
+        return Readings.joined([part for each in steps for part in each.parts])
+
+    def hold(self, readings: Readings) -> None:
+        """Take back what `held` returned at this gatherer's position."""
+        if not self.clock:
+            list(self.add(readings))
+        elif len(readings):
+            steps = self.steps_of(readings)[0]
+            for step in np.unique(steps).tolist():
+                where = self._ahead if self._is_far(step) else self._open
+                where.setdefault(step, Gathered(step)).join(readings[steps == step])
+
+    def add(self, readings: Readings) -> Iterator[Gathered]:
+        """Take in readings, or hold them until there are enough times to set the clock."""
+        if not self.clock:
+            count = self._note_early_times(readings)
+            self._early.join(readings[:count])
+            readings = readings[count:]
+            if len(readings) or self._early.size > MOST_READINGS_IN_STEP:
+                yield from self._set_clock()
+        if not len(readings):
             return
-        self._early.append(row)
-        self._early_times.add(row.time)
-        if len(self._early_times) >= TIMES_TO_SET_CLOCK or len(self._early) > MOST_READINGS_IN_STEP:
-            yield from self._set_clock()
+        steps, fits = self.steps_of(readings)
+        if not fits.all():
+            self.report_misfits(readings[~fits])
+            readings, steps = readings[fits], steps[fits]
+        late = self.late_steps
+        for start, end in _runs(steps):
+            yield from self._admit(int(steps[start]), readings[start:end], late)
 
     def pause(self) -> Iterator[Gathered]:
         """Set the clock from the times so far, if they will do, as no row is waiting."""
-        if len(self._early_times) >= (1 if self._step else 2):
+        if len(self._early_times) >= (1 if self._rules.step else 2):
             yield from self._set_clock()
 
-    def close(self) -> Iterator[Gathered]:
-        """Complete the open step, as no more rows are coming, for now or for good."""
+    def close(self, waits_for_late: bool = False) -> Iterator[Gathered]:
+        """Complete the open steps, as no more rows are coming, for now or for good."""
         yield from self.pause()
-        yield from self._complete()
         while self._ahead and self._is_credible():
-            yield from self._take_first_ahead()
-            yield from self._complete()
+            yield from self._take_first_ahead(is_confirmed=True)
+        if self._open and self._front is not None:
+            # A station may be the first of a new step. If it is any further, its clock is wrong.
+            is_next = max(self._open) == self._front + 1
+            self._front += is_next
+            yield from self._complete_before(self._front + 1 - waits_for_late * self.late_steps)
 
     def finish(self) -> Iterator[Gathered]:
         """Complete all that is held, as the input has ended."""
-        if self._early:
+        if self._early_times:
             yield from self._set_clock()
         yield from self.close()
         self._drop_ahead()
 
+    def steps_of(self, readings: Readings) -> tuple[Indices, Mask]:
+        """Return each reading's step, and whether it belongs there."""
+        assert self.clock
+        times = pd.DatetimeIndex(readings.ticks.astype("datetime64[us]"))
+        steps, fits = self.clock.steps_at(times.tz_localize("UTC") if self.clock.zone else times)
+        return steps, fits & (np.isnan(readings.offsets) == (self.clock.zone is None))
+
+    def report_misfits(self, readings: Readings) -> None:
+        """Leave out readings that belong to no step."""
+        assert self.clock
+        self.left_out += len(readings)
+        for at in readings.row_starts().tolist():
+            time = readings.time(at, self._rules.zone)
+            if (time.tzinfo is None) == (self.clock.zone is None):
+                problem = (
+                    f"is off the step of {self.clock.step}. For irregular times, start a new "
+                    "state with `step`"
+                )
+            elif time.tzinfo:
+                problem = "has a time zone, and the earlier times have none"
+            else:
+                problem = "lacks a time zone, and the earlier times have one. Give `timezone`"
+            self._report(f"{self._rules.noun} {readings.lines[at]}: {time} {problem}. Left out.")
+
+    def _note_early_times(self, readings: Readings) -> int:
+        """Keep the first distinct times, and count the readings before the last that is needed."""
+        is_zoned = np.isfinite(readings.offsets)
+        for at, _ in _runs(2 * readings.ticks + is_zoned):
+            key = int(readings.ticks[at]), bool(is_zoned[at])
+            if key not in self._early_times:
+                self._early_times[key] = readings.time(at, self._rules.zone)
+            if len(self._early_times) >= TIMES_TO_SET_CLOCK:
+                return at
+        return len(readings)
+
     def _set_clock(self) -> Iterator[Gathered]:
         """Find the clock from the rows held so far, and take them in."""
-        early = self._early
-        self._early = []
-        self._early_times = set()
-        self.clock = _find_clock([row.time for row in early], self._step)
-        self._completed = -1
-        for row in early:
-            yield from self._admit(self.clock, row)
+        ticks = self._early.readings.ticks
+        counts = {time: int(np.sum(ticks == tick)) for (tick, _), time in self._early_times.items()}
+        self.clock = _find_clock(counts, self._rules.step)
+        early, self._early, self._early_times = self._early, Gathered(0), {}
+        self._front = self._completed = -1
+        self._stations |= early.stations
+        yield from self.add(early.readings)
 
-    def _admit(self, clock: Clock, row: Gathered) -> Iterator[Gathered]:
-        """Find a row's step and place it, unless it is so far ahead that it must wait.
+    def _admit(self, step: int, readings: Readings, late: int) -> Iterator[Gathered]:
+        """Place the readings of one step, unless it is so far ahead that they must wait.
 
         A row that is back at the old time drops the waiting steps, and later steps confirm them.
         """
-        try:
-            row.step = self._step_of(clock, row.time)
-        except InputError as error:
-            self._report(f"line {row.line}: {error} Left out.")
-            return
-        if self._ahead and row.step < min(self._ahead) - LONGEST_TRUSTED_JUMP:
+        if self._rules.needs_quorum and len(self._stations) < MOST_NAMES:
+            self._stations.update(readings.stations.tolist())
+        if self._ahead and (
+            step < min(self._ahead) - max(LONGEST_TRUSTED_JUMP, late)
+            or len(self._ahead) > LONGEST_UNCONFIRMED_JUMP
+        ):
             self._drop_ahead()
-        if not (self._ahead or self._is_far(row.step)):
-            yield from self._place(row)
-        elif row.step in self._ahead:
-            self._join(self._ahead[row.step], row)
+        if self._is_far(step):
+            self._join(self._ahead, step, readings)
+        elif self._is_late(step, late):
+            self._leave_out(readings, "{} is late, as a later step has begun")
         else:
-            self._ahead[row.step] = row
-            while self._ahead and (
-                not self._is_far(min(self._ahead)) or (len(self._ahead) > 1 and self._is_credible())
-            ):
-                yield from self._take_first_ahead()
+            self._join(self._open, step, readings)
+            yield from self._begin(step, late)
+        while self._ahead:
+            is_near = not self._is_far(min(self._ahead))
+            if not (is_near or (len(self._ahead) > 1 and self._is_credible())):
+                break
+            yield from self._take_first_ahead(is_confirmed=not is_near)
+
+    def _is_late(self, step: int, late: int) -> bool:
+        is_complete = self._completed is not None and step <= self._completed
+        return is_complete or (self._front is not None and step < self._front - late)
 
     def _is_far(self, step: int) -> bool:
-        latest = self._seen if self._latest() is None else self._latest()
+        latest = self._seen if self._front is None else self._front
         return latest is not None and step > latest + LONGEST_TRUSTED_JUMP
+
+    def _has_quorum(self, gathered: Gathered) -> bool:
+        """Say whether a step has two stations and a tenth of all, if there are three or more."""
+        count = len(self._stations)
+        is_needed = self._rules.needs_quorum and count > 2
+        return not is_needed or len(gathered.stations) >= max(2, count // 10)
 
     def _is_credible(self) -> bool:
         """Say whether the first of the waiting steps is to be believed."""
         assert self.clock
-        latest = self._seen if self._latest() is None else self._latest()
-        return is_credible(self.clock, latest or 0, min(self._ahead), len(self._ahead))
+        first, count = min(self._ahead), len(self._ahead)
+        if not any(map(self._has_quorum, self._ahead.values())):
+            # The others may all be dead, but then the survivors' times are not in the future.
+            present = self.clock.steps_at(pd.DatetimeIndex([pd.Timestamp.now(self.clock.zone)]))
+            return count >= STEPS_TO_CONFIRM_THE_FUTURE and bool(first <= present[0][0])
+        latest = self._seen if self._front is None else self._front
+        return is_credible(self.clock, latest or 0, first, count)
 
-    def _take_first_ahead(self) -> Iterator[Gathered]:
-        yield from self._place(self._ahead.pop(min(self._ahead)))
+    def _take_first_ahead(self, is_confirmed: bool) -> Iterator[Gathered]:
+        if is_confirmed and not any(map(self._has_quorum, self._ahead.values())):
+            self._stations = set().union(*(each.stations for each in self._ahead.values()))
+        step = min(self._ahead)
+        self._open[step] = self._ahead.pop(step)
+        yield from self._begin(step, self.late_steps, is_confirmed)
 
-    def _join(self, gathered: Gathered, row: Gathered) -> None:
-        if len(gathered.readings) < MOST_READINGS_IN_STEP:
-            gathered.join(row)
-        else:
-            self._report(
-                f"line {row.line}: over {MOST_READINGS_IN_STEP:,} readings in a step; left out."
-            )
+    def _begin(self, step: int, late: int, is_confirmed: bool = False) -> Iterator[Gathered]:
+        """Move the front to an open step if it is later, and complete the steps left behind."""
+        is_later = self._front is None or step > self._front
+        if is_later and (is_confirmed or self._has_quorum(self._open[step])):
+            self._front = step
+            behind = sum(each.size for each in self._open.values() if each.step < step)
+            yield from self._complete_before(step if behind > MOST_OPEN_READINGS else step - late)
 
-    def _place(self, row: Gathered) -> Iterator[Gathered]:
-        """Join a row to the open step, or open a later step with it. A late row is left out."""
-        gathered, latest = self._open, self._latest()
-        if gathered and row.step == gathered.step:
-            self._join(gathered, row)
-        elif latest is None or row.step > latest:
-            yield from self._complete()
-            self._open = row
-        else:
-            self._report(
-                f"line {row.line}: {row.time} is late, as a later step has begun; left out."
-            )
+    def _complete_before(self, end: int) -> Iterator[Gathered]:
+        for step in sorted(each for each in self._open if each < end):
+            self._completed = step
+            yield self._open.pop(step)
 
-    def _complete(self) -> Iterator[Gathered]:
-        if gathered := self._open:
-            self._open = None
-            self._completed = gathered.step
-            yield gathered
+    def _join(self, steps: dict[int, Gathered], step: int, readings: Readings) -> None:
+        gathered = steps.get(step) or steps.setdefault(step, Gathered(step))
+        if len(readings) > (room := MOST_READINGS_IN_STEP - gathered.size):
+            self._leave_out(readings[room:], f"over {MOST_READINGS_IN_STEP:,} readings in a step")
+            readings = readings[:room]
+        gathered.join(readings)
 
-    def _latest(self) -> int | None:
-        """Return the open step, or else the last completed one."""
-        return self._open.step if self._open else self._completed
-
-    def _step_of(self, clock: Clock, time: pd.Timestamp) -> int:
-        """Return a time's step. The last answer is kept, as a step's rows share their time."""
-        if not (self._last_placed and time is self._last_placed[0]):
-            steps, fits = clock.steps_at(pd.DatetimeIndex([time]))
-            if not fits[0]:
-                raise InputError(
-                    f"{time} is off the step of {clock.step}. For irregular times, start a new "
-                    "state with `step`."
-                )
-            self._last_placed = time, int(steps[0])
-        return self._last_placed[1]
+    def _leave_out(self, readings: Readings, problem: str) -> None:
+        """Report each row. Braces in the `problem` stand for its time."""
+        self.left_out += len(readings)
+        for at in readings.row_starts().tolist():
+            why = problem.format(readings.time(at, self._rules.zone))
+            self._report(f"{self._rules.noun} {readings.lines[at]}: {why}; left out.")
 
     def _drop_ahead(self) -> None:
-        for each in self._ahead.values():
-            rows = "left out" if each.rows == 1 else f"its {each.rows:,} rows are left out"
-            self._report(f"line {each.line}: {each.time} is far from the times around it; {rows}.")
+        for readings in (each.readings for each in self._ahead.values()):
+            self.left_out += len(readings)
+            count = len(readings.row_starts())
+            rows = "left out" if count == 1 else f"its {count:,} rows are left out"
+            self._report(
+                f"{self._rules.noun} {readings.lines[0]}: {readings.time(0, self._rules.zone)} is "
+                f"far from the times around it; {rows}."
+            )
         self._ahead = {}
 
 
-def _find_clock(times: Sequence[pd.Timestamp], step: Step | None) -> Clock:
-    """Return the clock of the first rows' times, of which a few may be mistyped."""
-    is_zoned = Counter(time.tzinfo is not None for time in times).most_common(1)[0][0]
-    times = [time for time in dict.fromkeys(times) if (time.tzinfo is not None) == is_zoned]
+def _runs(keys: Array) -> Iterator[tuple[int, int]]:
+    """Yield the start and the end of each run of equal keys."""
+    starts = np.flatnonzero(np.diff(keys, prepend=keys[:1] - 1))
+    return pairwise([*starts.tolist(), len(keys)])
+
+
+def _find_clock(counts: Mapping[pd.Timestamp, int], step: Step | None) -> Clock:
+    """Return the clock of the first times, given the readings of each. A few may be mistyped."""
+    is_zoned = Counter(time.tzinfo is not None for time in counts).most_common(1)[0][0]
+    times = [time for time in counts if (time.tzinfo is not None) == is_zoned]
     stamps = pd.DatetimeIndex(sorted(t.tz_convert(times[0].tz) if is_zoned else t for t in times))
     if len(stamps) > 2:
-        days = np.array((stamps - stamps[len(stamps) // 2]) / DAY)
+        in_order = stamps.repeat([counts[time] for time in sorted(times)])
+        days = np.array((stamps - in_order[len(in_order) // 2]) / DAY)
         reach = max(100 * np.quantile(np.diff(days), 0.5, method="lower"), 2)
         stamps = stamps[np.abs(days) <= reach]
     if step:

@@ -44,6 +44,8 @@ class Monitor:
     """How many readings in a row have had that value. It is infinite once the value has failed."""
     usual: tuple[float, float] = (np.inf, -np.inf)
     """Readings within this range need no test for codes and impossible values."""
+    faults: dict[str, str] = field(default_factory=dict)
+    """The test that each station's value last failed, by the station's number as text."""
 
     def screen(
         self, batch: Batch, latest: Sequence[Batch], variable: Variable
@@ -67,6 +69,7 @@ class Monitor:
         if is_doubted.any():
             failures = self._test(np.unique(stations[is_doubted]), [*latest, batch], variable)
             self.repeats[[each.station for each in failures]] = np.inf
+            self.faults |= {str(each.station): each.kind for each in failures}
         rejected = named.copy()
         rejected[named] = np.isinf(self.repeats[stations])
         return rejected, failures
@@ -75,6 +78,11 @@ class Monitor:
         """Go on rejecting these values, which a whole record's screening rejected at its end."""
         self._make_room(stations)
         self.values[stations], self.repeats[stations] = values, np.inf
+
+    def failing(self) -> dict[int, str]:
+        """Return the stations whose last reading was rejected, with the test that it failed."""
+        stations = np.flatnonzero(np.isinf(self.repeats)).tolist()
+        return {station: self.faults.get(str(station), "rejected") for station in stations}
 
     def _make_room(self, stations: Indices) -> None:
         count = int(stations.max(initial=UNNAMED)) + 1
