@@ -3,7 +3,7 @@ import json
 import numpy as np
 import pandas as pd
 import pytest
-from helpers import long, simulated, wide, with_blocks_hidden
+from helpers import long, read, simulated, wide, with_blocks_hidden
 from hypothesis import given, settings
 from hypothesis import strategies as st
 from kernel_cases import NAMES
@@ -11,6 +11,7 @@ from scipy import fft, signal
 
 import fieldcast
 from fieldcast import InputError
+from fieldcast.analysis.explain.timing import describe_timing, ranked_delays
 from fieldcast.data.wording import duration
 from fieldcast.gp.delays import find_delays, find_leads, order_stations
 
@@ -61,6 +62,30 @@ def test_unrelated_stations_get_no_delay_and_groups_keep_apart():
     order = order_stations(find_leads(values), 5)
     found = [(lead.first, lead.second, round(lead.delay)) for lead in order]
     assert found == [(0, 0, 0), (0, 1, 2), (3, 3, 0), (3, 2, 3)]
+
+
+def timing_of(values):
+    record = read(wide(values))
+    return describe_timing(record.grid, values, record.stations, 0.9)
+
+
+def test_stations_that_move_at_once_are_not_ranked():
+    found = [timing_of(delayed([0] * 10, 500, seed, noise=0.3))["delays"] for seed in range(12)]
+    # By its own interval alone, the latest of ten often seems to be behind the earliest.
+    assert sum(any(each["lower"]["steps"] > 0 for each in delays) for delays in found) >= 6
+    assert sum(bool(ranked_delays(delays)) for delays in found) <= 1
+    ranked = ranked_delays(timing_of(delayed([0, 0, 0, 3], 500))["delays"])
+    assert [each["follower"] for each in ranked] == [ranked[0]["leader"], "s003"]
+
+
+@pytest.mark.parametrize(("showers", "delays"), [(1, []), (2, []), (15, [0, 3, 6])])
+def test_a_delay_needs_many_showers(showers, delays):
+    rng, rain = np.random.default_rng(0), np.zeros(900)
+    for start in range(30, 30 + 55 * showers, 55):
+        rain[start : start + 15] = rng.exponential(size=15)
+    values = np.array([np.roll(rain, lag) for lag in (0, 3, 6)]) * rng.uniform(0.7, 1.3, (3, 900))
+    assert [round(lead.delay) for lead in find_leads(values)] == [3, 6, 3]
+    assert [round(each["delay"]["steps"]) for each in timing_of(values)["delays"]] == delays
 
 
 def test_periods_and_delays_come_in_hours_and_days(explained):

@@ -7,7 +7,7 @@ import numpy as np
 import pandas as pd
 import pytest
 from charts import Chart, wait_until
-from helpers import network, roaming
+from helpers import network, roaming, wide
 from playwright.sync_api import expect
 
 import fieldcast
@@ -194,12 +194,27 @@ def test_a_loss_is_told_as_plainly_as_a_win(interval, verdict):
         "level": 0.9,
         "variables": {"a": {"scores": scores, "unit": "m", "cases": 9000}},
     }
+    (own := summary["variables"]["a"]).update(readings=3000, tied_share=0.9)
     error, coverage = of_backtest(summary, "a")
     assert verdict in error
     assert "persistence (2 m)" in error
     assert "70% of them, so they were too narrow" in coverage
-    summary["variables"]["a"]["cases"] = 14
+    assert "3,000 hidden readings (9,000 maps in all)" in error
+    own["readings"] = 14
     assert "say little" in list(of_backtest(summary, "a"))[1]
+    scores["fieldcast"]["coverage"] = 0.99
+    assert "usual where 90% of the readings are one value" in list(of_backtest(summary, "a"))[1]
+
+
+def test_a_reading_that_is_tried_many_times_counts_once():
+    def counts(**options):
+        table = wide(np.random.default_rng(0).normal(size=(2, 100)))
+        (result,) = fieldcast.backtest(table, **options).attrs["summary"]["variables"].values()
+        return result["readings"], result["cases"]
+
+    # The origins are the steps 59 to 98, and the last five reach past the end.
+    assert counts(task="forecast", horizon=6) == (2 * 40, 2 * (40 * 6 - 15))
+    assert len(set(counts(folds=1))) == 1
 
 
 def test_odd_sensors_are_named_and_sound_ones_are_not():

@@ -164,9 +164,9 @@ def explain_lines(summary: Mapping[str, Any]) -> Iterator[str]:
 
 def _delay_lines(delays: list[dict[str, Any]], level: float, heading: str) -> Iterator[str]:
     if not delays:
-        yield "  No two stations move together clearly enough to measure a delay."
+        yield "  No two stations move together clearly and often enough to measure a delay."
         return
-    clear = [each for each in delays if each["lower"]["hours"] > 0]
+    clear = [each for each in delays if each["clear"]]
     if not clear:
         yield "  No station clearly leads another."
         return

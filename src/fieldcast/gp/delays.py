@@ -51,6 +51,8 @@ class Lead:
     delay: float
     influence: Array
     """What each spell of the record adds to the delay's error."""
+    support: float = np.inf
+    """How many spells the evidence is spread over. It is near 1 if all of it is in one shower."""
 
     @property
     def error(self) -> float:
@@ -109,8 +111,9 @@ def find_leads(anomalies: Array) -> list[Lead]:
     leads = []
     for first, second in combinations(range(len(anomalies)), 2):
         if found := _refine_delay(series[first], series[second], reach):
-            delay, influence = found
-            leads.append(Lead(first, second, delay + whole[second] - whole[first], influence))
+            delay, influence, support = found
+            delay += whole[second] - whole[first]
+            leads.append(Lead(first, second, delay, influence, support))
     return leads
 
 
@@ -241,8 +244,8 @@ def _innovations(anomalies: Array) -> Array:
     return np.clip(series, -limit, limit)
 
 
-def _refine_delay(first: Array, second: Array, reach: int) -> tuple[float, Array] | None:
-    """Return the delay of `second` and each spell's influence on it, or None if none is clear.
+def _refine_delay(first: Array, second: Array, reach: int) -> tuple[float, Array, float] | None:
+    """Return the delay of `second`, its `influence` and its `support`, or None if none is clear.
 
     This is generalised cross-correlation, with the maximum-likelihood weights of Knapp and Carter.
     """
@@ -273,7 +276,10 @@ def _refine_delay(first: Array, second: Array, reach: int) -> tuple[float, Array
     slope = fft.irfft(1j * angles * weights * early * np.exp(-1j * angles * delay), length)
     scores = -fft.irfft(late, length) * slope * length / 2 / curvature
     spells = int(np.clip(length // 20, 4, MOST_SPELLS))
-    return delay, np.add.reduceat(scores, np.arange(spells) * length // spells)
+    starts = np.arange(spells) * length // spells
+    # So is the curvature, whose shares say where the evidence lies.
+    shares = np.add.reduceat(slope * fft.irfft(1j * angles * late, length), starts)
+    return delay, np.add.reduceat(scores, starts), float(shares.sum() ** 2 / np.sum(shares**2))
 
 
 def _band_starts(frequencies: int, overlap: float, fewest: int) -> Indices:

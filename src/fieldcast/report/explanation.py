@@ -18,6 +18,7 @@ from matplotlib.ticker import FuncFormatter
 
 from fieldcast.analysis.explain.decomposition import Anatomy, cross_term
 from fieldcast.analysis.explain.fit import Explained
+from fieldcast.analysis.explain.timing import ranked_delays
 from fieldcast.data.arrays import Array
 from fieldcast.data.record import Record
 from fieldcast.data.wording import duration, time_unit
@@ -31,10 +32,10 @@ def draw_explanation(
     """Yield the kind and the figure, for each kind of figure that has something to show."""
     hours = record.step.hours
     several = len(result.summary["stations"]) > 1
-    has_delays = bool(result.summary["delays"])
+    ranked = ranked_delays(result.summary["delays"])
     has_cross_terms = bool(result.anatomy.strongest_pairs(1))
     kinds: dict[str, tuple[bool, Callable[[str, Explained], Figure]]] = {
-        "delays": (has_delays, partial(draw_delays, level=level)),
+        "delays": (bool(ranked), partial(draw_delays, level=level)),
         "spectra": (True, partial(draw_spectra, hours=hours)),
         "components": (True, partial(draw_components, times=record.times)),
         "fit": (True, partial(draw_fit, times=record.times, level=level)),
@@ -44,8 +45,8 @@ def draw_explanation(
     }
     shown = [as_text(station) for station in result.summary["stations"]]
     delays = [
-        each | {role: as_text(each[role]) for role in ("leader", "follower")}
-        for each in result.summary["delays"]
+        {**each, **{role: as_text(each[role]) for role in ("leader", "follower")}}
+        for each in ranked
     ]
     result = replace(result, summary=result.summary | {"stations": shown, "delays": delays})
     for kind, (wanted, draw) in kinds.items():

@@ -16,6 +16,8 @@ from fieldcast.data.variables import Variable
 from fieldcast.data.wording import amount, counted, duration, listed
 
 OFF_COVERAGE, FEWEST_TO_JUDGE = 0.05, 1_000
+MANY_TIES = 0.25
+"""An interval that reaches a value which is so common, as no rain is, holds more than its share."""
 STATISTIC_NAMES = {"max": "value", "max_8h": "mean of the days' highest 8-hour means"}
 
 
@@ -75,8 +77,11 @@ def of_backtest(summary: Mapping[str, Any], name: str) -> Iterator[str]:
         verdict = "more than"
     else:
         verdict = "not clearly different from"
+    tested, repeats = result["readings"], ""
+    if result["cases"] > tested:
+        repeats = f" ({result['cases']:,} {what} in all)"
     yield (
-        f"Tested on {counted(result['cases'], 'hidden reading')}, the {what} were off by "
+        f"Tested on {counted(tested, 'hidden reading')}{repeats}, the {what} were off by "
         f"{amount(own['mae'], unit)} on average. That is {verdict} the error of the best simple "
         f"method, {rival} ({amount(theirs['mae'], unit)})."
     )
@@ -86,7 +91,9 @@ def of_backtest(summary: Mapping[str, Any], name: str) -> Iterator[str]:
         if abs(miss) <= OFF_COVERAGE
         else f", so they were too {'wide' if miss > 0 else 'narrow'}"
     )
-    if caveat and result["cases"] < FEWEST_TO_JUDGE:
+    if miss > OFF_COVERAGE and result["tied_share"] >= MANY_TIES:
+        caveat = f", as is usual where {result['tied_share']:.0%} of the readings are one value"
+    elif caveat and tested < FEWEST_TO_JUDGE:
         caveat = ", though so few readings say little"
     yield f"The {100 * summary['level']:g}% intervals held {own['coverage']:.0%} of them{caveat}."
 
@@ -103,7 +110,7 @@ def of_delays(summary: Mapping[str, Any]) -> Iterator[str]:
     if len(summary["stations"]) < 2:
         return
     if not summary["delays"]:
-        yield "No two stations move together clearly enough to measure a delay."
+        yield "No two stations move together clearly and often enough to measure a delay."
         return
     yield _longest_delay("Quick changes", summary["delays"])
     if slow := summary["slow_changes"]:
@@ -172,12 +179,12 @@ def of_statistics(table: pd.DataFrame, period: str) -> Iterator[str]:
 
 
 def _longest_delay(subject: str, delays: Sequence[Mapping[str, Any]]) -> str:
-    clear = [each for each in delays if each["lower"]["hours"] > 0]
+    clear = [each for each in delays if each["clear"]]
     if not clear:
         return f"{subject} reach no station clearly before another."
     last = max(clear, key=lambda each: each["delay"]["hours"])
     delay, lower, upper = (duration(last[end]["hours"], 2) for end in ("delay", "lower", "upper"))
     return (
-        f"{subject} reach {last['leader']} first and {last['follower']} last, {delay} later "
-        f"({lower} to {upper})."
+        f"{subject} reach {last['follower']} {delay} after {last['leader']} ({lower} to {upper}), "
+        "which is the longest clear delay."
     )

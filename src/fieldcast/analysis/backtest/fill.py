@@ -77,7 +77,8 @@ def judge_fills(
 
     _, starts, lengths = runs(np.isnan(seen))
     gaps = np.repeat(np.arange(len(lengths)), lengths)[cells[np.isnan(seen)]]
-    return Trials(np.nonzero(cells)[0], starts[gaps], lengths[gaps], outcomes)
+    stations, steps = np.nonzero(cells)
+    return Trials(stations, starts[gaps], lengths[gaps], outcomes, steps - starts[gaps])
 
 
 def _baselines(record: Record, seen: Array, is_direction: bool) -> dict[str, Array]:

@@ -93,7 +93,7 @@ def forecast_trials(
     for method, forecast in trivial_forecasts(values, record.step, origins, leads).items():
         outcomes[method] = judge_point(np.broadcast_to(forecast, truth.shape)[cells], truth[cells])
     origin, lead, station = np.nonzero(cells)
-    return Trials(station, origins[origin], leads[lead], outcomes)
+    return Trials(station, origins[origin], leads[lead], outcomes, leads[lead])
 
 
 def trivial_forecasts(

@@ -54,6 +54,8 @@ def backtest_record(
         variables[name] = {
             "unit": record.variables[name].unit,
             "cases": len(trials.steps),
+            "readings": trials.count_readings(),
+            "tied_share": _tied_share(record, name),
             "not_estimated": len(every.steps) - len(trials.steps),
             "scores": _overall(table),
         }
@@ -100,6 +102,11 @@ def _gathered(
 def _run_job(shared: tuple[Plan, str], job: Job, progress: Share = ignore_progress) -> Trials:
     with on_device(shared[1]), threadpool_limits(1, "blas"):
         return shared[0].trials(*job, progress)
+
+
+def _tied_share(record: Record, name: str) -> float:
+    """Return the share of the readings that have the commonest value, as dry hours do."""
+    return round(float(pd.Series(record.values[name].ravel()).value_counts(True).iloc[0]), 4)
 
 
 def _overall(table: pd.DataFrame) -> dict[str, dict[str, float]]:

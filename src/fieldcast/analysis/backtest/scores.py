@@ -27,6 +27,13 @@ class Trials:
     """Its gap's length or its lead, in steps; or the kilometres to a station that was seen."""
     outcomes: Mapping[str, Array]
     """For each method, the rows `ERROR`, `CRPS` and `COVERED`. NaN where it gave no estimate."""
+    offsets: Indices | int = 0
+    """How many steps after `steps` the reading itself lies."""
+
+    def count_readings(self) -> int:
+        """Count each reading once, however many masks or origins it was tried from."""
+        own = self.steps + self.offsets
+        return len(pd.unique(own * (self.stations.max() + 1) + self.stations))
 
     @classmethod
     def joined(cls, parts: Sequence[Self]) -> Self:
@@ -38,13 +45,17 @@ class Trials:
                 name: np.hstack([part.outcomes[name] for part in parts])
                 for name in parts[0].outcomes
             },
+            np.concatenate([np.broadcast_to(part.offsets, len(part.steps)) for part in parts]),
         )
 
     def answered(self) -> Self:
         """Return the trials that every method estimated, so that all are scored alike."""
         kept = np.isfinite([each[ERROR] for each in self.outcomes.values()]).all(axis=0)
         outcomes = {name: each[:, kept] for name, each in self.outcomes.items()}
-        return type(self)(self.stations[kept], self.steps[kept], self.reach[kept], outcomes)
+        offsets = np.broadcast_to(self.offsets, len(self.steps))[kept]
+        return type(self)(
+            self.stations[kept], self.steps[kept], self.reach[kept], outcomes, offsets
+        )
 
 
 def method_name(model: str) -> str:

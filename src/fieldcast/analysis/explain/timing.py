@@ -1,6 +1,6 @@
 """A network's periods and delays, from its readings alone."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from typing import Any
 
 import numpy as np
@@ -17,6 +17,10 @@ CALENDAR_HOURS = (24, 168, 8766)
 FALSE_ALARMS = 1e-4
 """A false line costs a fill little, but misleads a reader."""
 MOST_RESAMPLED_STEPS = 100_000
+FEWEST_SUPPORTING_SPELLS = 5
+"""A delay's evidence must be spread over so many spells, or over half of a short record's."""
+FALSE_ORDERS = 0.01
+"""The chance that any of a network's delays is called clear, if none is real."""
 
 
 def describe_timing(
@@ -34,20 +38,29 @@ def describe_timing(
         units = {"steps": count, "hours": count * hours, "days": count * hours / 24}
         return {name: float(f"{each:.6g}") for name, each in units.items()}
 
-    def with_interval(lead: Lead) -> dict[str, Any]:
-        reach = special.stdtrit(len(lead.influence) - 1, (1 + level) / 2) * lead.error
-        return {
-            "leader": stations[lead.first],
-            "follower": stations[lead.second],
-            "delay": in_units(lead.delay),
-            "lower": in_units(lead.delay - reach),
-            "upper": in_units(lead.delay + reach),
-        }
+    def described(leads: Sequence[Lead]) -> list[dict[str, Any]]:
+        # The earliest and the latest are picked from all the pairs, so chance has that many tries.
+        pairs = max(len(stations) * (len(stations) - 1) // 2, 1)
+        found = []
+        for lead in leads:
+            shares = np.array([(1 + level) / 2, 1 - FALSE_ORDERS / 2 / pairs])
+            reach, chance = special.stdtrit(len(lead.influence) - 1, shares) * lead.error
+            found.append(
+                {
+                    "leader": stations[lead.first],
+                    "follower": stations[lead.second],
+                    "delay": in_units(lead.delay),
+                    "lower": in_units(lead.delay - reach),
+                    "upper": in_units(lead.delay + reach),
+                    "clear": bool(lead.delay > max(reach, chance)),
+                }
+            )
+        return found
 
     periods = find_periods(
         anomalies, [span / hours / steps for span in CALENDAR_HOURS], FALSE_ALARMS
     )
-    leads = find_leads(anomalies)
+    leads = _recurring(find_leads(anomalies))
     forwards = [
         lead if lead.delay >= 0 else Lead(lead.second, lead.first, -lead.delay, -lead.influence)
         for lead in leads
@@ -56,14 +69,31 @@ def describe_timing(
     if slow := find_slow_leads(anomalies, leads):
         slow_changes = {
             "averaged_over": in_units(slow[0]),
-            "delays": [with_interval(lead) for lead in order_stations(slow[1], len(stations))],
+            "delays": described(order_stations(_recurring(slow[1]), len(stations))),
         }
     return {
         "periods": [in_units(sharpen_period(anomalies, each)) for each in periods],
-        "delays": [with_interval(lead) for lead in order_stations(leads, len(stations))],
-        "leads": [with_interval(lead) for lead in sorted(forwards, key=lambda lead: -lead.delay)],
+        "delays": described(order_stations(leads, len(stations))),
+        "leads": described(sorted(forwards, key=lambda lead: -lead.delay)),
         "slow_changes": slow_changes,
     }
+
+
+def ranked_delays(delays: Sequence[Mapping[str, Any]]) -> list[Mapping[str, Any]]:
+    """Return the delays that may be put in order: the clear ones, with their leaders' own."""
+    leaders = {each["leader"] for each in delays if each["clear"]}
+    return [each for each in delays if each["clear"] or each["follower"] in leaders]
+
+
+def _recurring(leads: list[Lead]) -> list[Lead]:
+    """Return the leads that many spells bear out. One shower's track says nothing of the next's."""
+    kept = [
+        lead
+        for lead in leads
+        if lead.support >= min(FEWEST_SUPPORTING_SPELLS, len(lead.influence) / 2)
+    ]
+    # Where most pairs rest on a few events, the others have the same events and more noise.
+    return kept if 2 * len(kept) > len(leads) else []
 
 
 def _resampled(values: Array, times: Array) -> tuple[Array, float]:

@@ -6,6 +6,7 @@ import numpy as np
 import pandas as pd
 
 from fieldcast.analysis.explain.sketch import Sketch
+from fieldcast.analysis.explain.timing import ranked_delays
 from fieldcast.data.record import Record
 from fieldcast.report.contents import Contents
 from fieldcast.report.page.embed import chart_data
@@ -68,7 +69,7 @@ def _sketch(sketch: Sketch | None) -> dict[str, Any] | None:
         return None
     return {
         "stations": sketch.summary["stations"],
-        "delays": sketch.summary["delays"],
+        "delays": ranked_delays(sketch.summary["delays"]),
         "couplings": [[scale, as_list(each.round(2))] for scale, each in sketch.couplings.items()],
     }
 
