@@ -34,7 +34,7 @@ def test_a_fill_is_drawn_from_any_container(data):
 def test_every_other_result_is_drawn(data):
     assert len(titles(fieldcast.plot(fieldcast.forecast(data, horizon=3)))) == 4
     figure = fieldcast.plot(fieldcast.map(data, stations=STATIONS, grid="5km", above=20))
-    assert titles(figure)[0] == "pm25 at 2024-01-03 11:00:00"
+    assert titles(figure)[0] == "pm25, 3 Jan 2024 11:00"
     assert figure.axes[0].images
     summary = fieldcast.summarize(data, period="day", above=20, draws=20)
     assert set(titles(fieldcast.plot(summary, stations="sim3"))) == {

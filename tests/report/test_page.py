@@ -1,5 +1,6 @@
 """The report, as a reader's browser shows it."""
 
+import json
 import re
 from dataclasses import replace
 
@@ -35,6 +36,7 @@ HOUR = 3_600_000
 def filled_report(tmp_path_factory):
     table, stations = (each.replace({"station": NAMES}) for each in network(5, 130))
     table = table.assign(**{VARIABLE: table["pm25"] / 3 - 5}).rename(columns={"pm25": PM})
+    table.loc[table.index[table["station"] == "sim5"][9], PM] = -500
     folder = tmp_path_factory.mktemp("owner")
     table.to_csv(data := folder / "readings.csv", index=False)
     path = folder / "report.html"
@@ -118,6 +120,8 @@ def test_the_controls_work_and_names_stay_text_on_a_desk_and_a_phone(visit, fill
     expect(page.locator("#map output")).to_have_text("2024-01-01 00:00")
     page.get_by_role("button", name="Whole record").click()
     assert np.ptp(series.span()) > 129 * HOUR
+    page.locator("#odd").get_by_role("button", name="sim5").first.click()
+    expect(series.readout).to_contain_text("a reading was rejected (impossible)")
 
 
 def test_every_command_writes_a_page_that_opens(visit, run, tmp_path, monkeypatch):
@@ -126,18 +130,24 @@ def test_every_command_writes_a_page_that_opens(visit, run, tmp_path, monkeypatc
     table.to_csv("data.csv", index=False)
     stations.to_csv("places.csv", index=False)
     roaming(6, 40).to_csv("moving.csv", index=False)
+    road = {"type": "LineString", "coordinates": stations[["lon", "lat"]].to_numpy().tolist()}
+    (tmp_path / "road.json").write_text(json.dumps(road))
     for command, sentence in {
         "inspect data.csv --report": "fits no model",
         "explain data.csv --model csm -o": "Share of the variance",
         "summarize data.csv --period day --above 20 --draws 20 --report": "The highest mean was",
         "backtest data.csv --task forecast --folds 9 --report": "the forecasts were off by",
-        "forecast data.csv --above 20 -o o.csv --report": "The chance of a reading over 20",
-        "map data.csv --stations places.csv --at places.csv -o o.csv --report": "map is highest",
+        "forecast data.csv --stations places.csv --above 20 -o o.csv --report": "10:00, forecast",
+        "map data.csv --stations places.csv --at places.csv --outlines road.json -o o.csv "
+        "--report": "map is highest",
         "map moving.csv --grid 20km --horizon 2 -o o.csv --report": "stay in place",
     }.items():
         assert run(*command.split(), "page.html")[0] == 0
         page = visit(tmp_path / "page.html")
         expect(page.locator("main")).to_contain_text(sentence)
+        if "road" in command:
+            drawn = "plot.renderers.flatMap((each) => each.data_source.data.xs ?? [])[0]"
+            assert Chart(page, ".map-value").ask(drawn) == pytest.approx(stations["lon"], abs=1e-4)
         page.close()
 
 

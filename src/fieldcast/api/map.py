@@ -22,6 +22,7 @@ from fieldcast.data.errors import InputError
 from fieldcast.data.estimates import Estimates, Request
 from fieldcast.data.places import grid_places
 from fieldcast.data.record import Record
+from fieldcast.io.read.geojson import read_outlines
 from fieldcast.io.read.record import Data, open_places, read_movable
 from fieldcast.io.read.stamps import read_time
 from fieldcast.io.write.files import WRITERS, writer_of
@@ -38,6 +39,7 @@ from fieldcast.models.registry import model_class
 from fieldcast.options.reading import ReadOptions
 from fieldcast.options.shared import FilePath
 from fieldcast.options.verbs import MapOptions
+from fieldcast.report.basemap import with_basemap
 from fieldcast.screening.screen import TOO_FEW, ScreenedRecord, screen
 from fieldcast.screening.structure import structure_notes
 
@@ -81,6 +83,7 @@ def map(data: Data, options: MapOptions) -> Result:
     places = places or grid_places(
         str(options.grid), record.rows.sensor_positions(), options.region
     )
+    outlines = read_outlines(Path(options.outlines), places) if options.outlines else []
     places, notes = with_matched_covariates(places, record)
     own_steps = {name: _choose_steps(record, name, options) for name in record.variables}
     steps = np.unique(np.concatenate(list(own_steps.values())))
@@ -98,6 +101,8 @@ def map(data: Data, options: MapOptions) -> Result:
             name: np.broadcast_to(np.isin(steps, own), shape) for name, own in own_steps.items()
         }
         estimates = replace(estimates, listed_cells=cells)
+    if options.is_drawn:
+        estimates = with_basemap(estimates, record, outlines)
     summary = _summary(record, model, estimates, options)
     summary["notes"] += notes
     result = deliver_estimates(estimates, summary, container_of(data), options.output, options.wide)

@@ -15,7 +15,7 @@ from fieldcast.io.read.sources import is_url
 from fieldcast.options.declare import Options
 from fieldcast.options.shared import FilePath, WithIntervals
 from fieldcast.options.verbs import BacktestOptions
-from fieldcast.screening.screen import ScreenedRecord, screen
+from fieldcast.screening.screen import ScreenedRecord
 
 
 @dataclass(frozen=True)
@@ -55,7 +55,6 @@ class Call:
         from fieldcast.report.page.write import write_page
 
         notes = [self._without_folders(note) for note in found.pop("notes", record.notes)]
-        record = screen(record.whole_steps) if record.gathering else record
         contents = Contents(record, request, test, notes=notes, **found)
         if not contents.skipped:
             contents.complete(test.progress)

@@ -112,6 +112,12 @@ class MapOptions(WithDevice, CellOptions):
     region: tuple[float, float, float, float] | None = option(
         None, "The grid's south, west, north and east, like 48,11,49,12.", parse=_parse_region
     )
+    outlines: FilePath | None = option(
+        None,
+        "A GeoJSON file of borders, coasts or roads, to draw on a .png or in the report.",
+        typed_as=Path,
+        is_read=True,
+    )
     time: Any = option(
         (), "A past or future time to map, or several.", typed_as=list[str], convert=_as_several
     )
@@ -125,6 +131,12 @@ class MapOptions(WithDevice, CellOptions):
             raise InputError(
                 "Give either `at='places.csv'`, or `grid='1km'` with or without a `region`."
             )
+        if self.outlines and not self.is_drawn:
+            raise InputError("`outlines` are drawn only on a .png `output`, or in a `report`.")
+
+    @property
+    def is_drawn(self) -> bool:
+        return bool(self.report) or Path(self.output or "").suffix.lower() == ".png"
 
 
 @dataclass(frozen=True, kw_only=True)

@@ -19,8 +19,10 @@ from fieldcast.data.estimates import Estimates, Request
 from fieldcast.data.places import overview_grid
 from fieldcast.data.progress import Progress, Share, in_turn, split_progress, without_name
 from fieldcast.data.record import Record
+from fieldcast.data.rejection import Rejection
 from fieldcast.models.fill.model import check_fillable, fit_for
 from fieldcast.models.fill.target import Gaps
+from fieldcast.models.forecast.checks import horizon_steps
 from fieldcast.models.map.model import MapTarget, map_steps
 from fieldcast.models.protocol import Choice
 from fieldcast.options.verbs import BacktestOptions
@@ -37,6 +39,9 @@ MAP_SIDE = 24
 MOST_MAP_TIMES = 100
 BRIEF_FOLDS = {"fill": 1, "forecast": 100, "map": 3}
 """The least backtest that says something, as a report adds it to another verb's work."""
+MOST_TESTED_READINGS = 40_000
+FEWEST_TESTED_STEPS, FEWEST_TESTED_HORIZONS = 1_000, 20
+"""An added backtest takes the latest steps that hold so many readings a variable, but no fewer."""
 MUST_STAY = "This needs stations that stay in place."
 
 
@@ -60,13 +65,22 @@ class Contents:
     notes: Sequence[str] = ()
     skipped: dict[str, str] = field(default_factory=dict)
     """The reason, for each section that could not be made."""
+    tested_since: pd.Timestamp | None = None
+    """Where the part that an added backtest took begins, if that is not the whole record."""
 
     def __post_init__(self) -> None:
-        record = self.record
+        given = record = self.record
+        if given.gathering:
+            # The parts were judged already, so no verdict on the whole steps may reject more.
+            record = screen(replace(given.whole_steps, rejection=Rejection("none")))
+            flags = {name: given.steps_with(each) for name, each in given.flags.items()}
+            self.record = record = replace(record, flags=flags)
         self.whole = (
             record if record.is_gridded else screen(record.with_source(record.as_read.grid))
         )
         """The record as a grid, in which a sensor that moves is a series with no position."""
+        self.checked = given if given.is_gridded else self.whole
+        """The grid whose screening the result rests on. It may have shorter steps."""
         self.rows, self.start = _choose_shown(self.whole)
         """The stations, and the first of the steps, that a page has room for."""
         self.stations = tuple(self.whole.stations[row] for row in self.rows)
@@ -74,10 +88,31 @@ class Contents:
     @cached_property
     def shown(self) -> ScreenedRecord:
         """The part of the record that the page has room for, on which its own sections work."""
-        if not self.start and len(self.rows) == len(self.whole.stations):
+        return self.since(self.start)
+
+    def since(self, start: int) -> ScreenedRecord:
+        """Return the shown stations from this step on."""
+        if not start and len(self.rows) == len(self.whole.stations):
             return self.whole
-        part = self.record.as_read.grid.part(self.rows, slice(self.start, None))
+        part = self.record.as_read.grid.part(self.rows, slice(start, None))
         return screen(self.record.with_source(part))
+
+    @cached_property
+    def recent_start(self) -> int:
+        """The first step of as much of the record as a brief backtest or a forecast's map needs."""
+        counts = [np.isfinite(each[self.rows]).sum(axis=0) for each in self.whole.values.values()]
+        left_out = 1 - MOST_TESTED_READINGS * len(counts) / max(np.sum(counts), 1)
+        # A variable that ended early must keep its share too.
+        starts = [
+            np.searchsorted(own.cumsum(), left_out * own.sum()) for own in counts if own.any()
+        ]
+        horizon = horizon_steps(self.whole.clock, self.test.horizon) if self.test.horizon else 0
+        fewest = max(FEWEST_TESTED_STEPS, FEWEST_TESTED_HORIZONS * horizon)
+        return max(int(min([*starts, len(self.whole.times) - fewest])), self.start)
+
+    @cached_property
+    def recent(self) -> ScreenedRecord:
+        return self.since(self.recent_start) if self.recent_start > self.start else self.shown
 
     def complete(self, progress: Progress | None) -> None:
         """Add the missing sections. One that the record does not allow costs the others nothing."""
@@ -93,7 +128,10 @@ class Contents:
 
 
 def _add_fills(contents: Contents, progress: Share) -> None:
-    if wanted := [name for name in contents.shown.variables if name not in contents.fills]:
+    if contents.test.task != "fill":
+        # Filling would cost several times what a forecast or a map does, and is no part of them.
+        raise InputError("The fill command does that.")
+    if wanted := [name for name in contents.whole.variables if name not in contents.fills]:
         _require_fixed(contents)
         check_fillable(contents.shown, "auto")
         gaps = Gaps(contents.shown, within_span=True, only=wanted)
@@ -112,9 +150,11 @@ def _add_fills(contents: Contents, progress: Share) -> None:
 def _add_map(contents: Contents, progress: Share) -> None:
     if contents.map:
         return
-    if not contents.shown.is_regular:
+    if not contents.whole.is_regular:
         raise InputError("The times keep to no step. Give one with `step` for a map.")
-    record = contents.record if contents.record.moves else contents.shown
+    record = contents.record
+    if not record.moves:
+        record = contents.recent if contents.forecast else contents.shown
     rows = record.forecastable.rows
     if not len(rows):
         raise InputError("No variable can be mapped.")
@@ -145,7 +185,10 @@ def _add_backtest(contents: Contents, progress: Share) -> None:
         _require_fixed(contents)
         folds = BRIEF_FOLDS[contents.test.task]
         brief = replace(contents.test, folds=folds, progress=without_name(progress))
-        contents.backtest = backtest_record(contents.shown, brief)
+        # The record's notes would be repeated in the reason for a failure.
+        contents.backtest = backtest_record(replace(contents.recent, notes=()), brief)
+        if contents.recent_start:
+            contents.tested_since = contents.recent.times[0]
 
 
 SECTIONS = {"fill": _add_fills, "map": _add_map, "timing": _add_sketches, "backtest": _add_backtest}

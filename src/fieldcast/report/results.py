@@ -11,6 +11,7 @@ from fieldcast.analysis.backtest.scores import DEFAULT
 from fieldcast.data.arrays import Array
 from fieldcast.data.estimates import PROBABILITY, Estimates, Request
 from fieldcast.data.places import Places, Raster
+from fieldcast.data.units import split_unit
 from fieldcast.data.variables import Variable
 from fieldcast.report.maps import draw_maps
 from fieldcast.report.style import FILL, READING, TRUTH, as_text, interval_name, label_dates, titled
@@ -56,7 +57,8 @@ def draw_result(table: pd.DataFrame, level: float | None, is_chosen: bool) -> Fi
 
 def _title(table: pd.DataFrame) -> str:
     unit = table["unit"].iloc[0] if "unit" in table else ""
-    return as_text(table["variable"].iloc[0]) + (f", in {as_text(unit)}" if unit else "")
+    name = split_unit(table["variable"].iloc[0])[0] if unit else table["variable"].iloc[0]
+    return as_text(name) + (f", in {as_text(unit)}" if unit else "")
 
 
 def _legend(figure: Figure) -> None:
@@ -125,7 +127,8 @@ def _last_map(table: pd.DataFrame, level: float | None) -> Estimates:
         pd.DatetimeIndex(rows["time"][:1]),
         Places(tuple(rows["station"]), positions, grid),
     )
-    return Estimates(times, places, {name: Variable(name)}, request, {name: columns})
+    variable = Variable(name, rows["unit"].iloc[0] if "unit" in rows else "")
+    return Estimates(times, places, {name: variable}, request, {name: columns})
 
 
 CLOSE_UPS = 3

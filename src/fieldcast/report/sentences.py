@@ -10,12 +10,17 @@ from fieldcast.analysis.backtest.scores import DEFAULT
 from fieldcast.data.arrays import Array
 from fieldcast.data.estimates import PROBABILITY, Estimates
 from fieldcast.data.gaps import runs, within_span
+from fieldcast.data.places import Places, distances_km
 from fieldcast.data.record import Record
 from fieldcast.data.units import split_unit
 from fieldcast.data.variables import Variable
 from fieldcast.data.wording import amount, counted, duration, listed
+from fieldcast.report.basemap import sensors_behind
+from fieldcast.screening.screen import ScreenedRecord
+from fieldcast.screening.spells import untested
 
 OFF_COVERAGE, FEWEST_TO_JUDGE = 0.05, 1_000
+MOST_NAMED = 3
 MANY_TIES = 0.25
 """An interval that reaches a value which is so common, as no rain is, holds more than its share."""
 STATISTIC_NAMES = {"max": "value", "max_8h": "mean of the days' highest 8-hour means"}
@@ -40,6 +45,21 @@ def of_record(record: Record) -> str:
     return f"{stations}, from {first} to {last}{zone}, {rhythm}."
 
 
+def share(part: float, whole: float = 1) -> str:
+    """Return a percentage that is never rounded to none or to all."""
+    ratio = part / whole
+    if 0 < ratio < 0.001:
+        return "under 0.1%"
+    return "over 99.9%" if 0.999 < ratio < 1 else f"{ratio:.1%}"
+
+
+def chance(probability: float) -> str:
+    """Return a model's probability, which is never a certainty."""
+    if probability < 0.005:
+        return "under 1%"
+    return "over 99%" if probability >= 0.995 else f"{probability:.0%}"
+
+
 def of_gaps(record: Record, name: str) -> str:
     observed = np.isfinite(record.values[name])
     if not observed.any():
@@ -53,14 +73,41 @@ def of_gaps(record: Record, name: str) -> str:
     before, after = record.times[[starts[at], starts[at] + lengths[at]]]
     lasted = duration((after - before) / pd.Timedelta(hours=1), 2)
     return (
-        f"There are {count} of {name}. While the stations ran, {lengths.sum() / running.sum():.1%} "
-        f"went missing, in {counted(len(rows), 'gap')}. The longest lasted "
-        f"{lasted}, at {record.stations[rows[at]]}."
+        f"There are {count} of {name}. While the stations ran, "
+        f"{share(lengths.sum(), running.sum())} went missing, in {counted(len(rows), 'gap')}. "
+        f"The longest lasted {lasted}, at {record.stations[rows[at]]}."
     )
 
 
+def of_fills(readings: Array, fills: Array) -> Iterator[str]:
+    """Count the filled cells among those of the stations that have any reading."""
+    observed = np.isfinite(readings)
+    is_filled, has_readings = ~observed & np.isfinite(fills), observed.any(axis=1, keepdims=True)
+    if filled := int(is_filled.sum()):
+        of_all = share(filled, filled + observed.sum())
+        yield f"{counted(filled, 'cell')} {were(filled)} filled: {of_all} of all the values."
+    if outside := int(np.sum(is_filled & ~within_span(observed))):
+        yield f"That includes {outside:,} before a station's first reading or after its last."
+    if empty := int(np.sum(has_readings & ~observed & ~is_filled)):
+        yield f"{counted(empty, 'cell')} {were(empty)} left empty."
+
+
+def were(count: int) -> str:
+    return "was" if count == 1 else "were"
+
+
+def of_unusable(unusable: Mapping[str, str]) -> Iterator[str]:
+    """Name the stations that cannot be used, by reason."""
+    for why in dict.fromkeys(unusable.values()):
+        names = [station for station, own in unusable.items() if own == why]
+        yield f"{counted(len(names), 'station')} cannot be used ({why}): {listed(names)}."
+
+
 def of_expected_error(validation: Mapping[str, float], unit: str) -> str:
-    return f"Expect the fills to be off by {amount(validation['expected_mae'], unit)} on average."
+    return (
+        "Going by where these gaps lie and how long they are, expect the fills to be off by "
+        f"{amount(validation['expected_mae'], unit)} on average."
+    )
 
 
 def of_backtest(summary: Mapping[str, Any], name: str) -> Iterator[str]:
@@ -71,18 +118,20 @@ def of_backtest(summary: Mapping[str, Any], name: str) -> Iterator[str]:
     rival = min(baselines, key=lambda method: scores[method]["mae"])
     theirs = scores[rival]
     what = {"fill": "fills", "forecast": "forecasts", "map": "maps"}[summary["task"]]
-    if theirs.get("mae_difference_lower", 0) > 0:
-        verdict = f"{1 - own['mae'] / theirs['mae']:.0%} less than"
-    elif theirs.get("mae_difference_upper", 0) < 0:
-        verdict = "more than"
+    if "mae_difference_lower" not in theirs:
+        verdict = "The test is too short to compare that with"
+    elif theirs["mae_difference_lower"] > 0:
+        verdict = f"That is {1 - own['mae'] / theirs['mae']:.0%} less than"
+    elif theirs["mae_difference_upper"] < 0:
+        verdict = "That is more than"
     else:
-        verdict = "not clearly different from"
+        verdict = "That is not clearly different from"
     tested, repeats = result["readings"], ""
     if result["cases"] > tested:
         repeats = f" ({result['cases']:,} {what} in all)"
     yield (
         f"Tested on {counted(tested, 'hidden reading')}{repeats}, the {what} were off by "
-        f"{amount(own['mae'], unit)} on average. That is {verdict} the error of the best simple "
+        f"{amount(own['mae'], unit)} on average. {verdict} the error of the best simple "
         f"method, {rival} ({amount(theirs['mae'], unit)})."
     )
     miss = own["coverage"] - summary["level"]
@@ -126,6 +175,22 @@ def of_oddities(oddities: Sequence[Mapping[str, str]]) -> str:
     return f"{counted(len(stations), 'sensor')} {verb} a look: {listed(stations)}."
 
 
+def of_flags(record: ScreenedRecord, name: str) -> Iterator[str]:
+    """Count the readings that were rejected, and those that were kept though flagged."""
+    flags = record.flags[name]
+    is_rejected = record.rejection.rejected(flags)
+    for cells, fate in (
+        (is_rejected, "rejected, and taken for gaps"),
+        ((flags > 0) & ~is_rejected, "flagged as odd, but kept"),
+    ):
+        counts = cells.sum(axis=1)
+        rows = np.argsort(-counts, kind="stable")[: np.count_nonzero(counts)]
+        if total := int(counts.sum()):
+            names = listed([record.stations[row] for row in rows[:MOST_NAMED]])
+            where = f"at {len(rows)} stations, most at" if len(rows) > MOST_NAMED else "at"
+            yield f"{counted(total, 'reading')} {were(total)} {fate}, {where} {names}."
+
+
 def of_estimates(kind: str, estimates: Estimates, name: str, record: Record) -> Iterator[str]:
     """Say where and when a "forecast" or a "map" is highest, and likeliest to pass its limit."""
     columns, request, places = estimates.columns.get(name), estimates.request, estimates.places
@@ -134,8 +199,9 @@ def of_estimates(kind: str, estimates: Estimates, name: str, record: Record) -> 
 
     def where_highest(layer: Array) -> tuple[tuple[int, int], str]:
         time, place = map(int, np.unravel_index(np.nanargmax(layer.T), layer.T.shape))
-        lat, lon = places.positions[place]
-        spot = f"{lat:.3f}, {lon:.3f}" if places.raster else places.names[place]
+        spot = places.names[place]
+        if places.raster:
+            spot = _bearings(places.positions[place], sensors_behind(estimates, name))
         return (place, time), f"at {spot} on {moment(estimates.times[time], record)}"
 
     unit, (cell, where) = estimates.variables[name].unit, where_highest(columns["value"])
@@ -149,10 +215,56 @@ def of_estimates(kind: str, estimates: Estimates, name: str, record: Record) -> 
         cell, where = where_highest(chances)
         over = f"{limit:g} {unit}".rstrip()
         yield (
-            f"The chance of a reading over {over} reaches {chances[cell]:.0%}, {where}."
+            f"The chance of a reading over {over} is highest {where}: {chance(chances[cell])}."
             if chances[cell] >= 0.01
             else f"The chance of a reading over {over} stays under 1%."
         )
+
+
+def _bearings(position: Array, sensors: Places) -> str:
+    """Return a latitude and longitude, with the distance to the nearest sensor."""
+    spot = f"{position[0]:.3f}, {position[1]:.3f}"
+    if not sensors.names:
+        return spot
+    apart = distances_km(position[None], sensors.positions)[0]
+    nearest = sensors.names[apart.argmin()] or "a sensor"
+    return f"{spot} ({amount(float(f'{apart.min():.2g}'), 'km')} from {nearest})"
+
+
+def of_outlook(rows: Sequence[Mapping[str, Any]], limit: str) -> str:
+    """Count the stations of `tables.outlook` that are likely to pass the limit."""
+    likely = [row["station"] for row in rows if row["chance"] > 0.5]
+    if not likely:
+        return ""
+    return (
+        f"At {len(likely):,} of {counted(len(rows), 'station')}, a reading over {limit} is more "
+        "likely than not at some time."
+    )
+
+
+def of_means(rows: Sequence[Mapping[str, Any]], unit: str, limit: str) -> Iterator[str]:
+    """Name the highest of `tables.means`, and count the values above the limit."""
+    if not rows:
+        return
+    top = max(rows, key=lambda row: row["mean"])
+    yield (
+        f"The highest mean is {amount(top['mean'], unit)}, at {top['station']}"
+        + (f", where {share(top['filled'])} of the values are fills." if top["filled"] else ".")
+    )
+    if limit:
+        read, both = (sum(row[key] for row in rows) for key in ("read_above", "above"))
+        more = round(both - read)
+        yield (
+            f"{counted(read, 'reading')} {were(read)} over {limit}, and the gaps are expected to "
+            f"hide {f'about {more:,}' if more else 'no'} more."
+        )
+
+
+def of_untested(record: ScreenedRecord, name: str) -> Iterator[str]:
+    for tests, reasons in untested(record, name).items():
+        for why in dict.fromkeys(reasons.values()):
+            names = [station for station, own in reasons.items() if own == why]
+            yield f"Not tested for {tests} ({why}): {listed(names)}."
 
 
 def of_statistics(table: pd.DataFrame, period: str) -> Iterator[str]:

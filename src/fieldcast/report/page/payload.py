@@ -7,10 +7,11 @@ import pandas as pd
 
 from fieldcast.analysis.explain.sketch import Sketch
 from fieldcast.analysis.explain.timing import ranked_delays
-from fieldcast.data.record import Record
+from fieldcast.data.gaps import within_span
 from fieldcast.report.contents import Contents
 from fieldcast.report.page.embed import chart_data
 from fieldcast.report.page.numbers import as_list, clock_times
+from fieldcast.screening.screen import ScreenedRecord
 
 GAP_COLUMNS, MOST_GAP_CELLS = 480, 100_000
 
@@ -51,16 +52,18 @@ def _most_to_show(series: list[dict[str, Any]]) -> int:
     return max(range(len(series)), key=lambda at: (peaks[at], len(series[at]["gaps"])))
 
 
-def _gaps(record: Record, name: str, stations: tuple[str, ...]) -> dict[str, Any]:
-    """Return the percentage missing, over the whole record."""
-    missing = np.isnan(record.values[name][record.grid.rows_of(stations)])
+def _gaps(record: ScreenedRecord, name: str, stations: tuple[str, ...]) -> dict[str, Any]:
+    """Return the percentage missing over the whole record, or None where a station did not run."""
+    missing = np.isnan(record.values[name][rows := record.grid.rows_of(stations)])
     columns = np.clip(MOST_GAP_CELLS // len(stations) // len(record.values), 20, GAP_COLUMNS)
     firsts = np.arange(0, missing.shape[1], -(-missing.shape[1] // columns))
-    shares = np.add.reduceat(missing, firsts, axis=1) / np.diff(firsts, append=missing.shape[1])
+    running = within_span(~missing | (record.flags[name][rows] > 0))
+    gaps, cells = (np.add.reduceat(each, firsts, axis=1) for each in (missing & running, running))
+    shares = gaps / np.where(cells, cells, np.nan)
     end = record.times[-1] + record.step.duration
     return {
         "edges": clock_times(pd.DatetimeIndex([*record.times[firsts], end])),
-        "missing": np.ceil(100 * shares).astype(int).tolist(),
+        "missing": as_list(np.ceil(100 * shares)),
     }
 
 

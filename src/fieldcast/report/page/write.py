@@ -4,23 +4,26 @@ import base64
 import gzip
 import json
 from collections.abc import Iterator, Mapping
+from functools import partial
 from pathlib import Path
 from typing import Any
 
 import jinja2
+import numpy as np
 import pandas as pd
 
 from fieldcast.data.wording import amount, counted, duration
 from fieldcast.options.declare import with_flags
-from fieldcast.report import sentences
+from fieldcast.report import sentences, tables
 from fieldcast.report.contents import Contents
 from fieldcast.report.page.embed import chart_script
 from fieldcast.report.page.payload import report_data
-from fieldcast.screening.spells import odd_sensors
 from fieldcast.store.atomic import replacing
 
 MOST_TABLE_ROWS = 1_000
 """The most rows of each kind of table, over all the variables."""
+ABSENT = ("forecast", "means", "map", "timing", "backtest")
+"""The sections that say why they have nothing of a variable."""
 
 
 def write_page(contents: Contents, settings: Mapping[str, str], path: Path) -> None:
@@ -32,8 +35,15 @@ def write_page(contents: Contents, settings: Mapping[str, str], path: Path) -> N
         trim_blocks=True,
         lstrip_blocks=True,
     )
-    environment.filters |= {"amount": _cell, "duration": duration}
-    record = contents.whole
+    record, data = contents.whole, report_data(contents)
+    environment.filters |= {
+        "amount": _cell,
+        "chance": sentences.chance,
+        "counted": counted,
+        "duration": duration,
+        "moment": partial(sentences.moment, record=record),
+        "share": sentences.share,
+    }
     page = environment.get_template("page.html").render(
         settings=settings,
         record=sentences.of_record(record),
@@ -41,11 +51,11 @@ def write_page(contents: Contents, settings: Mapping[str, str], path: Path) -> N
         level=f"{100 * contents.request.level:g}%",
         variables=[_variable(contents, name, settings) for name in record.values],
         design=contents.backtest and contents.backtest.summary["design"],
+        tested_since=contents.tested_since,
         skipped={section: with_flags(why) for section, why in contents.skipped.items()},
         notes=[with_flags(note) for note in contents.notes],
-        data=_packed(
-            json.dumps(report_data(contents), allow_nan=False, separators=(",", ":")).encode()
-        ),
+        mapped=[each["name"] for each in data["variables"] if each["map"]],
+        data=_packed(json.dumps(data, allow_nan=False, separators=(",", ":")).encode()),
         script=chart_script("sections.js", "controls.js"),
     )
     with replacing(path) as file:
@@ -55,40 +65,88 @@ def write_page(contents: Contents, settings: Mapping[str, str], path: Path) -> N
 def _variable(contents: Contents, name: str, settings: Mapping[str, str]) -> dict[str, Any]:
     record, backtest, sketch = contents.whole, contents.backtest, contents.sketches.get(name)
     room = max(MOST_TABLE_ROWS // len(record.values), 1)
-    oddities = [] if contents.record.moves else odd_sensors(record, name)
     scored = backtest.summary["variables"].get(name) if backtest else None
     table = contents.statistics
     statistics = None if table is None else table[table["variable"] == name]
-
-    def findings() -> Iterator[str]:
-        yield sentences.of_gaps(record, name)
-        if statistics is not None:
-            yield from sentences.of_statistics(statistics, settings["period"])
-        if contents.forecast:
-            yield from sentences.of_estimates("forecast", contents.forecast, name, record)
-        if contents.map and settings["command"] == "map":
-            yield from sentences.of_estimates("map", contents.map, name, record)
-        if validation := contents.described.get(name, {}).get("validation"):
-            yield sentences.of_expected_error(validation, record.variables[name].unit)
-        if backtest and scored:
-            yield " ".join(sentences.of_backtest(backtest.summary, name))
-        if sketch:
-            yield sentences.of_periods(sketch.summary)
-            yield from sentences.of_delays(sketch.summary)
-        if not contents.record.moves:
-            yield sentences.of_oddities(oddities)
-
+    is_fill = settings["command"] in ("fill", "demo")
+    rows: dict[str, list[Any]] = {
+        "statistics": [] if statistics is None else statistics[-room:].to_dict("records"),
+        "means": tables.means(contents, name) if is_fill else [],
+        "outlook": tables.outlook(contents, name),
+        "oddities": [] if contents.record.moves else tables.oddities(contents, name),
+    }
+    more = {kind: max(len(own) - room, 0) for kind, own in rows.items()}
+    more["statistics"] = 0 if statistics is None else max(len(statistics) - room, 0)
     return {
         "name": name,
         "unit": record.variables[name].unit,
-        "findings": list(findings()),
+        "limit": _limit(contents, name),
+        "findings": [each for each in _findings(contents, name, settings, rows) if each],
         "sketch": sketch and sketch.summary,
         "scores": scored and scored["scores"],
-        "oddities": oddities[:room],
-        "more_oddities": max(len(oddities) - room, 0),
-        "statistics": [] if statistics is None else statistics[-room:].to_dict("records"),
-        "more_statistics": 0 if statistics is None else max(len(statistics) - room, 0),
+        "absent": {section: _why_absent(contents, name, section) for section in ABSENT},
+        "untested": []
+        if contents.record.moves
+        else list(sentences.of_untested(contents.checked, name)),
+        "more": more,
+        **{kind: own[:room] for kind, own in rows.items()},
     }
+
+
+def _findings(
+    contents: Contents, name: str, settings: Mapping[str, str], rows: Mapping[str, Any]
+) -> Iterator[str]:
+    """Yield the first screen: what the verb found, how far to trust it, and what else there is."""
+    record, backtest, sketch = contents.whole, contents.backtest, contents.sketches.get(name)
+    unit, described = record.variables[name].unit, contents.described.get(name, {})
+    if contents.forecast:
+        yield from sentences.of_estimates("forecast", contents.forecast, name, record)
+        yield sentences.of_outlook(rows["outlook"], _limit(contents, name))
+    if contents.map and settings["command"] == "map":
+        yield from sentences.of_estimates("map", contents.map, name, record)
+    yield sentences.of_gaps(record, name)
+    if name in contents.fills and settings["command"] in ("fill", "summarize", "demo"):
+        yield " ".join(sentences.of_fills(record.values[name], contents.fills[name]["value"]))
+    yield " ".join(sentences.of_unusable(contents.checked.unusable[name]))
+    yield " ".join(sentences.of_means(rows["means"], unit, _limit(contents, name)))
+    if (table := contents.statistics) is not None:
+        yield from sentences.of_statistics(table[table["variable"] == name], settings["period"])
+    if validation := described.get("validation"):
+        yield sentences.of_expected_error(validation, unit)
+    if backtest and name in backtest.summary["variables"]:
+        yield " ".join(sentences.of_backtest(backtest.summary, name))
+    else:
+        yield f"There is no backtest. {_why_absent(contents, name, 'backtest')}"
+    if not contents.record.moves:
+        yield " ".join(sentences.of_flags(contents.checked, name))
+    for note in contents.notes:
+        if note.startswith(f"{name}: ") and not note.startswith(f"{name}: not scored"):
+            yield with_flags(f"Note on {note}")
+    if sketch:
+        yield sentences.of_periods(sketch.summary)
+        yield from sentences.of_delays(sketch.summary)
+
+
+def _limit(contents: Contents, name: str) -> str:
+    limit, unit = contents.request.limit(name), contents.whole.variables[name].unit
+    return f"{limit:g} {unit}".rstrip() if np.isfinite(limit) else ""
+
+
+def _why_absent(contents: Contents, name: str, section: str) -> str:
+    """Give the reason why a section has nothing of a variable, to be shown if that is so."""
+    notes = (
+        contents.backtest.summary["notes"] if section == "backtest" and contents.backtest else ()
+    )
+    own = [
+        note.removeprefix(f"{name}: ") for note in notes if note.startswith(f"{name}: not scored")
+    ]
+    if section in contents.skipped:
+        return with_flags(contents.skipped[section])
+    if own:
+        return f"It was {own[0]}"
+    if contents.whole.variables[name].is_direction:
+        return "It is a direction."
+    return "It has too few usable readings."
 
 
 def _what_was_cut(contents: Contents) -> str:

@@ -79,7 +79,8 @@ function nameTicks(axis, names, most) {
 }
 
 function dateTicks(plot) {
-  plot.xaxes[0].ticker.desired_num_ticks = isNarrow() ? 3 : 8;
+  plot.xaxes[0].ticker.desired_num_ticks = isNarrow() ? 3 : 6;
+  plot.min_border_right = isNarrow() ? 8 : 40;
   plot.xaxes[0].formatter = new Bokeh.DatetimeTickFormatter({
     minutes: "%H:%M", hourmin: "%H:%M", hours: "%d %b %H:%M", days: "%d %b %Y", months: "%b %Y",
   });

@@ -13,7 +13,7 @@ async function openReport() {
   let shown = null;
   const network = new NetworkCharts(hosts, { onChange: () => network.variable === shown || showSections(), onResize: showSections });
   const hint = "Point at the chart or tap it to read a value.";
-  const gaps = new Chart(element("gaps-chart"), "Orange marks missing readings. Click or tap a gap to see it.", { onTap: showGap });
+  const gaps = new Chart(element("gaps-chart"), "Orange is missing, and dark grey is not running. Click or tap a gap to see it.", { onTap: showGap });
   const [delays, couplings, backtest] = ["delays", "couplings", "backtest"].map((name) => new Chart(element(`${name}-chart`), hint));
   const showCouplings = () => drawCouplings(couplings, shown.sketch, element("scale").selectedIndex);
   const showBacktest = () => drawBacktest(backtest, element("backtest-legend"), shown, element("grouping").value);
@@ -33,12 +33,11 @@ async function openReport() {
   }
 
   async function showSections() {
-    const { map, sketch, backtest } = shown = network.variable, hasPairs = sketch?.stations.length > 1;
+    const { sketch, backtest } = shown = network.variable, hasPairs = sketch?.stations.length > 1;
     delete document.body.dataset.ready;
     for (const part of document.querySelectorAll("[data-variable]")) {
       part.hidden = Number(part.dataset.variable) !== hosts.variable.selectedIndex;
     }
-    element("map-absent").hidden = Boolean(map);
     element("delays-body").hidden = !sketch?.delays.length;
     element("couplings-body").hidden = !hasPairs;
     element("backtest-body").hidden = !backtest;

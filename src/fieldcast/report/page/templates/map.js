@@ -79,7 +79,7 @@ class MapPanel {
     const sources = { cells: empty(), points: empty() }, dot = ({ x }) => clamp(60 / Math.sqrt(x.length), 3, 7);
     if (cells) plot.rect({ source: sources.cells, width: wide, height: tall, fill_color: colour, line_color: colour });
     for (const [color, line_width] of [["white", 2], [READING, 0.8]]) plot.multi_line({ source: source(outlines), color, line_width });
-    if (points) plot.scatter({ source: sources.points, size: dot(points) * (cells ? 1.3 : 2), fill_color: colour, line_color: "black", line_width: 0.7 });
+    if (points) plot.scatter({ source: sources.points, size: dot(points) * (cells ? 1.7 : 2.2), fill_color: colour, line_color: "black", line_width: 0.7 });
     const size = dot(sensors);
     plot.scatter({ source: source({ x: sensors.x, y: sensors.y }), size, fill_color: "white", line_color: "black", line_width: size / 7 });
     this.movers.push((map, at) => {

@@ -6,7 +6,7 @@ const GAP_REACH = 12;
 // Returns the station's row, and its nearest column with missing readings if that is within reach.
 function gapAt(chart, { edges, missing }, x, y) {
   const row = clamp(Math.round(y), 0, missing.length - 1);
-  const apart = (share, at) => share ? chart.pixelsApart([x, y], [clamp(x, edges[at], edges[at + 1]), y]) : Infinity;
+  const apart = (share, at) => share !== 0 ? chart.pixelsApart([x, y], [clamp(x, edges[at], edges[at + 1]), y]) : Infinity;
   const column = least(missing[row], apart);
   return [row, column >= 0 && apart(1, column) <= GAP_REACH ? column : null];
 }
@@ -15,11 +15,13 @@ function drawGaps(chart, data, { gaps }) {
   const rows = data.stations.length, { edges } = gaps, half = rows <= 50 ? 0.44 : 0.5;
   const cells = { left: [], right: [], top: [], bottom: [], value: [] };
   gaps.missing.forEach((row, station) => row.forEach((value, at) => {
-    const cell = { left: edges[at], right: edges[at + 1], top: station - half, bottom: station + half, value };
-    if (value) for (const column in cell) cells[column].push(cell[column]);
+    const cell = { left: edges[at], right: edges[at + 1], top: station - half, bottom: station + half, value: value ?? NaN };
+    // Rows that are idle for long are one bar each, not hundreds.
+    if (value === null && row[at - 1] === null) cells.right[cells.right.length - 1] = cell.right;
+    else if (value !== 0) for (const column in cell) cells[column].push(cell[column]);
   }));
   const plot = figure({
-    height: Math.min(40 + 16 * rows, 700), x_axis_type: "datetime", background_fill_color: "#e8ecef",
+    height: Math.min(40 + 16 * rows, 700), x_axis_type: "datetime", background_fill_color: "#f1f4f6",
     x_range: between(edges[0], edges.at(-1)), y_range: between(rows - 0.5, -0.5),
   });
   plot.grid.visible = false;
@@ -32,7 +34,8 @@ function drawGaps(chart, data, { gaps }) {
     if (at === null) return { x, y: row, text: `${station}: nothing is missing around ${moment(x, { hasHours: false })}` };
     const span = `from ${moment(edges[at], data)} until ${moment(edges[at + 1], data)}`;
     const cut = edges[at + 1] <= data.times[0] ? ", before the series on this page begin" : "";
-    return { x: (edges[at] + edges[at + 1]) / 2, y: row, text: `${station}: ${gaps.missing[row][at]}% missing ${span}${cut}` };
+    const what = gaps.missing[row][at] === null ? "not running" : `${gaps.missing[row][at]}% missing`;
+    return { x: (edges[at] + edges[at + 1]) / 2, y: row, text: `${station}: ${what} ${span}${cut}` };
   });
 }
 
