@@ -158,12 +158,12 @@ def test_after_kills_a_replay_gives_the_unbroken_forecasts(tmp_path):
     assert {line[:-1] for line in written if line.endswith("\n")} == {header, *unbroken}
 
 
-def test_stream_imports_neither_jax_nor_plotting():
+def test_stream_imports_neither_torch_nor_plotting():
     command = [sys.executable, "-X", "importtime", *STREAM[1:]]
     text = "time,station,x\n2024-01-01,a,1\n2024-01-02,a,2\n"
     done = subprocess.run(command, input=text, capture_output=True, text=True, check=True)
     assert "fieldcast.store.forecast_model" in done.stderr
-    assert not {"jax", "matplotlib", "xarray"} & set(done.stderr.split())
+    assert not {"torch", "matplotlib", "xarray"} & set(done.stderr.split())
 
 
 @given(

@@ -1,46 +1,49 @@
-"""Where the solvers' heavy steps run: on the cores, or through JAX on a GPU."""
+"""Choose where the solvers run: in NumPy on the cores, or in PyTorch on a GPU."""
 
-import os
 from collections.abc import Iterator
 from contextlib import contextmanager
 from contextvars import ContextVar
-from typing import Any, Literal, get_args
+from typing import Literal, get_args
+
+import numpy as np
 
 from fieldcast.data.errors import InputError
+from fieldcast.gp.backend import HOST, Backend, TorchBackend
 
 Device = Literal["cpu", "gpu"]
 
-_accelerator: ContextVar[Any] = ContextVar("accelerator", default=None)
+_backend: ContextVar[Backend] = ContextVar("backend", default=HOST)
 
 
-def accelerator() -> Any:
-    """Return the JAX device in use, if there is one."""
-    return _accelerator.get()
+def backend_in_use() -> Backend:
+    return _backend.get()
 
 
-def find_gpu() -> Any:
-    # JAX would otherwise take most of the memory, and leave none for a second worker.
-    os.environ.setdefault("XLA_PYTHON_CLIENT_PREALLOCATE", "false")
+def find_gpu() -> Backend:
     try:
-        import jax
+        import array_api_compat  # noqa: F401
+        import torch
     except ImportError:
         raise InputError(
-            "`device='gpu'` needs JAX with CUDA. In the clone, run: pip install \".[gpu]\""
+            "`device='gpu'` needs PyTorch. In the clone, run: pip install \".[gpu]\""
         ) from None
-    try:
-        return jax.devices("gpu")[0]
-    except RuntimeError:
+    if not torch.cuda.is_available():
         raise InputError(
-            "JAX finds no GPU here. Check the driver and JAX's CUDA build, or drop `device='gpu'`."
-        ) from None
+            "PyTorch finds no GPU here. Check the driver and that PyTorch was built for CUDA, or "
+            "drop `device='gpu'`."
+        )
+    backend = TorchBackend("array_api_compat.torch", "cuda")
+    # PyTorch loads its linear algebra on first use, which fails if two threads get there at once.
+    backend.cholesky(backend.put(np.eye(1)))
+    return backend
 
 
 @contextmanager
 def on_device(device: object) -> Iterator[None]:
     if device not in get_args(Device):
         raise InputError(f"'{device}' is not a device. Use cpu or gpu.")
-    token = _accelerator.set(find_gpu() if device == "gpu" else None)
+    token = _backend.set(find_gpu() if device == "gpu" else HOST)
     try:
         yield
     finally:
-        _accelerator.reset(token)
+        _backend.reset(token)

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Collection, Mapping, Sequence
 from dataclasses import dataclass, replace
+from functools import partial
 
 import numpy as np
 from scipy import optimize, special
@@ -19,6 +20,8 @@ Loss = Callable[[Kernel, Array], tuple[float, Gradient, Array]]
 """A function of a kernel and each task's noise variance: it returns a value and both gradients."""
 Objective = Callable[[Array], tuple[float, Array]]
 """A function of a vector, which returns a value and its gradient."""
+PullBack = Callable[[Gradient, Array], tuple[float, Array]]
+"""Takes a `Loss`'s gradients; returns the negative log prior, and the gradient of the two's sum."""
 FIXABLE = ("weights", "means", "variances", "delays", "phases", "factors", "noise")
 
 
@@ -80,23 +83,33 @@ class Parameters:
 
     def objective(self, vector: Array, loss: Loss) -> tuple[float, Array]:
         """Return the loss plus the negative log prior, and its gradient by the vector."""
-        value, gradient, by_noise = loss(*self.build(vector))
-        prior, slopes = self.pulled_back(vector, gradient, by_noise)
+        kernel, noise, pull_back = self.differentiable(vector)
+        value, gradient, by_noise = loss(kernel, noise)
+        prior, slopes = pull_back(gradient, by_noise)
         return value + prior, slopes
 
-    def pulled_back(
-        self, vector: Array, gradient: Gradient, by_noise: Array
-    ) -> tuple[float, Array]:
-        """Return the negative log prior, and the gradient of that plus a loss, by the vector."""
-        free, value = self._split(vector), 0.0
+    def differentiable(self, vector: Array) -> tuple[Kernel, Array, PullBack]:
+        """Return what `build` does, and the way from a loss's gradients back to the vector."""
+        free = self._split(vector)
         fields = self._fields(free)
         kernel, noise = self._build(fields)
+        return kernel, noise, partial(self._pulled_back, free, fields, kernel, noise)
+
+    def _pulled_back(
+        self,
+        free: Sequence[Array],
+        fields: Mapping[str, Array],
+        kernel: Kernel,
+        noise: Array,
+        gradient: Gradient,
+        by_noise: Array,
+    ) -> tuple[float, Array]:
         by_fields = {
             **gradient,
             **self._through_factors(fields, kernel, gradient["factors"]),
             "log_noise": by_noise * (noise - LEAST_NOISE),
         }
-        pieces = [np.zeros(0)]
+        value, pieces = 0.0, [np.zeros(0)]
         for block, numbers in zip(self.blocks, free, strict=True):
             pull = sum_to((by_fields[block.field].conj() * block.scale).real, block.scale.shape)
             penalty, slope = _penalty(block, numbers)

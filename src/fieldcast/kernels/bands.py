@@ -57,10 +57,6 @@ class Bands:
         """Interpolate rows of knot values to every Fourier frequency."""
         return np.ascontiguousarray(table @ self.hats)
 
-    def to_knots(self, power: Array) -> Array:
-        """Average rows of values at every Fourier frequency around each knot."""
-        return (power * frequency_weights(self.length)) @ self.hats.T / self.counts
-
 
 def frequency_weights(length: int) -> Array:
     """Return 1 for each complex coefficient of a real FFT, and a half for each real one."""

@@ -8,6 +8,7 @@ from gp_cases import noise_values
 from kernel_cases import NAMES, assert_gradient, dense_covariance, random_kernel, random_points
 from scipy import stats
 
+from fieldcast.data.errors import InputError
 from fieldcast.gp.exact.likelihood import Likelihood, factorise
 from fieldcast.gp.parameters import free_parameters
 
@@ -42,3 +43,9 @@ def test_a_long_record_is_fitted_in_runs(monkeypatch):
 def test_a_singular_matrix_is_factorised_with_the_least_jitter():
     factor = factorise(np.ones((50, 50)).copy, np.zeros(50))
     np.testing.assert_allclose(factor @ factor.T, 1, atol=1e-9)
+
+
+@pytest.mark.parametrize("entry", [100.0, np.nan, np.inf])
+def test_a_matrix_that_no_jitter_mends_is_refused(entry):
+    with pytest.raises(InputError, match="no covariance"):
+        factorise(np.array([[1, entry], [entry, 1]]).copy, np.zeros(2))

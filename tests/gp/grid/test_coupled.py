@@ -5,6 +5,7 @@ from gp_cases import random_spectrum
 from hypothesis import given
 from hypothesis import strategies as st
 
+from fieldcast.gp.backend import HOST
 from fieldcast.gp.grid.coupled import improve_couplings, knot_periodogram
 from fieldcast.kernels.bands import make_bands
 
@@ -13,11 +14,11 @@ SEEDS = st.integers(0, 10_000)
 
 def test_knot_periodogram_is_a_weighted_mean_of_outer_products():
     bands = make_bands(120)
-    coefficients = np.random.default_rng(0).standard_normal((3, 61, 2, 2)) @ [1, 1j]
+    coefficients = np.random.default_rng(0).standard_normal((2, 3, 61, 2)) @ [1, 1j]
     weights = bands.hats.toarray() * np.r_[0.5, np.ones(59), 0.5]
-    sums = np.einsum("kf,ifc,jfc->kij", weights, coefficients, coefficients.conj())
+    sums = np.einsum("kf,cif,cjf->kij", weights, coefficients, coefficients.conj())
     expected = sums / (2 * weights.sum(axis=1))[:, None, None]
-    np.testing.assert_allclose(knot_periodogram(bands, coefficients), expected, atol=1e-12)
+    np.testing.assert_allclose(knot_periodogram(HOST, bands, coefficients), expected, atol=1e-12)
 
 
 @given(SEEDS)

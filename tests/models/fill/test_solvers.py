@@ -8,11 +8,13 @@ import pandas as pd
 import pytest
 from helpers import column_as_grid, gap_mae, simulated, wide, with_blocks_hidden
 from kernel_cases import NAMES, assert_gradient, random_kernel
-from scipy import fft, signal
+from scipy import signal
 
 import fieldcast
 from fieldcast import InputError, MultiTaskGP
 from fieldcast.data.gaps import interpolate
+from fieldcast.gp.backend import HOST
+from fieldcast.gp.grid.cells import Gaps
 from fieldcast.gp.grid.coupled import CoupledSpectrum, knot_periodogram, likeliest_weight
 from fieldcast.gp.grid.posterior import Effort, Posterior
 from fieldcast.gp.grid.shared import SharedSpectrum
@@ -48,9 +50,7 @@ def test_the_names_of_the_kernels_agree_everywhere():
 @pytest.mark.parametrize("name", NAMES)
 def test_the_whittle_loss_has_its_gradient(name):
     bands, rng = make_bands(60, [7]), np.random.default_rng(0)
-    periodogram = knot_periodogram(
-        bands, fft.rfft(rng.normal(size=(3, 60, 2)), axis=1, norm="ortho")
-    )
+    periodogram = knot_periodogram(HOST, bands, HOST.rfft(rng.normal(size=(2, 3, 60))))
     loss = partial(whittle_loss, bands, periodogram, bands.counts)
     basis = np.linalg.qr(rng.normal(size=(3, 3)))[0]
     shared = SharedSpectrum(bands, basis, rng.uniform(0.05, 0.3, (3, len(bands.shapes))))
@@ -66,7 +66,7 @@ def test_the_grid_and_the_exact_solver_agree_on_a_kernel(name):
     values[:, 40:] = np.nan
     missing = np.isnan(values)
     densities = sampled_spectrum(kernel, bands) + 0.5 * np.eye(3)
-    grid = Posterior(CoupledSpectrum(bands, np.eye(3), densities), missing)
+    grid = Posterior(CoupledSpectrum(bands, np.eye(3), densities), Gaps(HOST, missing))
     mean = grid.mean(np.nan_to_num(values), Effort(1e-6, 500))
     tasks, steps = np.indices(values.shape)
     gp = MultiTaskGP(kernel, noise=0.5).fit(steps.ravel(), tasks.ravel(), values.ravel())
@@ -152,11 +152,11 @@ def test_the_prior_yields_only_to_data_that_contradict_it():
     bands, rng = make_bands(4000), np.random.default_rng(0)
     weights = np.zeros((3, len(bands.shapes)))
     weights[:, -1] = 1
-    white, values = SharedSpectrum(bands, np.eye(3), weights), rng.normal(size=(3, 4000, 1))
-    coefficients = fft.rfft(values, axis=1, norm="ortho")
-    assert likeliest_weight(knot_periodogram(bands, coefficients), white) > 100
+    white, values = SharedSpectrum(bands, np.eye(3), weights), rng.normal(size=(3, 4000))
+    coefficients = HOST.rfft(values)
+    assert likeliest_weight(knot_periodogram(HOST, bands, coefficients[None]), white) > 100
     coefficients[1:, :100] = coefficients[0, :100] + 0.05 * coefficients[1:, :100]
-    assert likeliest_weight(knot_periodogram(bands, coefficients), white) < 1
+    assert likeliest_weight(knot_periodogram(HOST, bands, coefficients[None]), white) < 1
 
 
 def test_gauges_that_differ_only_in_fast_noise_fill_each_others_long_gaps():

@@ -131,14 +131,11 @@ class ExactFit:
         of_scales = in_own_unit * likelihood.total(np.log(self._scales))
 
         def objective(vector: Array) -> tuple[float, Array]:
-            loss, by_kernels, by_noise = likelihood.of_sum(*self._build(vector))
+            built = map(Parameters.differentiable, self._parts, self._split(vector))
+            kernels, noises, pull_backs = zip(*built, strict=True)
+            loss, by_kernels, by_noise = likelihood.of_sum(kernels, noises[0])
             priors, pieces = zip(
-                *(
-                    part.pulled_back(own, gradient, by_noise)
-                    for part, own, gradient in zip(
-                        self._parts, self._split(vector), by_kernels, strict=True
-                    )
-                ),
+                *(back(own, by_noise) for back, own in zip(pull_backs, by_kernels, strict=True)),
                 strict=True,
             )
             return float(loss + of_scales + sum(priors)), np.concatenate(pieces)

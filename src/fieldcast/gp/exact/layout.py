@@ -1,12 +1,14 @@
 """How a covariance matrix is made from a kernel's terms, and its gradient summed back onto them."""
 
 from collections.abc import Iterator
+from dataclasses import dataclass
 from functools import cached_property
 from typing import Protocol
 
 import numpy as np
 
 from fieldcast.data.arrays import Array, Indices
+from fieldcast.gp.backend import HOST, Backend, Tensor
 from fieldcast.gp.exact.points import Points, regular_step
 from fieldcast.gp.exact.tables import ENTRIES_AT_ONCE, LagTable, Lattice, SiteLags
 from fieldcast.kernels.terms import Terms
@@ -35,10 +37,10 @@ table; and of an entry of a table or a sparse matrix, to use it and to make it.
 class Layout(Protocol):
     """A way to evaluate a kernel between fixed rows and columns of points."""
 
-    def matrix(self, terms: Terms) -> Array:
+    def matrix(self, terms: Terms) -> Tensor:
         """Return the covariance, as rows by columns."""
 
-    def gradient(self, terms: Terms, weights: Array) -> Terms:
+    def gradient(self, terms: Terms, weights: Tensor) -> Terms:
         """Return the gradient of sum(weights * matrix(terms)) by the terms."""
 
 
@@ -110,14 +112,31 @@ class AllAtOnce:
         return total
 
 
+@dataclass(frozen=True)
+class FromHost:
+    """A `Layout` on a device, made of one that can be evaluated only on the host."""
+
+    layout: EveryPair | AllAtOnce
+    backend: Backend
+
+    def matrix(self, terms: Terms) -> Tensor:
+        return self.backend.put(self.layout.matrix(terms))
+
+    def gradient(self, terms: Terms, weights: Tensor) -> Terms:
+        return self.layout.gradient(terms, self.backend.get(weights))
+
+
 class Layouts:
     """Picks the cheapest layout for a kernel, and keeps it while it suits.
 
     Those for a fit may leave the matrix's lower triangle empty, and ignore weights there.
     """
 
-    def __init__(self, rows: Points, columns: Points, is_fitted: bool = False) -> None:
+    def __init__(
+        self, rows: Points, columns: Points, is_fitted: bool = False, backend: Backend = HOST
+    ) -> None:
         self._rows, self._columns, self._is_fitted = rows, columns, is_fitted
+        self._backend = backend
         self._inputs = np.r_[rows.inputs, columns.inputs]
         self._spans = np.ptp(self._inputs, axis=0)
         self._cells = len(rows) * len(columns) / (2 if is_fitted else 1)
@@ -141,8 +160,8 @@ class Layouts:
         if best:
             return self._tabled(best, tasks)
         if terms.is_shared and len(self._rows) * len(self._columns) < FEWEST_GROUPED * tasks**2:
-            return AllAtOnce(self._rows, self._columns, tasks)
-        return self._every_pair
+            return FromHost(AllAtOnce(self._rows, self._columns, tasks), self._backend)
+        return FromHost(self._every_pair, self._backend)
 
     @cached_property
     def _every_pair(self) -> EveryPair:
@@ -159,7 +178,9 @@ class Layouts:
 
     def _tabled(self, lags: Lattice | SiteLags, tasks: int) -> LagTable:
         if self._table is None or self._table.lags is not lags:
-            self._table = LagTable(self._rows, self._columns, tasks, lags, self._is_fitted)
+            self._table = LagTable(
+                self._rows, self._columns, tasks, lags, self._is_fitted, self._backend
+            )
         return self._table
 
     @cached_property

@@ -1,6 +1,6 @@
 """The negative log marginal likelihood, its gradient, and the dense algebra behind them.
 
-The cubic steps run in LAPACK, or on an accelerator if one is in use and the matrix is large.
+All the steps on whole matrices run on the device in use, unless the matrices are small.
 """
 
 import operator
@@ -8,11 +8,11 @@ from collections.abc import Callable, Iterable, Sequence
 from functools import partial, reduce
 
 import numpy as np
-from scipy import linalg
-from scipy.linalg import blas, lapack
 
 from fieldcast.data.arrays import Array, Indices
-from fieldcast.gp.device import accelerator
+from fieldcast.data.errors import InputError
+from fieldcast.gp.backend import HOST, Backend, Tensor
+from fieldcast.gp.device import backend_in_use
 from fieldcast.gp.exact.layout import Layout, Layouts
 from fieldcast.gp.exact.points import Points
 from fieldcast.kernels.components import Gradient
@@ -37,7 +37,7 @@ class Likelihood:
     ) -> None:
         runs = np.array_split(points.order(), -(-len(values) // LARGEST_BLOCK))
         self._blocks = [
-            (sign, points[chosen], values[chosen], list[Layouts]())
+            (sign, points[chosen], values[chosen], backend_for(len(chosen)), list[Layouts]())
             for sign, chosen in blocks or [(1, each) for each in runs]
         ]
 
@@ -56,76 +56,59 @@ class Likelihood:
         """Return the same for a sum of kernels, with a gradient for each."""
         terms = [multiply_out(each.components) for each in kernels]
         loss, by_noise, by_terms = 0.0, np.zeros(len(noise)), [each.zeros() for each in terms]
-        for sign, points, values, known in self._blocks:
-            known.extend(Layouts(points, points, True) for _ in terms[len(known) :])
+        for sign, points, values, backend, known in self._blocks:
+            known.extend(Layouts(points, points, True, backend) for _ in terms[len(known) :])
             parts = [(own.suiting(each), each) for own, each in zip(known, terms, strict=False)]
-            factor = factorise(partial(summed_matrix, parts), points.noise_variances(noise))
-            weights = blas.dtrsv(factor, blas.dtrsv(factor, values, lower=1), lower=1, trans=1)
-            loss += sign * negative_log_density(factor, values, weights)
+            matrix = partial(summed_matrix, parts)
+            factor = factorise(matrix, points.noise_variances(noise), backend)
+            weights, own_loss = weights_and_loss(backend, factor, values)
+            loss += sign * own_loss
             # One triangle of inv(K) - w w', with its diagonal halved, stands for half the whole.
-            inverse = lower_inverse(factor)
-            pull = blas.dsyr(-1.0, weights, a=inverse, lower=True, overwrite_a=True).T
-            diagonal = np.einsum("ii->i", pull)
-            diagonal /= 2
-            by_noise += sign * np.bincount(points.tasks, diagonal, len(noise))
+            pull = backend.inverse_less_outer(factor, weights)
+            halves = backend.xp.linalg.diagonal(pull) / 2
+            backend.add_to_diagonal(pull, -halves)
+            by_noise += sign * np.bincount(points.tasks, backend.get(halves), len(noise))
             for total, (layout, own) in zip(by_terms, parts, strict=True):
                 total.add(layout.gradient(own, pull), sign)
         components = [each.components for each in kernels]
         return loss, list(map(pull_back, components, terms, by_terms)), by_noise
 
 
-def summed_matrix(parts: Iterable[tuple[Layout, Terms]]) -> Array:
+def backend_for(readings: int) -> Backend:
+    return backend_in_use() if readings >= SMALLEST_SENT else HOST
+
+
+def summed_matrix(parts: Iterable[tuple[Layout, Terms]]) -> Tensor:
     return reduce(operator.iadd, (layout.matrix(terms) for layout, terms in parts))
 
 
-def negative_log_density(factor: Array, values: Array, weights: Array) -> float:
-    """Return the negative log density of `values` under a normal distribution of mean zero.
+def weights_and_loss(backend: Backend, factor: Tensor, values: Array) -> tuple[Tensor, float]:
+    """Return inv(K) times `values`, and their negative log density under a normal of mean zero.
 
-    `factor` is the covariance's Cholesky factor, and `weights` its inverse times `values`.
+    `factor` is the Cholesky factor of the covariance K.
     """
-    log_determinant = 2 * np.log(np.diag(factor)).sum()
-    return float(values @ weights + log_determinant + len(values) * np.log(2 * np.pi)) / 2
+    xp, whitened = backend.xp, backend.whiten(factor, backend.put(values[:, None]))
+    misfit = xp.sum(whitened**2) / 2 + xp.sum(xp.log(xp.linalg.diagonal(factor)))
+    weights = backend.whiten(factor, whitened, transposed=True)[:, 0]
+    return weights, float(misfit) + len(values) * float(np.log(2 * np.pi)) / 2
 
 
-def factorise(covariance: Callable[[], Array], noise: Array) -> Array:
+def factorise(covariance: Callable[[], Tensor], noise: Array, backend: Backend = HOST) -> Tensor:
     """Return the lower Cholesky factor of `covariance()` with `noise` on its diagonal.
 
     Just as much more noise is added as rounding errors need. Each try overwrites the matrix, so
     `covariance` must make a new one.
     """
+    xp = backend.xp
     for jitter in (0.0, *10.0 ** np.arange(-12, 1, 2)):
         matrix = covariance()
-        diagonal = np.einsum("ii->i", matrix)
-        diagonal += noise + jitter * np.abs(diagonal).sum()
-        factor, failed = cholesky(matrix)
-        if not failed:
-            break
-    return np.asarray(factor)
-
-
-def cholesky(matrix: Array) -> tuple[Array, bool]:
-    """Return the lower factor, and whether it failed. The upper triangle is read, and spoilt."""
-    if (device := accelerator()) and len(matrix) >= SMALLEST_SENT:
-        from fieldcast.gp import accelerated
-
-        return accelerated.cholesky(matrix, device)
-    factor, failed = lapack.dpotrf(matrix.T, lower=True, overwrite_a=True)
-    return factor, bool(failed)
-
-
-def lower_inverse(factor: Array) -> Array:
-    """Return the lower triangle of the factored matrix's inverse. `factor` may be overwritten."""
-    if (device := accelerator()) and len(factor) >= SMALLEST_SENT:
-        from fieldcast.gp import accelerated
-
-        return accelerated.lower_inverse(factor, device)
-    return np.asarray(lapack.dpotri(factor, lower=True, overwrite_c=True)[0])
-
-
-def whiten(factor: Array, columns: Array) -> Array:
-    """Return the inverse of the lower triangular `factor` times `columns`."""
-    if (device := accelerator()) and len(factor) >= SMALLEST_SENT:
-        from fieldcast.gp import accelerated
-
-        return accelerated.whitened(factor, columns, device)
-    return np.asarray(linalg.solve_triangular(factor, columns, lower=True))
+        trace = float(xp.sum(xp.abs(xp.linalg.diagonal(matrix))))
+        backend.add_to_diagonal(matrix, backend.put(noise + float(jitter) * trace))
+        factor = backend.cholesky(matrix)
+        # Some builds of LAPACK pass over a NaN.
+        if factor is not None and xp.all(xp.isfinite(xp.linalg.diagonal(factor))):
+            return factor
+    raise InputError(
+        "The kernel's matrix is no covariance, however much noise is added. Check that the "
+        "kernel's parameters are finite, and not so large that they overflow."
+    )

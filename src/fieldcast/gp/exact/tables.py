@@ -9,6 +9,7 @@ import numpy as np
 from scipy import sparse
 
 from fieldcast.data.arrays import Array, Indices, Mask
+from fieldcast.gp.backend import HOST, Backend, Linear, Tensor
 from fieldcast.gp.exact.points import Points
 from fieldcast.kernels.lattice import LatticeWaves
 from fieldcast.kernels.terms import Terms, blas_product
@@ -134,32 +135,40 @@ class Lattice(ListedLags):
 class LagTable:
     """A `Layout` whose cells are a sparse matrix times a table of the kernel.
 
-    One that `is_fitted` is used many times, so it keeps that sparse matrix. It fills only the upper
-    triangle, which is all that a likelihood reads.
+    One that `is_fitted` is used many times, so it keeps that sparse matrix on the device. It fills
+    only the upper triangle, which is all that a likelihood reads.
     """
 
     def __init__(
-        self, rows: Points, columns: Points, tasks: int, lags: Lags, is_fitted: bool = False
+        self,
+        rows: Points,
+        columns: Points,
+        tasks: int,
+        lags: Lags,
+        is_fitted: bool = False,
+        backend: Backend = HOST,
     ) -> None:
         self._rows, self._columns, self._tasks = rows, columns, tasks
-        self.lags, self._is_fitted = lags, is_fitted
+        self.lags, self._is_fitted, self._backend = lags, is_fitted, backend
 
-    def matrix(self, terms: Terms) -> Array:
+    def matrix(self, terms: Terms) -> Tensor:
         table, shape = self.lags.table(terms).ravel(), (len(self._rows), len(self._columns))
         if self._is_fitted:
-            return np.asarray(self._operator @ table).reshape(shape)
+            return self._backend.xp.reshape(self._products[0](self._backend.put(table)), shape)
         matrix = np.empty(shape)
         for span, operator in self._operators():
             matrix[span] = (operator @ table).reshape(-1, shape[1])
-        return matrix
+        return self._backend.put(matrix)
 
-    def gradient(self, terms: Terms, weights: Array) -> Terms:
-        by_table = self._operator.T @ weights.ravel()
+    def gradient(self, terms: Terms, weights: Tensor) -> Terms:
+        by_table = self._backend.get(self._products[1](self._backend.xp.reshape(weights, (-1,))))
         return self.lags.gradient(terms, by_table.reshape(self._tasks, self._tasks, -1))
 
     @cached_property
-    def _operator(self) -> sparse.csr_array:
-        return sparse.vstack([operator for _, operator in self._operators()], "csr")
+    def _products(self) -> tuple[Linear, Linear]:
+        """The maps from the table to the cells, and back."""
+        operator = sparse.vstack([operator for _, operator in self._operators()], "csr")
+        return self._backend.sparse_product(operator), self._backend.sparse_product(operator.T)
 
     def _operators(self) -> Iterator[tuple[slice, sparse.csr_array]]:
         """Yield some rows at a time, with the sparse matrix that takes the table to their cells."""

@@ -1,6 +1,6 @@
 """The spectral GP with a known spectrum, conditioned on a padded, periodic record."""
 
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable
 from dataclasses import dataclass, replace
 from functools import partial
 
@@ -9,21 +9,26 @@ from scipy import fft
 
 from fieldcast.data.arrays import Array, Mask
 from fieldcast.data.threads import in_parallel
+from fieldcast.gp.backend import Tensor
+from fieldcast.gp.device import backend_in_use
+from fieldcast.gp.grid.cells import Gaps
 from fieldcast.gp.grid.coupled import CoupledSpectrum
 from fieldcast.gp.grid.posterior import Effort, Posterior
 from fieldcast.gp.grid.shared import SharedSpectrum
 from fieldcast.gp.grid.start import network_trend, rough_fill
+from fieldcast.gp.grid.variance import pooled_excess
 from fieldcast.gp.network import Moments
 
-FITTING = Effort(tolerance=0.01, most_iterations=40)
+FITTING = Effort(tolerance=0.04, most_iterations=40)
 SAMPLING = Effort(tolerance=0.01, most_iterations=60)
-VARYING = Effort(tolerance=0.06, most_iterations=60)
-"""A variance from a few dozen draws is far less exact than this."""
-PROBING = Effort(tolerance=0.02, most_iterations=30)
-FINAL_MEAN = Effort(tolerance=0.002, most_iterations=400)
+VARYING = Effort(tolerance=0.04, most_iterations=60)
+FINAL_MEAN = Effort(tolerance=0.004, most_iterations=400)
 TEMPERING_LIMIT = 2.0
 """Readings are pulled in to this many root mean squares of the leave-one-out errors."""
 FEWEST_MARGIN_STEPS = 48
+CELLS_AT_ONCE = 500_000
+VARIED_CELLS = 3_000_000
+"""The draws behind the variances hold about this many cells in all, but are from 2 to 16."""
 
 
 @dataclass(frozen=True)
@@ -101,76 +106,107 @@ class ConditionedGrid:
         seed: int,
     ) -> None:
         """`record` is already embedded."""
-        self._embedding, self._spectrum, self._record = embedding, spectrum, record
-        self._rng = np.random.default_rng(seed)
-        self._posterior = Posterior(spectrum, np.isnan(record))
-        self._field = _roughly_completed(record)
-        self._may_temper = True
-        self._in_parallel = partial(in_parallel, cells=record.size)
+        self._embedding, self._spectrum, self._cells = embedding, spectrum, record.size
+        self._backend, self._rng = backend_in_use(), np.random.default_rng(seed)
+        self._posterior, self._record, self._field = self._started(record)
 
     def rough_centre(self, cells: Mask) -> Array:
         self._field = self._posterior.mean(self._field, FITTING)
-        return self._embedding.restore(self._field)[cells]
+        return self._embedding.restore(self._backend.get(self._field))[cells]
 
     def predict(self) -> Moments:
-        jobs = self._variance_jobs(self._field.size)
-        solves = self._final_mean_and(jobs)
-        self._field = next(solves)
-        return self._moments(self._spread(sum(solves) / len(jobs)))
+        return self._moments(self._refine_mean_beside(self._spread))
 
     def probe(self, values: Array) -> tuple[Array, Array]:
         """Return the centre and the residuals given other readings, and stay as before."""
-        record = self._embedding.embed(values)
-        posterior = Posterior(self._spectrum, np.isnan(record))
         # A start from the present field would carry the readings that `values` lacks.
-        field = _tempered(posterior, record, _roughly_completed(record), PROBING)
-        field = posterior.mean(field, PROBING)
-        residuals = _leave_one_out_residuals(posterior, record, field)
-        return self._embedding.restore(field), self._embedding.extract(residuals)
+        posterior, record, field = self._started(self._embedding.embed(values))
+        field = self._tempered(posterior, record, posterior.mean(field, FITTING))
+        return self._centre_and_residuals(posterior, record, posterior.mean(field, FITTING))
 
     def errors(self, count: int) -> Array:
-        posterior, copies = self._posterior, _copies_at_once(self._field.size)
-        generators = self._rng.spawn(-(-count // copies))
-        batches = self._in_parallel(
-            [partial(posterior.errors, copies, rng, SAMPLING) for rng in generators]
+        posterior, copies, gaps = (
+            self._posterior,
+            _copies_at_once(self._cells),
+            self._posterior.gaps,
         )
-        position = np.full(posterior.missing.shape, -1)
-        position[posterior.missing] = np.arange(posterior.missing.sum())
+        position = np.full(gaps.chosen.shape, -1, np.int32)
+        position[gaps.chosen] = np.arange(gaps.count)
         position = self._embedding.extract(position)
-        rows, steps = np.nonzero(position >= 0)
-        draws = np.hstack([batch[position[rows, steps]] for batch in batches])[:, :count]
-        return draws * self._embedding.scales[rows]
+        in_record = position[position >= 0]
+        scales = np.repeat(self._embedding.scales, np.count_nonzero(position >= 0, axis=1))
+        draws = np.empty((count, len(in_record)))
 
-    def _final_mean_and(self, jobs: Sequence[Callable[[], Array]]) -> Iterator[Array]:
-        """Yield the posterior mean and then the jobs' results, all solved side by side."""
-        mean: Callable[[], Array] = partial(self._tempered_mean, FINAL_MEAN)
-        return self._in_parallel([mean, *jobs])
+        def draw(rows: Array, rng: np.random.Generator) -> None:
+            errors = self._backend.get(posterior.errors(len(rows), rng, SAMPLING))
+            np.multiply(errors.take(in_record, axis=1), scales, out=rows)
 
-    def _variance_jobs(self, fitted_cells: int) -> list[Callable[[], Array]]:
-        """Return independent estimates of the variance. A larger fit can afford fewer draws."""
-        posterior, copies = self._posterior, _copies_at_once(fitted_cells)
-        batches = int(np.clip(6_000_000 // fitted_cells, 16, 64)) // copies
+        batches = [draws[first : first + copies] for first in range(0, count, copies)]
+        jobs = zip(batches, self._rng.spawn(len(batches)), strict=True)
+        list(in_parallel([partial(draw, *job) for job in jobs], count * self._cells))
+        return draws.T
+
+    def _started(self, record: Array) -> tuple[Posterior, Tensor, Tensor]:
+        """Return an embedded record's posterior, the record on the device, and a rough fill."""
+        missing, put = np.isnan(record), self._backend.put
+        field = np.where(missing, np.nan_to_num(rough_fill(record)), record)
+        posterior = Posterior(self._spectrum, Gaps(self._backend, missing))
+        return posterior, put(record, np.float32), put(field, np.float32)
+
+    def _refine_mean_beside(self, spread: Callable[[], Array]) -> Array:
+        """Solve for the final mean, side by side with the `spread`, which is returned."""
+
+        def mean() -> Tensor:
+            field = self._posterior.mean(self._field, FITTING)
+            field = self._tempered(self._posterior, self._record, field)
+            return self._posterior.mean(field, FINAL_MEAN)
+
+        self._field, found = in_parallel([mean, spread], self._cells)
+        return found
+
+    def _spread(self, fitted_cells: int = 0) -> Array:
+        """Return each cell's standard deviation. A larger fit can afford fewer draws."""
+        posterior, gaps = self._posterior, self._posterior.gaps
+        draws = 2 ** int(np.clip(np.log2(VARIED_CELLS / (fitted_cells or self._cells)), 1, 4))
+        copies = min(_copies_at_once(self._cells), draws // 2)
+        batches = draws // copies
         # Twin sensors' variances are tiny beside the rest, and are the last to converge.
         effort = SAMPLING if self._spectrum.needs_double() else VARYING
-        return [
-            partial(posterior.variance, copies, rng, effort) for rng in self._rng.spawn(batches)
+        jobs = [
+            partial(posterior.excess_variance, copies, rng, effort)
+            for rng in self._rng.spawn(batches)
         ]
-
-    def _spread(self, variance_of_missing: Array | float) -> Array:
-        variance = np.zeros(self._field.shape)
-        variance[self._posterior.missing] = variance_of_missing
+        excess = self._backend.get(sum(in_parallel(jobs, self._cells))) / batches
+        variance = np.zeros(gaps.chosen.shape)
+        precision = self._spectrum.instant_precision()
+        variance[gaps.chosen] = 1 + pooled_excess(excess, draws, gaps.chosen, precision)
+        variance *= posterior.own_variance[:, None]
         return np.sqrt(self._embedding.extract(variance)) * self._embedding.scales
 
     def _moments(self, spread: Array) -> Moments:
-        residuals = _leave_one_out_residuals(self._posterior, self._record, self._field)
-        embedding = self._embedding
-        return Moments(embedding.restore(self._field), spread, embedding.extract(residuals))
+        centre, residuals = self._centre_and_residuals(self._posterior, self._record, self._field)
+        return Moments(centre, spread, residuals)
 
-    def _tempered_mean(self, effort: Effort) -> Array:
-        field = self._field
-        if self._may_temper:
-            field = _tempered(self._posterior, self._record, field, FITTING)
-        return self._posterior.mean(field, effort)
+    def _centre_and_residuals(
+        self, posterior: Posterior, record: Tensor, field: Tensor
+    ) -> tuple[Array, Array]:
+        residuals = self._backend.get(_leave_one_out_residuals(posterior, record, field))
+        centre = self._embedding.restore(self._backend.get(field))
+        return centre, self._embedding.extract(residuals).astype(float)
+
+    def _tempered(self, posterior: Posterior, record: Tensor, field: Tensor) -> Tensor:
+        """Return a posterior mean, with the readings that all the others reject pulled in.
+
+        Each call takes a damped step towards a Huber estimate, so that a brief local excursion does
+        not steer a whole gap.
+        """
+        xp, gaps = self._backend.xp, posterior.gaps
+        excess = xp.where(gaps.mask, 0.0, _leave_one_out_residuals(posterior, record, field))
+        readings = max(self._cells - gaps.count, 1)
+        limit = TEMPERING_LIMIT * (float(xp.sum(xp.vecdot(excess, excess))) / readings) ** 0.5
+        excess -= xp.clip(excess, -limit, limit)
+        excess *= _own_spread(posterior)
+        return xp.where(gaps.mask, field, 0.4 * field + 0.6 * (record - excess))
 
 
 class _Reconditioned(ConditionedGrid):
@@ -192,42 +228,29 @@ class _Reconditioned(ConditionedGrid):
         values = self._values[:, near]
         shortened = self._parameters.shortened(values.shape[1])
         part = _Reconditioned(shortened, values, self._seed, slice(None))
-        jobs = part._variance_jobs(self._field.size)
-        solves = self._final_mean_and(jobs)
-        self._field, spread = next(solves), np.zeros(self._values.shape)
-        spread[:, near] = part._spread(sum(solves) / len(jobs))
+        spread = np.zeros(self._values.shape)
+        spread[:, near] = self._refine_mean_beside(partial(part._spread, self._cells))
         return self._moments(spread)
 
 
 def _copies_at_once(cells: int) -> int:
-    """Batches fill the vector lanes of the FFT, as far as memory allows."""
-    return 8 if cells < 2_000_000 else 2
+    """Batches spare a small record Python's overhead, and would push a large one out of cache."""
+    return 2 ** int(np.clip(np.log2(CELLS_AT_ONCE / cells), 0, 3))
 
 
-def _roughly_completed(record: Array) -> Array:
-    return np.where(np.isnan(record), np.nan_to_num(rough_fill(record)), record)
+def _leave_one_out_residuals(posterior: Posterior, record: Tensor, field: Tensor) -> Tensor:
+    """Return each reading's error when the rest of `field` predicts it, in standard deviations."""
+    residuals = posterior.leave_one_out_errors(field)
+    residuals += record - field
+    residuals /= _own_spread(posterior)
+    return residuals
 
 
-def _tempered(posterior: Posterior, record: Array, field: Array, effort: Effort) -> Array:
-    """Return a completed record, with the readings that all the others reject pulled in.
-
-    Each call takes a damped step towards a Huber estimate, so that a brief local excursion does
-    not steer a whole gap.
-    """
-    field = posterior.mean(field, effort)
-    residuals = _leave_one_out_residuals(posterior, record, field)
-    if posterior.missing.all():
-        return field
-    limit = TEMPERING_LIMIT * np.sqrt(np.nanmean(residuals**2))
-    excess = (residuals - np.clip(residuals, -limit, limit)) * np.sqrt(posterior.own_variance)[
-        :, None
-    ]
-    return np.where(posterior.missing, field, 0.4 * field + 0.6 * (record - excess))
-
-
-def _leave_one_out_residuals(posterior: Posterior, record: Array, field: Array) -> Array:
-    return (record - posterior.leave_one_out(field)) / np.sqrt(posterior.own_variance)[:, None]
+def _own_spread(posterior: Posterior) -> Tensor:
+    return posterior.backend.put(np.sqrt(posterior.own_variance)[:, None], posterior.dtype)
 
 
 def _roll_rows(field: Array, shifts: Array) -> Array:
+    if not shifts.any():
+        return field
     return np.array([np.roll(row, shift) for row, shift in zip(field, shifts, strict=True)])

@@ -10,11 +10,12 @@ from functools import cached_property
 from itertools import pairwise
 
 import numpy as np
-from scipy import fft, special
+from scipy import special
 
 from fieldcast.data.arrays import Array
+from fieldcast.gp.backend import Backend, Tensor
 from fieldcast.gp.grid.shared import NOISE_FLOOR, SharedSpectrum
-from fieldcast.gp.grid.spectrum import SINGLE_PRECISION_RANGE
+from fieldcast.gp.grid.spectrum import SINGLE_PRECISION_RANGE, white_noise
 from fieldcast.kernels.bands import Bands, frequency_weights
 from fieldcast.kernels.components import adjoint, hermitian
 
@@ -53,36 +54,62 @@ class CoupledSpectrum:
             or largest.max() > SINGLE_PRECISION_RANGE * smallest.min()
         )
 
-    def precision_times(self, fields: Array) -> Array:
-        return filter_by_knots(self.bands, self.knot_precision, fields)
+    def instant_precision(self) -> Array:
+        return np.average(self.knot_precision.real, axis=0, weights=self.bands.counts)
 
-    def precision_noise(self, copies: int, rng: np.random.Generator, dtype: type) -> Array:
-        stations = len(self.basis)
+    def precision(self, backend: Backend, dtype: type) -> "KnotFilter":
+        return KnotFilter(self.bands, self.knot_precision, backend, dtype)
+
+
+class KnotFilter:
+    """Multiplies each Fourier coefficient by a matrix that is linear between the knots.
+
+    With a coupled spectrum's inverse at the knots, it is that spectrum's `Precision`.
+    """
+
+    def __init__(self, bands: Bands, matrices: Array, backend: Backend, dtype: type) -> None:
+        self._bands, self._matrices, self._backend, self._dtype = bands, matrices, backend, dtype
+        self._complex = np.result_type(dtype, np.complex64)
+        changes = np.diff(matrices, axis=0, append=matrices[-1:])
+        stacked = backend.put(np.concatenate([matrices, changes], axis=1), self._complex)
+        edges = np.r_[bands.knots, bands.knots[-1] + 1]
+        rises = np.interp(np.arange(edges[-1]), edges, np.arange(len(edges))) % 1
+        on_device = backend.put(rises, self._complex)
+        self._runs = [
+            (slice(first, last), stacked[below, ...], on_device[first:last])
+            for below, (first, last) in enumerate(pairwise(edges.tolist()))
+        ]
+
+    def times(self, fields: Tensor) -> Tensor:
+        coefficients, stations = self._backend.rfft(fields), fields.shape[1]
+        for span, matrices, rise in self._runs:
+            both = matrices @ coefficients[..., span]
+            change = both[:, stations:, :] * rise
+            change += both[:, :stations, :]
+            coefficients[..., span] = change
+        return self._backend.irfft(coefficients, self._bands.length)
+
+    def noise(self, copies: int, rng: np.random.Generator) -> Tensor:
+        """Each knot adds noise of its own matrix, at the frequencies that it reaches."""
+        backend, bands, stations = self._backend, self._bands, self._matrices.shape[1]
+        roots, scales = self._roots
+        parts = white_noise(backend, (2, copies, stations, bands.hats.nnz), rng, self._dtype)
+        white = backend.cast(parts[0, ...], self._complex) * 1j
+        white += parts[1, ...]
+        white *= scales
+        result = backend.zeros((copies, stations, bands.length // 2 + 1), like=white)
+        for knot, (span, entries) in enumerate(_supports(bands)):
+            result[..., span] += roots[knot, ...] @ white[..., entries]
+        return backend.irfft(result, bands.length)
+
+    @cached_property
+    def _roots(self) -> tuple[Tensor, Tensor]:
+        """The matrices' Cholesky factors, and the spread of the noise for each entry of `hats`."""
+        hats, put = self._bands.hats, self._backend.put
         # Real coefficients lose their imaginary half in the inverse FFT.
-        variances = 0.5 / frequency_weights(self.bands.length)
-        result = np.zeros((stations, len(variances), copies), np.result_type(dtype, np.complex64))
-        roots = np.linalg.cholesky(self.knot_precision).astype(result.dtype)
-        for root, (span, hat) in zip(roots, _supports(self.bands), strict=True):
-            noise = rng.standard_normal((stations, 2 * len(hat) * copies), np.float32)
-            block = (root @ noise.view(np.complex64)).reshape(stations, len(hat), copies)
-            result[:, span] += block * np.sqrt(hat * variances[span], dtype=dtype)[:, None]
-        return fft.irfft(result, self.bands.length, axis=1, norm="ortho")
-
-
-def filter_by_knots(bands: Bands, matrices: Array, fields: Array) -> Array:
-    """Multiply each Fourier coefficient by a matrix that is linear between the knots."""
-    copies = fields.shape[2]
-    coefficients = fft.rfft(fields, axis=1).reshape(len(fields), -1)
-    matrices = matrices.astype(coefficients.dtype)
-    edges = bands.knots * copies
-    for below, (first, last) in enumerate(pairwise(edges)):
-        rise = np.repeat(np.arange(0, last - first, copies) / (last - first), 2 * copies)
-        block = coefficients[:, first:last]
-        change = (matrices[below + 1] - matrices[below]) @ block
-        change.view(fields.dtype)[...] *= rise.astype(fields.dtype)
-        np.add(matrices[below] @ block, change, out=block)
-    coefficients[:, edges[-1] :] = matrices[-1] @ coefficients[:, edges[-1] :]
-    return fft.irfft(coefficients.reshape(len(fields), -1, copies), bands.length, axis=1)
+        variances = hats.data * 0.5 / frequency_weights(self._bands.length)[hats.indices]
+        roots = np.linalg.cholesky(self._matrices)
+        return put(roots, self._complex), put(np.sqrt(variances), self._complex)
 
 
 class FreeCouplings:
@@ -117,20 +144,20 @@ def improve_couplings(bands: Bands, couplings: Array, periodogram: Array, counts
     return hermitian(factor @ adjoint(factor))
 
 
-def knot_periodogram(bands: Bands, coefficients: Array) -> Array:
+def knot_periodogram(backend: Backend, bands: Bands, coefficients: Tensor) -> Array:
     """Return the cross-periodogram, averaged around each knot and over the copies.
 
-    `coefficients` is stations by frequencies by copies, and the result knots by stations by
+    `coefficients` is copies by stations by frequencies, and the result knots by stations by
     stations.
     """
-    stations, _, copies = coefficients.shape
-    weights = frequency_weights(bands.length)
-    sums = []
-    for span, hat in _supports(bands):
-        weighted = coefficients[:, span] * np.sqrt(hat * weights[span])[:, None]
-        block = weighted.reshape(stations, -1)
-        sums.append(block @ block.conj().T)
-    return np.array(sums) / (copies * bands.counts[:, None, None])
+    xp, hats = backend.xp, bands.hats
+    copies, stations, _ = coefficients.shape
+    roots = backend.put(np.sqrt(hats.data * frequency_weights(bands.length)[hats.indices]))
+    by_station, sums = xp.permute_dims(coefficients, (1, 0, 2)), []
+    for span, entries in _supports(bands):
+        block = xp.reshape(by_station[..., span] * roots[entries], (stations, -1))
+        sums.append(block @ xp.conj(block).T)
+    return backend.get(xp.stack(sums)) / (copies * bands.counts[:, None, None])
 
 
 def with_prior(periodogram: Array, centre: SharedSpectrum) -> tuple[Array, Array]:
@@ -174,11 +201,11 @@ def likeliest_weight(periodogram: Array, centre: SharedSpectrum) -> float:
     return float(weights[evidence.sum(axis=(1, 2)).argmax(), 0, 0])
 
 
-def _supports(bands: Bands) -> Iterator[tuple[slice, Array]]:
-    """Yield, for each knot, the frequencies that it reaches and its weight at each."""
-    hats = bands.hats
-    for first, last in zip(hats.indptr[:-1], hats.indptr[1:], strict=True):
-        yield slice(hats.indices[first], hats.indices[last - 1] + 1), hats.data[first:last]
+def _supports(bands: Bands) -> Iterator[tuple[slice, slice]]:
+    """Yield, for each knot, the frequencies that it reaches, and their entries of `bands.hats`."""
+    for first, last in pairwise(bands.hats.indptr.tolist()):
+        lowest = int(bands.hats.indices[first])
+        yield slice(lowest, lowest + last - first), slice(first, last)
 
 
 def _band_density(bands: Bands) -> Array:

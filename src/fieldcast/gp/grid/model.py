@@ -5,10 +5,12 @@ from functools import partial
 from typing import Literal
 
 import numpy as np
-from scipy import fft
 
 from fieldcast.data.arrays import Array
+from fieldcast.data.threads import in_parallel
+from fieldcast.gp.backend import HOST, Tensor
 from fieldcast.gp.delays import find_delays
+from fieldcast.gp.grid.cells import Gaps
 from fieldcast.gp.grid.conditioned import (
     FITTING,
     ConditionedGrid,
@@ -20,7 +22,7 @@ from fieldcast.gp.grid.conditioned import (
 from fieldcast.gp.grid.coupled import (
     CoupledSpectrum,
     FreeCouplings,
-    filter_by_knots,
+    KnotFilter,
     knot_periodogram,
 )
 from fieldcast.gp.grid.posterior import Posterior
@@ -63,38 +65,32 @@ class GridGP(ConditionedGrid):
         self._prior = start_spatial_prior(record, spatial_kernels(distances))
         self._shared = start_spectrum(record, bands, self._prior)
         super().__init__(embedding, self._shared, record, seed)
-        # Tempering waits until the spectrum is good enough to judge readings by.
-        self._rounds, self._may_temper = 0, False
+        self._rounds = 0
 
     def learn(self) -> None:
         """Run one round of EM: complete the record with draws, then refit the spectrum to them."""
-        posterior = self._posterior
-        copies = int(np.clip(400_000 // self._field.size, 1, 6))
-        # More draws steady the late rounds; a very large record is steady with one.
-        batches = 3 if self._rounds >= 2 and self._field.size < 600_000 else 1
-        self._field, *errors = self._in_parallel(
-            [partial(self._tempered_mean, FITTING)]
-            + [partial(posterior.errors, copies, rng, FITTING) for rng in self._rng.spawn(batches)]
-        )
-        completed = np.repeat(self._field[:, :, None], copies * batches, axis=2)
-        completed[posterior.missing] += np.hstack(errors)
-        coefficients = fft.rfft(completed, axis=1, norm="ortho")
-        self._shared, self._prior = fit_shared(self._shared, coefficients, self._prior)
+        backend, gaps, bands = self._backend, self._posterior.gaps, self._shared.bands
+        coefficients = backend.rfft(self._completed())
+        # Tempering waits until the spectrum is good enough to judge readings by.
+        if self._rounds >= 2:
+            self._field = self._tempered(self._posterior, self._record, self._field)
+        self._shared, self._prior = fit_shared(backend, self._shared, coefficients, self._prior)
         spectrum: SharedSpectrum | CoupledSpectrum = self._shared
         # Free couplings would remember the errors of the rough start.
         if self._refiner and self._rounds > 0:
-            periodogram = knot_periodogram(spectrum.bands, coefficients)
+            periodogram = knot_periodogram(backend, bands, coefficients)
             densities = self._refiner.refit(periodogram, self._shared)
-            spectrum = CoupledSpectrum(spectrum.bands, spectrum.basis, densities)
-        self._spectrum, self._posterior = spectrum, Posterior(spectrum, posterior.missing)
+            spectrum = CoupledSpectrum(bands, spectrum.basis, densities)
+        self._spectrum, self._posterior = spectrum, Posterior(spectrum, gaps)
         self._rounds += 1
-        self._may_temper = self._rounds >= 2
 
     def update(self, values: Array) -> None:
-        earlier, self._record = self._record, self._embedding.embed(values)
-        missing = np.isnan(self._record)
-        self._field = np.where(missing | (self._record == earlier), self._field, self._record)
-        self._posterior = Posterior(self._spectrum, missing)
+        backend, record = self._backend, self._embedding.embed(values)
+        gaps = Gaps(backend, np.isnan(record))
+        earlier, self._record = self._record, backend.put(record, np.float32)
+        is_as_before = gaps.mask | (self._record == earlier)
+        self._field = backend.xp.where(is_as_before, self._field, self._record)
+        self._posterior = Posterior(self._spectrum, gaps)
 
     def parameters(self) -> GridParameters:
         scales = self._embedding.scales
@@ -111,5 +107,20 @@ class GridGP(ConditionedGrid):
         assert isinstance(spectrum, CoupledSpectrum)
         standard = replace(part, factors=part.factors / scales)
         gains = sampled_spectrum(standard, spectrum.bands) @ spectrum.knot_precision
-        filtered = filter_by_knots(spectrum.bands, gains, self._field[:, :, None])
-        return self._embedding.extract(filtered[:, :, 0]) * scales
+        field = self._backend.get(self._field).astype(float)
+        filtered = KnotFilter(spectrum.bands, gains, HOST, float).times(field[None])
+        return self._embedding.extract(filtered[0]) * scales
+
+    def _completed(self) -> Tensor:
+        """Refine the mean, and return copies of the record with draws in their gaps."""
+        posterior, xp, cells = self._posterior, self._backend.xp, self._cells
+        copies = int(np.clip(200_000 // cells, 1, 3))
+        # More draws steady the late rounds; a very large record is steady with one.
+        batches = 3 if self._rounds >= 2 and cells < 600_000 else 1
+        self._field, *errors = in_parallel(
+            [partial(posterior.mean, self._field, FITTING)]
+            + [partial(posterior.errors, copies, rng, FITTING) for rng in self._rng.spawn(batches)],
+            cells,
+        )
+        draws = xp.concat(errors) + posterior.gaps.gather(self._field[None, ...])
+        return posterior.gaps.scatter(draws, xp.stack([self._field] * (copies * batches)))

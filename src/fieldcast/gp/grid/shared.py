@@ -1,13 +1,12 @@
 """The shared basis: B_q = U D_q U' with diagonal D_q, for any number of stations."""
 
 from dataclasses import dataclass
-from functools import cached_property
 
 import numpy as np
-from scipy import fft
 
 from fieldcast.data.arrays import Array
-from fieldcast.gp.grid.spectrum import SINGLE_PRECISION_RANGE, mix
+from fieldcast.gp.backend import Backend, Tensor
+from fieldcast.gp.grid.spectrum import SINGLE_PRECISION_RANGE, white_noise
 from fieldcast.gp.spatial_prior import SpatialPrior
 from fieldcast.kernels.bands import Bands, frequency_weights
 
@@ -38,52 +37,72 @@ class SharedSpectrum:
         precision = self.mode_precision()
         return bool(precision.max() > SINGLE_PRECISION_RANGE * precision.min())
 
-    def precision_times(self, fields: Array) -> Array:
-        return self._filter(fields, self._gain)
+    def instant_precision(self) -> Array:
+        of_modes = np.average(self.mode_precision(), axis=1, weights=self.bands.counts)
+        return (self.basis * of_modes) @ self.basis.T
 
-    def precision_noise(self, copies: int, rng: np.random.Generator, dtype: type) -> Array:
-        noise = rng.standard_normal((len(self.basis), self.bands.length, copies), np.float32)
-        # Noise drawn for stations gives the same draws whichever way rounding turns the basis.
-        return self._filter(noise.astype(dtype, copy=False), np.sqrt(self._gain))
+    def precision(self, backend: Backend, dtype: type) -> "ModeFilter":
+        return ModeFilter(self, backend, dtype)
 
     def couplings(self) -> Array:
         """Return the matrices B_q, as bands by stations by stations."""
         return (self.basis * self.weights.T[:, None, :]) @ self.basis.T
 
-    @cached_property
-    def _gain(self) -> Array:
-        return self.bands.to_frequencies(self.mode_precision())[:, :, None]
 
-    def _filter(self, fields: Array, gain: Array) -> Array:
-        """Multiply each mode of the fields by its gain at each frequency."""
-        coefficients = fft.rfft(mix(self.basis.T, fields), axis=1)
-        coefficients *= gain.astype(fields.dtype)
-        return mix(self.basis, fft.irfft(coefficients, self.bands.length, axis=1))
+class ModeFilter:
+    """The `Precision` of a shared spectrum: a gain for each mode at each frequency."""
+
+    def __init__(self, spectrum: SharedSpectrum, backend: Backend, dtype: type) -> None:
+        self._backend, self._dtype, self._length = backend, dtype, spectrum.bands.length
+        self._basis = backend.put(spectrum.basis, dtype)
+        interpolate = backend.sparse_product(spectrum.bands.hats.T.astype(dtype))
+        gain = interpolate(backend.put(spectrum.mode_precision(), dtype))
+        # Through one row, which lays it out in the order in which it is used.
+        self._gain = backend.xp.reshape(backend.xp.reshape(gain, (-1,)), gain.shape)
+
+    def times(self, fields: Tensor) -> Tensor:
+        return self._filter(fields, self._gain)
+
+    def noise(self, copies: int, rng: np.random.Generator) -> Tensor:
+        shape = copies, self._basis.shape[0], self._length
+        # Noise drawn for stations gives the same draws whichever way rounding turns the basis.
+        noise = white_noise(self._backend, shape, rng, self._dtype)
+        return self._filter(noise, self._backend.xp.sqrt(self._gain))
+
+    def _filter(self, fields: Tensor, gain: Tensor) -> Tensor:
+        series = self._backend.rfft(self._basis.T @ fields)
+        series *= gain
+        series = self._backend.irfft(series, self._length)
+        return self._basis @ series
 
 
 def fit_shared(
-    previous: SharedSpectrum, coefficients: Array, prior: SpatialPrior
+    backend: Backend, previous: SharedSpectrum, coefficients: Tensor, prior: SpatialPrior
 ) -> tuple[SharedSpectrum, SpatialPrior]:
     """Return the spectrum and the spatial prior, refitted to completed records.
 
-    `coefficients` are their orthonormal Fourier coefficients: stations by frequencies by copies.
+    `coefficients` are their orthonormal Fourier coefficients: copies by stations by frequencies.
     """
-    bands = previous.bands
-    stations, _, copies = coefficients.shape
+    xp, bands = backend.xp, previous.bands
+    copies, stations, _ = coefficients.shape
+    parts = [part(coefficients[at, ...]) for at in range(copies) for part in (xp.real, xp.imag)]
     # Whitening in time lets every frequency count alike, not only the few slow ones.
     whitening = np.exp(np.log(previous.mode_precision()).mean(axis=0))
     whitening *= np.average(1 / whitening, weights=bands.counts)
     gain = bands.to_frequencies(whitening[None])[0] * frequency_weights(bands.length)
-    parts = np.ascontiguousarray(coefficients).view(np.float64)
-    whitened = (parts * np.sqrt(gain)[:, None]).reshape(stations, -1)
-    covariance = whitened @ whitened.T / (copies * bands.counts.sum())
+    root = backend.put(np.sqrt(gain))
+    whitened = (part * root for part in parts)
+    covariance = backend.get(sum(each @ each.T for each in whitened))
+    covariance = covariance / (copies * bands.counts.sum())
 
     prior = prior.refit(covariance, bands.length)
     trust = BASIS_PRIOR * stations / (BASIS_PRIOR * stations + bands.length)
     basis, variances = principal_modes((1 - trust) * covariance + trust * prior.covariance())
 
-    modes = mix(basis.T, parts)
-    power = bands.to_knots(np.einsum("mfc,mfc->mf", modes, modes))
+    to_modes = xp.astype(backend.put(basis.T), parts[0].dtype)
+    squares = sum((to_modes @ part) ** 2 for part in parts)
+    to_knots = backend.sparse_product(bands.hats * frequency_weights(bands.length))
+    power = backend.get(to_knots(squares)) / bands.counts
     shapes = power / np.average(power * whitening, axis=1, weights=bands.counts)[:, None]
     borrowed = SHAPE_PRIOR / (SHAPE_PRIOR + bands.counts)
     shapes = (1 - borrowed) * shapes + borrowed * (_similarity(stations) @ shapes)

@@ -8,7 +8,8 @@ from scipy import linalg
 
 from fieldcast.data.arrays import Array, Indices
 from fieldcast.data.threads import in_parallel
-from fieldcast.gp.exact.likelihood import Likelihood, factorise, whiten
+from fieldcast.gp.backend import HOST
+from fieldcast.gp.exact.likelihood import Likelihood, factorise
 from fieldcast.gp.exact.points import Points
 from fieldcast.gp.network import Process
 from fieldcast.gp.vecchia.blocks import Block, Blocks
@@ -71,7 +72,7 @@ class VecchiaPosterior:
                 neighbours = block.neighbours()
                 chosen = np.r_[neighbours[is_earlier[neighbours]], block.members]
                 factor, own = self._factor(chosen), slice(-len(block.members), None)
-                scores = whiten(factor, self._values[chosen])[own]
+                scores = HOST.whiten(factor, self._values[chosen])[own]
                 total -= np.sum(scores**2 / 2 + np.log(np.sqrt(2 * np.pi) * np.diag(factor)[own]))
                 is_earlier[block.members] = True
         return float(total)
@@ -106,10 +107,10 @@ class VecchiaPosterior:
                 distances = np.sum((places[recent] - places[some].mean(axis=0)) ** 2, axis=1)
                 drawn = recent[np.argsort(distances)[DRAWN_RANKS[len(recent) > DRAWN_RANKS]]]
                 both = new[np.r_[drawn, some]]
-                whitened = whiten(factor, matrix(self._points[chosen], both))
+                whitened = HOST.whiten(factor, matrix(self._points[chosen], both))
                 joint = matrix(both, both) - whitened.T @ whitened
                 root = factorise(joint.copy, NUGGET * self.process.noise[both.tasks])
-                earlier = whiten(root[: len(drawn), : len(drawn)], normals[drawn])
+                earlier = HOST.whiten(root[: len(drawn), : len(drawn)], normals[drawn])
                 normals[some] = root[len(drawn) :] @ np.vstack([earlier, normals[some]])
                 recent = np.r_[recent, some][-RECENT_TARGETS:]
         return normals

@@ -1,0 +1,104 @@
+"""A cheap approximation to the posterior covariance, which keeps conjugate gradients short."""
+
+import numpy as np
+
+from fieldcast.data.arrays import Array
+from fieldcast.gp.backend import Backend, Linear, Tensor
+from fieldcast.gp.grid.cells import Gaps
+from fieldcast.gp.grid.spectrum import Spectrum
+from fieldcast.kernels.bands import Bands
+
+MOST_LEADING_MODES = 8
+
+
+class Preconditioner:
+    """An approximate covariance of the missing cells.
+
+    It is a sum of three terms: each station's gaps given all the other stations; the leading modes,
+    as far as the stations that are running leave them open; and the other modes in outages of the
+    whole network. Each series is a first-order autoregression, whose precision is tridiagonal.
+    Higher orders save iterations, but LAPACK's banded solver is too slow for that to pay.
+    """
+
+    def __init__(self, spectrum: Spectrum, gaps: Gaps, dtype: type) -> None:
+        self._gaps, backend, bands = gaps, gaps.backend, spectrum.bands
+        precision = spectrum.station_precision()
+        modes = autoregressions(bands, spectrum.mode_precision())
+        leading = min(MOST_LEADING_MODES, (len(precision) + 3) // 4)
+        self._stations = _among_cells(autoregressions(bands, precision), gaps, dtype)
+
+        self._patterns = backend.put(spectrum.basis[:, :leading], dtype)
+        typical = autoregressions(bands, np.exp(np.log(precision).mean(axis=0))[None])[0]
+        seen = (self._patterns**2).T @ backend.cast(~gaps.mask, dtype)
+        self._leading = _given_readings(backend, modes[:leading], typical, seen, dtype)
+
+        self._other_patterns = backend.put(spectrum.basis[:, leading:], dtype)
+        follows = backend.put(np.diff(gaps.outages, append=-1) == 1, float)
+        others = backend.put(modes[leading:])
+        self._others = _of_rows(
+            backend, others[:, :1] + 0 * follows, others[:, 1:] * follows, dtype
+        )
+
+    def __call__(self, residuals: Tensor, fields: Tensor) -> Tensor:
+        """Multiply `residuals` (copies by missing cells) by the approximate covariance.
+
+        `fields` is room to work in: whole records that are zero at the readings.
+        """
+        gaps, xp, patterns = self._gaps, self._gaps.backend.xp, self._patterns
+        result = self._stations(residuals)
+        result += gaps.gather(
+            patterns @ self._leading(patterns.T @ gaps.scatter(residuals, fields))
+        )
+        patterns, copies = self._other_patterns, residuals.shape[0]
+        shape = copies, patterns.shape[0], len(gaps.outages)
+        modes = self._others(patterns.T @ xp.reshape(gaps.in_outage.gather(residuals), shape))
+        added = xp.reshape(patterns @ modes, (copies, gaps.in_outage.count))
+        return gaps.in_outage.scatter(gaps.in_outage.gather(result) + added, result)
+
+
+def autoregressions(bands: Bands, precision: Array) -> Array:
+    """Return, for each row, the diagonal and off-diagonal of a like autoregression's precision.
+
+    `precision` is an inverse spectrum, as rows by knots. The match is in logarithms, with every
+    octave counted, because slow errors are few but large.
+    """
+    roughness = 4 * np.sin(np.pi * bands.knots / bands.length) ** 2
+    weights = bands.counts / (bands.knots + 8)
+    weights /= weights.sum()
+    corners = np.geomspace(1e-8, 1e2, 60)
+    shapes = np.log(corners[:, None] + roughness)
+    shapes_mean, logs = shapes @ weights, np.log(precision)
+    centred = shapes - shapes_mean[:, None]
+    best = np.argmin(centred**2 @ weights - 2 * (logs * weights) @ centred.T, axis=1)
+    scale = np.exp(logs @ weights - shapes_mean[best])
+    return np.column_stack([scale * (corners[best] + 2), -scale])
+
+
+def _among_cells(autoregressions: Array, cells: Gaps, dtype: type) -> Linear:
+    """Return the autoregressions' covariance among some cells, given all the other cells."""
+    diagonal, off_diagonal = (cells.of_stations(each) for each in autoregressions.T)
+    off_diagonal *= cells.backend.cast(cells.continues, float)
+    return cells.backend.tridiagonal_inverse(diagonal, off_diagonal, dtype)
+
+
+def _given_readings(
+    backend: Backend, modes: Array, station: Array, seen: Tensor, dtype: type
+) -> Linear:
+    """Return the modes' covariance, given the share of each that is `seen` at each step."""
+    xp, prior, seen = backend.xp, backend.put(modes), backend.cast(seen, float)
+    information = seen / (1.001 - seen)
+    shared = xp.sqrt(information * xp.roll(information, -1, axis=1))
+    off_diagonal = prior[:, 1:] + float(station[1]) * shared
+    off_diagonal[:, -1] = 0
+    return _of_rows(backend, prior[:, :1] + float(station[0]) * information, off_diagonal, dtype)
+
+
+def _of_rows(backend: Backend, diagonals: Tensor, off_diagonals: Tensor, dtype: type) -> Linear:
+    """Return the inverses of a tridiagonal matrix for each row, for copies by rows by steps."""
+    xp, size = backend.xp, diagonals.shape[0] * diagonals.shape[1]
+    solve = backend.tridiagonal_inverse(
+        xp.reshape(diagonals, (size,)), xp.reshape(off_diagonals, (size,)), dtype
+    )
+    return lambda series: xp.reshape(
+        solve(xp.reshape(series, (series.shape[0], size))), series.shape
+    )
