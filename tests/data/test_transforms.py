@@ -1,9 +1,10 @@
 import numpy as np
+import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 from hypothesis.extra.numpy import arrays
 
-from fieldcast.data.transforms import candidate_transforms
+from fieldcast.data.transforms import candidate_transforms, fill_transforms
 from fieldcast.data.variables import Bounds
 
 
@@ -16,3 +17,10 @@ def test_transforms_rise_and_invert(values):
         latent = transform.forward(values)
         assert np.all(np.diff(latent) >= -1e-12)
         np.testing.assert_allclose(transform.inverse(latent), values, atol=1e-8)
+
+
+@given(st.floats(-50, 500))
+def test_a_transform_with_a_jump_comes_back_and_has_zero_all_over_the_jump(value):
+    transform = fill_transforms(np.array([0, 0, 0.2, 3, 40]), Bounds(0))[-1]
+    assert transform.inverse(transform.forward(np.array(value))) == pytest.approx(value, abs=1e-9)
+    assert not transform.inverse(np.linspace(transform.forward(np.array(0)), 0, 5)).any()

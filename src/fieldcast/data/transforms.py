@@ -1,12 +1,17 @@
 """Scales on which a variable's errors are closer to Gaussian."""
 
 from dataclasses import dataclass
+from typing import cast
 
 import numpy as np
 from scipy import special
 
 from fieldcast.data.arrays import Array
 from fieldcast.data.variables import Bounds
+
+LEAST_ZEROS = 0.25
+JUMP = 0.6
+"""In units of the median of the values above zero, on the transformed scale."""
 
 
 @dataclass(frozen=True)
@@ -59,6 +64,23 @@ class Power(Transform):
         return float(self.slope(np.array(self.top)))
 
 
+@dataclass(frozen=True)
+class Intermittent(Power):
+    """A power that sets zero apart, a `jump` below the least of the other values.
+
+    A dry gauge tells more against rain nearby than a trace does. Whatever falls within the jump
+    comes back as zero, which is the median where rain is less likely than not.
+    """
+
+    jump: float
+
+    def forward(self, values: Array) -> Array:
+        return super().forward(values) - self.jump * (values <= 0)
+
+    def inverse(self, latent: Array) -> Array:
+        return super().inverse(latent - np.clip(latent, -self.jump, 0))
+
+
 def candidate_transforms(values: Array, bounds: Bounds) -> list[Transform]:
     """Return the scales worth validating, from the mildest. All are indifferent to the unit."""
     positive, negative = values[values > 0], values[values < 0]
@@ -74,6 +96,17 @@ def candidate_transforms(values: Array, bounds: Bounds) -> list[Transform]:
         Power("square root", 0.5, max(0.02 * typical, noise), top),
         Power("logarithm", 0.0, max(0.25 * typical, noise), top),
     ]
+
+
+def fill_transforms(values: Array, bounds: Bounds) -> list[Transform]:
+    """Return the scales for a fill. Where zeros abound, one with a jump replaces the powers."""
+    transforms = candidate_transforms(values, bounds)
+    if len(transforms) == 1 or np.sum(values == 0) < LEAST_ZEROS * np.isfinite(values).sum():
+        return transforms
+    root = cast(Power, transforms[1])
+    jump = JUMP * float(np.median(root.forward(values[values > 0])))
+    name = "square root, with zero set apart"
+    return [transforms[0], Intermittent(name, root.exponent, root.knee, root.top, jump)]
 
 
 def wrap_degrees(angles: Array) -> Array:

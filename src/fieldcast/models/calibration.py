@@ -123,11 +123,17 @@ def calibrate(
             others = _fit_log_scale(sizes[~own], features[~own], ridge)
             standardised[own] /= np.exp(features[own] @ others)
 
+    shapes = error_shapes(standardised, group, gaps)
+    return Calibration(lowest, highest, centres, coefficients, shapes)
+
+
+def error_shapes(standardised: Array, group: Indices, gaps: int) -> list[ErrorShape]:
+    """Return the shape of each group's errors, or the shape of all if either has too few."""
+    gap_length = len(standardised) / gaps
     grouped = [standardised[group == number] for number in (0, 1)]
     if min(map(len, grouped)) < FEWEST_GAPS_IN_GROUP * gap_length:
         grouped = [standardised] * 2
-    shapes = [_error_shape(each, len(each) / gap_length) for each in grouped]
-    return Calibration(lowest, highest, centres, coefficients, shapes)
+    return [_error_shape(each, len(each) / gap_length) for each in grouped]
 
 
 def _error_shape(errors: Array, gaps: float) -> ErrorShape:

@@ -3,6 +3,7 @@
 from fieldcast.data.record import Grid
 from fieldcast.data.rejection import Exclusion, Rejection
 from fieldcast.data.timegrid import Step
+from fieldcast.data.transforms import Intermittent
 from fieldcast.gp.direction import DirectionParameters
 from fieldcast.gp.grid.conditioned import GridParameters
 from fieldcast.gp.grid.coupled import CoupledSpectrum
@@ -10,6 +11,7 @@ from fieldcast.gp.grid.shared import SharedSpectrum
 from fieldcast.gp.pointwise import PointwiseParameters
 from fieldcast.kernels.bands import Bands
 from fieldcast.models.fill.corrector import Corrector, Featuriser
+from fieldcast.models.fill.evidence import Kinship
 from fieldcast.models.fill.gap_model import Fills, GapModel, Link
 from fieldcast.models.fill.mixture import Mixture
 from fieldcast.models.fill.model import FillModel, Part, StepDraws
@@ -41,6 +43,7 @@ _NETWORK = (
     ),
     kind("mixture", Mixture, "factors furthest doubt"),
     kind("link", Link, "transform bounds plausible is_direction"),
+    kind("intermittent_transform", Intermittent, "name exponent knee top jump"),
 )
 _GAUSSIAN_PROCESS = (
     kind("grid_parameters", GridParameters, "levels scales delays spectrum"),
@@ -52,8 +55,9 @@ _GAUSSIAN_PROCESS = (
     *PROCESS,
 )
 _CORRECTION = (
-    kind("corrector", Corrector, "featuriser standard members share narrowing"),
-    kind("featuriser", Featuriser, "transform levels units neighbours weights"),
+    kind("corrector", Corrector, "featuriser standard members floor share narrowing"),
+    kind("featuriser", Featuriser, "transform levels units kinship weights"),
+    kind("kinship", Kinship, "weights unlikeness patterns"),
     kind("perceptron", Perceptron, "sizes vector"),
 )
 

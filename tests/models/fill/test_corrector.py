@@ -11,10 +11,10 @@ from fieldcast.analysis.inspection import describe_fills
 from fieldcast.data.estimates import Request
 from fieldcast.data.simulate import simulate_network
 from fieldcast.gp.grid.model import GridGP
-from fieldcast.models.fill import perceptron
+from fieldcast.models.fill import evidence, perceptron
 from fieldcast.models.fill.companions import choose_companions
 from fieldcast.models.fill.features import Cells
-from fieldcast.models.fill.holdout import choose_holdout
+from fieldcast.models.fill.holdout import choose_holdout, practice_gaps
 from fieldcast.models.fill.model import fit_for
 from fieldcast.models.fill.target import Gaps
 from fieldcast.models.protocol import Choice
@@ -34,20 +34,24 @@ def test_the_gradient_matches_finite_differences():
     network, weights = perceptron.Perceptron(sizes, vector), rng.random(30)
     targets = network.predict(inputs) + rng.normal(0, 0.15, 30)
 
+    examples = perceptron.Examples(inputs, targets, weights, rng.random(30) < 0.3)
+
     def loss(changed):
-        size = np.abs(perceptron.Perceptron(sizes, changed).predict(inputs) - targets)
+        errors = perceptron.Perceptron(sizes, changed).predict(inputs) - targets
+        size = np.where(examples.is_at_floor, np.maximum(errors, 0), np.abs(errors))
         return np.mean(weights * np.where(size < 0.1, size**2 / 0.2, size - 0.05))
 
     steps = 1e-6 * np.eye(len(vector))
     numeric = [(loss(vector + step) - loss(vector - step)) / 2e-6 for step in steps]
-    np.testing.assert_allclose(network.gradient(inputs, targets, weights), numeric, atol=1e-6)
+    np.testing.assert_allclose(network.gradient(examples), numeric, atol=1e-6)
 
 
 def test_the_network_learns_a_median():
     rng = np.random.default_rng(0)
     inputs = rng.standard_normal((5000, 2), np.float32)
     targets = (np.abs(inputs[:, 0]) + 20 * (rng.random(5000) < 0.05)).astype(np.float32)
-    network = perceptron.train(inputs, targets, np.ones(5000, np.float32), 200, rng)
+    examples = perceptron.Examples(inputs, targets, np.ones(5000, np.float32), targets < 0)
+    network = perceptron.train(examples, 50_000, rng)
     assert np.abs(network.predict(inputs) - np.abs(inputs[:, 0])).mean() < 0.1
 
 
@@ -75,10 +79,32 @@ def test_a_probe_knows_nothing_of_the_readings_that_it_lacks():
     np.testing.assert_array_equal(gp.probe(np.log(SEEN))[0], first)
 
 
-def test_a_copied_gap_hides_what_failed_with_it_and_nothing_else():
+@given(st.integers(1, 40), st.floats(0.5, 20))
+def test_remembered_sums_fall_off_exponentially(steps, memory):
+    values = np.random.default_rng(steps).normal(size=(2, 4 * steps + 3))
+    sums = np.add.reduceat(values, np.arange(0, values.shape[1], evidence.BLOCK), axis=1)
+    weights = np.exp(-np.abs(np.arange(steps + 1) - np.arange(steps + 1)[:, None]) / memory)
+    found = evidence._remembered(evidence._in_blocks(values), memory)
+    np.testing.assert_allclose(found, sums @ weights, atol=2e-3, rtol=1e-3)
+
+
+def test_a_local_regression_finds_the_neighbour_that_matters_for_the_time_being():
+    field = 5 * np.random.default_rng(0).standard_normal((3, 2000), np.float32)
+    field[0] = np.where(np.arange(2000) // 250 % 2, field[1], field[2])
+    observed, kinship = np.ones(field.shape, bool), evidence.Kinship.of(field)
+    observed[0, ::5] = False
+    cells = Cells(observed, *np.nonzero(~observed))
+    lack = cells.here(field - kinship.weights @ field)
+    *_, by_second_neighbour = evidence._local_regressions(cells, field * observed, kinship)
+    assert np.abs(lack - by_second_neighbour).mean() < 0.6 * np.abs(lack).mean()
+
+
+@pytest.mark.parametrize("hide", [choose_holdout, practice_gaps])
+def test_a_copied_gap_hides_what_failed_with_it_and_nothing_else(hide):
     observed = np.isfinite(SEEN)
-    holdout = choose_holdout(observed, np.random.default_rng(0), [observed, observed | True])
+    holdout = hide(observed, np.random.default_rng(0), [observed, observed | True])
     assert holdout.hidden.any()
+    assert observed[holdout.hidden].all()
     assert holdout.withheld[0][holdout.hidden].all()
     assert not holdout.withheld[1].any()
 
@@ -128,3 +154,13 @@ def test_a_working_sensor_helps_and_a_failed_one_leaves_the_intervals_honest():
     assert errors[failed].mean() < 1.1 * alone[failed].mean()
     assert covered[failed].mean() > 0.8
     assert covered[gaps & ~failed].mean() > 0.8
+
+
+def test_rain_is_modelled_with_zero_set_apart_and_keeps_its_total():
+    truth = np.maximum(WHOLE.values["pm25"] - 30, 0).round(1)
+    seen = with_blocks_hidden(truth, 0.15, 5)
+    columns, account = fill_pm25(screen(WHOLE.with_values({"pm25": seen})), "auto")
+    gaps = np.isnan(seen)
+    assert account["transform"] == "square root, with zero set apart"
+    assert np.mean(columns["value"][gaps & (truth == 0)] == 0) > 0.9
+    assert columns["mean"][gaps].sum() == pytest.approx(truth[gaps].sum(), rel=0.1)

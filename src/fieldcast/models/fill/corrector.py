@@ -9,34 +9,34 @@ import numpy as np
 from fieldcast.data.arrays import Array, Mask
 from fieldcast.data.threads import in_parallel
 from fieldcast.data.transforms import Transform
+from fieldcast.data.variables import Bounds
 from fieldcast.gp.grid.model import GridGP
 from fieldcast.gp.network import Moments
 from fieldcast.models.fill.companions import (
-    NARROW_STATIONS,
     Companion,
     Context,
     companion_features,
     spatial_weights,
 )
-from fieldcast.models.fill.features import Cells, choose_neighbours, circumstances, differences
-from fieldcast.models.fill.holdout import Holdout, choose_holdout
-from fieldcast.models.fill.perceptron import BATCH, Perceptron, train
+from fieldcast.models.fill.evidence import Kinship, circumstances, differences
+from fieldcast.models.fill.features import Cells
+from fieldcast.models.fill.holdout import Holdout, practice_gaps
+from fieldcast.models.fill.perceptron import Examples, Perceptron, train
 
-FEWEST_ALONE = 50_000
-FEWEST_WITH_COMPANIONS = 2_000
+FEWEST_ALONE, FEWEST_WITH_COMPANIONS = 10_000, 2_000
 """The readings that a correction needs, without and with other variables."""
-PILOT_MASKS, MOST_MASKS = 4, 24
-PROBING_BUDGET, MOST_EXAMPLES = 12_500_000, 800_000
-PASSES, MEMBERS = 7, 2
-FEWEST_STEPS, PILOT_STEPS, MOST_STEPS = 300, 600, 4_500
-PROMISING_GAIN = 0.005
-OUTAGE_WEIGHT = 0.3
-"""The cells of one outage err together, and are not so many examples."""
+MOST_CELLS_ALONE = 1_000_000
+MOST_MASKS, PROBED_CELLS, MOST_EXAMPLES = 8, 2_600_000, 400_000
+MEMBERS, PASSES, MOST_LOOKS = 2, 3, 700_000
+FEWEST_EXAMPLES = 500
+LEAST_GAIN = 0.005
+KEPT_IN_OUTAGE = 0.1
+"""The cells of one outage err together, so only this share of them become examples."""
 NARROWING_PRIOR = 20.0
 """Errors that sum to this many standard deviations are taken to be unchanged by correction."""
 NETWORK_NOISE = 0.1
 """The noise that the network adds to a fill, in typical errors."""
-CELLS_AT_ONCE = 300_000
+CELLS_AT_ONCE = 200_000
 SHARES = np.linspace(0, 1, 11)
 
 
@@ -48,7 +48,7 @@ class Featuriser:
     levels: Array
     units: Array
     """Each station's typical error, in a column like that of `levels`."""
-    neighbours: Array
+    kinship: Kinship
     weights: Array
 
     def features(
@@ -62,10 +62,9 @@ class Featuriser:
         """Return cells by features. `withheld` marks companions' readings that count as missing."""
         field = ((centre - self.levels) / self.units).astype(np.float32)
         residuals = np.nan_to_num(residuals).astype(np.float32)
-        rows = [
-            *map(np.arcsinh, differences(cells, field, residuals, self.neighbours)),
-            *circumstances(cells, field, residuals, self.neighbours, context.phases),
-        ]
+        signed = differences(cells, field, residuals, self.kinship)
+        rows = [np.copysign(np.log(1 + np.abs(each)), each) for each in signed]
+        rows += circumstances(cells, field, residuals, self.kinship, context.phases)
         for companion, hidden in zip(context.companions, withheld, strict=True):
             above = self.transform.forward(cells.here(companion.values)) - cells.here(centre)
             ratio = above / self.units[cells.rows, 0]
@@ -81,6 +80,8 @@ class Corrector:
     standard: Array
     """Each feature's mean, spread, least and greatest value in training."""
     members: Sequence[Perceptron]
+    floor: float
+    """The variable's lower bound, on the GP's scale."""
     share: float = 1.0
     narrowing: tuple[float, float] = (1.0, 1.0)
     """What is left of the GP's error, without and with the first companion's reading."""
@@ -103,7 +104,8 @@ class Corrector:
         units, variances = self.featuriser.units[rows, 0], moments.spread[cells] ** 2
         # Where the GP is all but certain, as beside a twin sensor, the network only adds noise.
         doubt = variances / (variances + (NETWORK_NOISE * units) ** 2)
-        return self.share * np.concatenate(corrections) * units * doubt
+        change = self.share * np.concatenate(corrections) * units * doubt
+        return np.maximum(change, self.floor - moments.centre[cells])
 
 
 def companions_present(context: Context, cells: Mask, withheld: Sequence[Mask]) -> Array:
@@ -117,8 +119,7 @@ def is_worth_trying(values: Array, companions: Sequence[Companion]) -> bool:
     readings = np.isfinite(values).sum()
     if companions:
         return bool(readings >= FEWEST_WITH_COMPANIONS)
-    is_affordable = _affordable_masks(values) > PILOT_MASKS
-    return is_affordable and len(values) <= NARROW_STATIONS and readings >= FEWEST_ALONE
+    return bool(readings >= FEWEST_ALONE) and values.size <= MOST_CELLS_ALONE
 
 
 def learn_corrector(
@@ -127,100 +128,100 @@ def learn_corrector(
     context: Context,
     holdout: Holdout,
     transform: Transform,
+    bounds: Bounds,
     seed: int,
 ) -> Corrector | None:
-    """Return a corrector if one helps on `holdout`, which `moments` were worked out without.
-
-    A short pilot decides whether the whole training is worth its time.
-    """
-    values, companions = context.values, context.companions
-    latent, hidden = transform.forward(values), holdout.hidden
-    errors = (latent - moments.centre)[hidden]
-    spreads = moments.centre.std(axis=1, keepdims=True) + 1e-300
-    typical = np.median(spreads)
-    spreads = np.where(np.abs(np.log(spreads / typical)) < np.log(2), typical, spreads)
-    units = spreads * (np.abs(errors / spreads[np.nonzero(hidden)[0], 0]).mean() + 1e-9)
-    levels = moments.centre.mean(axis=1, keepdims=True)
-    field = (moments.centre - levels) / units
-    featuriser = Featuriser(
-        transform, levels, units, choose_neighbours(field), spatial_weights(field)
-    )
-    observed, theirs = np.isfinite(values), [np.isfinite(each.values) for each in companions]
-    rng = np.random.default_rng([seed, 0, 1])
-
-    def examples(rng: np.random.Generator) -> tuple[Array, Array, Array]:
-        extra = choose_holdout(observed, rng, theirs)
-        centre, residuals = gp.probe(np.where(extra.hidden, np.nan, latent))
-        # The holdout is never a target, so that it can judge the result.
-        rows, steps = np.nonzero(extra.hidden & ~hidden)
-        kept = np.sort(rng.permutation(len(rows))[: MOST_EXAMPLES // 8])
-        cells = Cells(observed & ~extra.hidden, rows[kept], steps[kept])
-        unit, estimate = units[cells.rows, 0], cells.here(centre)
-        weights = unit / transform.slope(transform.inverse(estimate))
-        weights *= np.where(cells.observed.any(axis=0) | (len(values) == 1), 1, OUTAGE_WEIGHT)[
-            cells.steps
-        ]
-        features = featuriser.features(context, centre, residuals, cells, extra.withheld)
-        return features, (cells.here(latent) - estimate) / unit, weights
-
-    def judged(corrector: Corrector) -> tuple[float, Corrector]:
-        """Return the share of the error that it takes off at its best strength, and it at that."""
-        change = corrector(context, moments, hidden, holdout.withheld)
-        estimates = transform.inverse(moments.centre[hidden] + SHARES[:, None] * change)
-        losses = np.abs(estimates - values[hidden]).mean(axis=1) + 1e-300
-        share = SHARES[losses.argmin()]
-        is_helped = companions_present(context, hidden, holdout.withheld)[:1].any(axis=0)
-        sizes = np.abs([errors - share * change, errors]) / moments.spread[hidden]
-        without, helped = (
-            float(np.divide(*(sizes[:, own].sum(axis=1) + NARROWING_PRIOR)))
-            for own in (~is_helped, is_helped)
-        )
-        return 1 - losses.min() / losses[0], replace(
-            corrector, share=share, narrowing=(without, helped)
-        )
-
-    masks = _affordable_masks(values)
-    pilots = min(masks, PILOT_MASKS)
-    parts = list(in_parallel([partial(examples, each) for each in rng.spawn(pilots)]))
-    if (size := sum(len(targets) for _, targets, _ in parts)) < BATCH // 2:
+    """Return a corrector if one helps on `holdout`, which `moments` were worked out without."""
+    featuriser = _featuriser(transform, moments.centre, context.values, holdout.hidden)
+    rng, masks = np.random.default_rng([seed, 0, 1]), _mask_count(context.values)
+    practise = partial(_examples, gp, featuriser, context, holdout.hidden, bounds)
+    parts = in_parallel([partial(practise, each) for each in rng.spawn(masks)], holdout.hidden.size)
+    examples = Examples(*map(np.concatenate, zip(*parts, strict=True)))
+    if len(examples.targets) < FEWEST_EXAMPLES:
         return None
-    gain, corrector = judged(_trained(featuriser, parts, PILOT_STEPS, rng))
-    masks = min(masks, MOST_EXAMPLES * pilots // size)
-    if gain >= PROMISING_GAIN and masks > pilots:
-        parts += in_parallel([partial(examples, each) for each in rng.spawn(masks - pilots)])
-        gain, corrector = judged(_trained(featuriser, parts, MOST_STEPS, rng))
-    return corrector if gain >= PROMISING_GAIN else None
-
-
-def _affordable_masks(values: Array) -> int:
-    """Return an even number, to share between two cores. A solve mixes each pair of stations."""
-    cost = values.size * (1 + len(values) / 100)
-    return 2 * int(np.clip(PROBING_BUDGET / cost / 2, 1, MOST_MASKS / 2))
-
-
-def _trained(
-    featuriser: Featuriser,
-    parts: Sequence[tuple[Array, Array, Array]],
-    most_steps: int,
-    rng: np.random.Generator,
-) -> Corrector:
-    features, targets, weights = (
-        np.concatenate(each, dtype=np.float32) for each in zip(*parts, strict=True)
-    )
-    sample = features[:: len(features) // 50_000 + 1]
+    sample = examples.inputs[:: len(examples.inputs) // 20_000 + 1]
     # A floor keeps a rare flag from becoming a huge input.
     spreads = np.maximum(sample.std(axis=0), 0.3)
     standard = np.array([sample.mean(axis=0), spreads, sample.min(axis=0), sample.max(axis=0)])
-    inputs, steps = (
-        _standardised(features, standard),
-        max(PASSES * len(targets) // BATCH, FEWEST_STEPS),
+    _standardised(examples.inputs, standard)
+    examples.weights[...] /= examples.weights.mean()
+    looks = min(PASSES * len(examples.targets), MOST_LOOKS)
+    jobs = [partial(train, examples, looks, each) for each in rng.spawn(MEMBERS)]
+    members = list(in_parallel(jobs, len(examples.targets)))
+    floor = float(transform.forward(np.array(bounds.lowest)))
+    return _judged(
+        Corrector(featuriser, standard, members, floor), context, moments, holdout, bounds
     )
-    steps = min(steps, most_steps)
-    jobs = [
-        partial(train, inputs, targets, weights / weights.mean(), steps, each)
-        for each in rng.spawn(MEMBERS)
-    ]
-    return Corrector(featuriser, standard, list(in_parallel(jobs)))
+
+
+def _featuriser(transform: Transform, centre: Array, values: Array, hidden: Mask) -> Featuriser:
+    """Measure the stations by the GP's centre, and by its errors at the hidden readings."""
+    errors = transform.forward(values[hidden]) - centre[hidden]
+    spreads = centre.std(axis=1, keepdims=True) + 1e-300
+    typical = np.median(spreads)
+    spreads = np.where(np.abs(np.log(spreads / typical)) < np.log(2), typical, spreads)
+    units = spreads * (np.abs(errors / spreads[np.nonzero(hidden)[0], 0]).mean() + 1e-9)
+    levels = centre.mean(axis=1, keepdims=True)
+    field = (centre - levels) / units
+    return Featuriser(transform, levels, units, Kinship.of(field), spatial_weights(field))
+
+
+def _mask_count(values: Array) -> int:
+    """Return an even number, which two cores can share."""
+    return 2 * int(np.clip(PROBED_CELLS // values.size // 2, 1, MOST_MASKS // 2))
+
+
+def _examples(
+    gp: GridGP,
+    featuriser: Featuriser,
+    context: Context,
+    judges: Mask,
+    bounds: Bounds,
+    rng: np.random.Generator,
+) -> Examples:
+    """Hide readings, and return the GP's errors there. The `judges` are never targets."""
+    transform, observed = featuriser.transform, np.isfinite(context.values)
+    extra = practice_gaps(observed, rng, [np.isfinite(each.values) for each in context.companions])
+    seen = observed & ~extra.hidden
+    centre, residuals = gp.probe(transform.forward(np.where(seen, context.values, np.nan)))
+
+    rows, steps = np.nonzero(extra.hidden & ~judges)
+    running, lost = observed.sum(axis=0)[steps], extra.hidden.sum(axis=0)[steps]
+    chances = np.minimum(KEPT_IN_OUTAGE + 2 * (running - lost) / running, 1)
+    chances = np.maximum(chances, 1 / lost)  # but each step is worth one example
+    chances *= min(MOST_EXAMPLES / _mask_count(context.values) / (chances.sum() + 1), 1)
+    kept = rng.random(len(rows)) < chances
+    cells = Cells(seen, rows[kept], steps[kept])
+
+    truth, estimate = cells.here(context.values), cells.here(centre)
+    units = featuriser.units[cells.rows, 0]
+    return Examples(
+        featuriser.features(context, centre, residuals, cells, extra.withheld),
+        ((transform.forward(truth) - estimate) / units).astype(np.float32),
+        (units / transform.slope(transform.inverse(estimate))).astype(np.float32),
+        truth <= bounds.lowest,
+    )
+
+
+def _judged(
+    corrector: Corrector, context: Context, moments: Moments, holdout: Holdout, bounds: Bounds
+) -> Corrector | None:
+    """Return the corrector at its best strength on the holdout, if it gains enough there."""
+    transform, hidden = corrector.featuriser.transform, holdout.hidden
+    truth, centre = context.values[hidden], moments.centre[hidden]
+    change = replace(corrector, floor=-np.inf)(context, moments, hidden, holdout.withheld)
+    centres = np.maximum(centre + SHARES[:, None] * change, corrector.floor)
+    losses = np.abs(bounds.clip(transform.inverse(centres)) - truth).mean(axis=1)
+    best = losses.argmin()
+    if losses[best] >= (1 - LEAST_GAIN) * losses[0]:
+        return None
+    is_helped = companions_present(context, hidden, holdout.withheld)[:1].any(axis=0)
+    sizes = np.abs(transform.forward(truth) - [centres[best], centre]) / moments.spread[hidden]
+    without, helped = (
+        float(np.divide(*(sizes[:, own].sum(axis=1) + NARROWING_PRIOR)))
+        for own in (~is_helped, is_helped)
+    )
+    return replace(corrector, share=SHARES[best], narrowing=(without, helped))
 
 
 def _standardised(features: Array, standard: Array) -> Array:

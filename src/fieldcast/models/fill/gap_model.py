@@ -1,7 +1,7 @@
 """What is learned about one variable at some stations, and the fills that it gives."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
@@ -10,7 +10,7 @@ from scipy import special
 from fieldcast.data.arrays import Array, Indices, Mask
 from fieldcast.data.estimates import Distribution, Evaluation
 from fieldcast.data.gaps import linear_in_time, steps_to_reading
-from fieldcast.data.transforms import Transform, wrap_degrees
+from fieldcast.data.transforms import Intermittent, Transform, wrap_degrees
 from fieldcast.data.variables import Bounds, Variable
 from fieldcast.gp.network import ConditionedGP, FittedParameters, Moments
 from fieldcast.models.calibration import CalibratedCells, Calibration
@@ -82,10 +82,16 @@ class RawFills:
         )
         self._in_event = gaps_in_events(context.values)[cells] & (not link.is_direction)
         self.kinds, self.lengths = gaps.kind[cells], gaps.length[cells]
-        self.group = gaps.level_ends[cells].astype(np.int8)
+        self._level_ends = gaps.level_ends[cells]
         self.features = np.column_stack(
             [error_features(moments, gaps.level_ends, cells), present.T]
         )
+
+    @property
+    def group(self) -> Indices:
+        """1 for the cells whose error is mostly zero, which have a shape of errors of their own."""
+        is_intermittent = isinstance(self._link.transform, Intermittent)
+        return (self.centre < 0 if is_intermittent else self._level_ends).astype(np.int8)
 
     def mix(self, mixture: Mixture) -> None:
         change, self.spread = mixture.mix(self.rivals)
@@ -97,7 +103,13 @@ class RawFills:
         return self.centre + line_shares[self.kinds] * self.towards_line
 
     def calibrated(self, line_shares: Array, calibration: Calibration) -> CalibratedCells:
-        return calibration.apply(self.blended(line_shares), self.spread, self.features, self.group)
+        cells = calibration.apply(self.blended(line_shares), self.spread, self.features, self.group)
+        if not isinstance(transform := self._link.transform, Intermittent):
+            return cells
+        # Doubt about a dry cell makes rain likelier as much as heavier. The whole scale would
+        # stretch the rare wet errors, and so raise the mean.
+        damped = np.sqrt(cells.scale * transform.jump)
+        return replace(cells, scale=np.where(cells.group, damped, cells.scale))
 
 
 @dataclass(frozen=True)

@@ -10,6 +10,9 @@ from fieldcast.data.gaps import gap_lengths, runs, within_span
 from fieldcast.screening.screen import FEWEST_READINGS
 
 MOST_HIDDEN = 0.12  # of the readings
+SCATTERED = 0.15  # of the cells
+LONGEST_SCATTERED = 50
+"""A scattered copy is cut to one part in so many of the record."""
 ENOUGH_CELLS = 5_000
 WINDOWS = 100
 MOST_COPIES = 3_000
@@ -62,19 +65,49 @@ def choose_holdout(
     for window in np.resize(order, MOST_COPIES if order.size else 0):
         if budget <= 0:
             break
-        shift = rng.integers(steps)
-        for gap in np.flatnonzero(windows == window):
-            row, start = rows[gap], (starts[gap] + shift) % steps
-            span = slice(start, start + lengths[gap])
-            taken = int(np.sum(observed[row, span] & ~hidden[row, span]))
-            if taken <= spare[row]:
-                hidden[row, span] = observed[row, span]
-                spare[row] -= taken
-                budget -= taken
-                for theirs, mask in zip(companions, withheld, strict=True):
-                    copy = mask[row, span]
-                    copy |= ~theirs[row, origins[gap] : origins[gap] + len(copy)]
+        gaps = np.flatnonzero(windows == window)
+        gap, offset = _cells_of(gaps, lengths)
+        row, step = rows[gap], (starts[gap] + rng.integers(steps) + offset) % steps
+        is_new = observed[row, step] & ~hidden[row, step]
+        # The gaps of an outage overlap with the stations' own.
+        cells = np.unique((row * steps + step)[is_new])
+        taken = np.bincount(cells // steps, minlength=len(observed))
+        taken[taken > spare] = 0
+        hidden.flat[cells[taken[cells // steps] > 0]] = True
+        spare -= taken
+        budget -= taken.sum()
+        for theirs, mask in zip(companions, withheld, strict=True):
+            lacked = ~theirs[row, origins[gap] + offset] & (taken[row] > 0)
+            mask[row[lacked], step[lacked]] = True
     return Holdout(hidden, withheld)
+
+
+def practice_gaps(
+    observed: Mask, rng: np.random.Generator, companions: Sequence[Mask] = ()
+) -> Holdout:
+    """Hide a holdout, and as much again in copies of single gaps at random stations and times.
+
+    Cells that fail together err together, so the scattered ones teach a correction more.
+    """
+    holdout, (stations, steps) = choose_holdout(observed, rng, companions), observed.shape
+    rows, origins, lengths = runs(~observed)
+    if not len(rows):
+        return holdout
+    lengths = np.minimum(lengths, max(steps // LONGEST_SCATTERED, 1))
+    chosen = rng.integers(len(rows), size=int(SCATTERED * observed.size / lengths.mean()))
+    copy, offset = _cells_of(np.arange(len(chosen)), lengths[chosen])
+    row = rng.integers(stations, size=len(chosen))[copy]
+    step = (rng.integers(steps, size=len(chosen))[copy] + offset) % steps
+    holdout.hidden[row, step] = observed[row, step]
+    for theirs, mask in zip(companions, holdout.withheld, strict=True):
+        mask[row, step] |= ~theirs[rows[chosen][copy], origins[chosen][copy] + offset]
+    return holdout
+
+
+def _cells_of(gaps: Indices, lengths: Indices) -> tuple[Indices, Indices]:
+    """Return, for each cell of some gaps, its gap and its place in that gap."""
+    own = lengths[gaps]
+    return np.repeat(gaps, own), np.arange(own.sum()) - np.repeat(np.cumsum(own) - own, own)
 
 
 def _open_ends(observed: Mask) -> Mask:

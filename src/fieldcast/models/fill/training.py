@@ -12,12 +12,12 @@ from fieldcast.data.estimates import significant_decimals
 from fieldcast.data.gaps import gap_lengths, runs
 from fieldcast.data.progress import Share
 from fieldcast.data.threads import in_parallel
-from fieldcast.data.transforms import Transform, candidate_transforms
+from fieldcast.data.transforms import Intermittent, Transform, fill_transforms
 from fieldcast.data.variables import Bounds, Variable
 from fieldcast.gp.direction import DirectionGP
 from fieldcast.gp.grid.model import GridGP
 from fieldcast.gp.network import Builder, NetworkGP
-from fieldcast.models.calibration import Calibration, calibrate
+from fieldcast.models.calibration import Calibration, calibrate, error_shapes
 from fieldcast.models.fill.blend import FEWEST_CELLS_TO_SNAP, fit_shares, snap
 from fieldcast.models.fill.companions import Context, choose_companions
 from fieldcast.models.fill.corrector import is_worth_trying, learn_corrector
@@ -71,7 +71,9 @@ def fit_gap_model(
     is_correctable = holdout.hidden.any() and is_worth_trying(values, context.companions)
     if may_correct and is_correctable and isinstance(gp, GridGP):
         progress(0.4)
-        corrector = learn_corrector(gp, moments, context, holdout, link.transform, seed)
+        corrector = learn_corrector(
+            gp, moments, context, holdout, link.transform, link.bounds, seed
+        )
     seen = replace(context, values=visible)
     trial = RawFills(link, corrector, seen, moments, holdout.hidden, holdout.withheld)
     mixture = _fit_mixture(link, trial, values, holdout.hidden)
@@ -149,6 +151,9 @@ def _validate(
     calibration = calibrate(errors, trial.features, trial.group, steps, gaps)
     if not truth.size:
         return line_shares, calibration, False, None
+    if isinstance(link.transform, Intermittent):  # whose scales are not the calibration's alone
+        standardised = errors * trial.spread / trial.calibrated(line_shares, calibration).scale
+        calibration = replace(calibration, shapes=error_shapes(standardised, trial.group, gaps))
     estimate = link.restore(trial.calibrated(line_shares, calibration).median())
     smooth, snapped = link.mae(truth, estimate), link.mae(truth, snap(estimate, values[~hidden]))
     snaps = truth.size >= FEWEST_CELLS_TO_SNAP and snapped < 0.99 * smooth
@@ -172,7 +177,7 @@ def _choose_link(
 
     A second builder, if there is one, starts the same GP without delays.
     """
-    transforms = candidate_transforms(visible, variable.bounds)[: None if hidden.any() else 1]
+    transforms = fill_transforms(visible, variable.bounds)[: None if hidden.any() else 1]
     least, most = float(np.nanmin(values)), float(np.nanmax(values))
     margin = PLAUSIBLE_RANGES * (most - least)
     plausible = Bounds(least - margin, most + margin)
