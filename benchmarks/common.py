@@ -9,16 +9,44 @@ from pathlib import Path
 import pandas as pd
 
 FIELDCAST = [sys.executable, "-m", "fieldcast"]
+OTHER_VARIABLES = ("pm10", "no2", "o3", "so2", "co")
 
 
-def run_measured(command):
-    """Wall seconds and peak memory in GB of a whole process (Linux)."""
-    started = time.perf_counter()
-    with subprocess.Popen([str(part) for part in command], stdout=subprocess.DEVNULL) as process:
+def run_measured(command, checkout: Path | None = None, stdin=None):
+    """Wall seconds and peak memory in GB of a whole process (Linux).
+
+    With a `checkout`, the process imports that version of fieldcast. Python may keep its compiled
+    modules, as it does for a user.
+    """
+    environment = os.environ | {"PYTHONDONTWRITEBYTECODE": ""}
+    if checkout:
+        environment["PYTHONPATH"] = str(checkout.resolve() / "src")
+    words, started = [str(part) for part in command], time.perf_counter()
+    with subprocess.Popen(
+        words, stdin=stdin, stdout=subprocess.DEVNULL, env=environment
+    ) as process:
         _, status, usage = os.wait4(process.pid, 0)
     if status:
         raise SystemExit(f"failed: {command}")
     return time.perf_counter() - started, usage.ru_maxrss * 1024 / 1e9
+
+
+def simulated_tables(stations, steps, variables=1):
+    """A simulated network's readings, as a long table, and its stations.
+
+    Further variables follow the first in part, and have gaps of their own.
+    """
+    from fieldcast.data.simulate import simulate_network
+    from fieldcast.io.write.tables import stations_table
+
+    record, whole = simulate_network(stations, steps)
+    columns = {"pm25": record.values["pm25"]}
+    for seed, name in enumerate(OTHER_VARIABLES[: variables - 1], start=1):
+        own = simulate_network(stations, steps, seed)[0].values["pm25"]
+        columns[name] = ((own * whole.values["pm25"]) ** 0.5).round(1)
+    cells = pd.MultiIndex.from_product([record.times, record.stations], names=["time", "station"])
+    table = pd.DataFrame({name: each.T.ravel() for name, each in columns.items()}, cells)
+    return table.dropna(how="all").reset_index(), stations_table(record)
 
 
 def load_network(folder: Path):
