@@ -87,7 +87,8 @@ def of_fills(readings: Array, fills: Array) -> Iterator[str]:
         of_all = share(filled, filled + observed.sum())
         yield f"{counted(filled, 'cell')} {were(filled)} filled: {of_all} of all the values."
     if outside := int(np.sum(is_filled & ~within_span(observed))):
-        yield f"That includes {outside:,} before a station's first reading or after its last."
+        which = "They lie" if outside == filled else f"That includes {outside:,}"
+        yield f"{which} before a station's first reading or after its last."
     if empty := int(np.sum(has_readings & ~observed & ~is_filled)):
         yield f"{counted(empty, 'cell')} {were(empty)} left empty."
 
@@ -273,11 +274,12 @@ def of_statistics(table: pd.DataFrame, period: str) -> Iterator[str]:
         row = rows.iloc[int(rows["value"].argmax())]
         when = row["time"].strftime({"day": "%d %b %Y", "month": "%B %Y", "year": "%Y"}[period])
         when = ("the recorded part of " if row["in_record"] < 1 else "") + when
-        interval = f"{amount(row['lower'])} to {amount(row['upper'])}"
+        lower, upper = amount(row["lower"]), amount(row["upper"])
+        interval = "" if lower == upper else f" ({lower} to {upper})"
         if str(statistic).endswith("_above"):
             noun = str(statistic).removesuffix("s_above")
             yield (
-                f"The most {noun}s above {row['limit']:g} were {row['value']:g} ({interval}), at "
+                f"The most {noun}s above {row['limit']:g} were {row['value']:g}{interval}, at "
                 f"{row['station']} in {when}."
                 if row["upper"]
                 else f"No {noun} was above {row['limit']:g}."
@@ -285,8 +287,8 @@ def of_statistics(table: pd.DataFrame, period: str) -> Iterator[str]:
         else:
             what = STATISTIC_NAMES.get(str(statistic), str(statistic))
             yield (
-                f"The highest {what} was {amount(row['value'], row.get('unit', ''))} "
-                f"({interval}), at {row['station']} in {when}."
+                f"The highest {what} was {amount(row['value'], row.get('unit', ''))}"
+                f"{interval}, at {row['station']} in {when}."
             )
 
 

@@ -83,6 +83,7 @@ def _variable(contents: Contents, name: str, settings: Mapping[str, str]) -> dic
         "limit": _limit(contents, name),
         "findings": [each for each in _findings(contents, name, settings, rows) if each],
         "sketch": sketch and sketch.summary,
+        "usable": int(record.usable(name).sum()),
         "scores": scored and scored["scores"],
         "absent": {section: _why_absent(contents, name, section) for section in ABSENT},
         "untested": []
