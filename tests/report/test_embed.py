@@ -15,7 +15,8 @@ from fieldcast.report.page.embed import chart_data, chart_script, chart_style
 def data_at(step, value, **options):
     """The last 60 steps, and a flat forecast that also has a station with no readings."""
     whole = simulate_network(3, 100)[1]
-    record = whole.with_source(whole.grid.part(np.arange(3), slice(step - 60, step)))
+    record = whole.with_source(whole.grid.part(np.arange(3), slice(step - 60, step + 4)))
+    record.values["pm25"][:, -4:] = np.nan  # as if another variable had gone on
     places = Places((*whole.stations, "new"), np.r_[whole.positions, [[np.nan, np.nan]]])
     numbers = {"value": value, "lower": value - 2, "upper": value + 3, PROBABILITY: 0.25}
     columns = {"pm25": {name: np.full((4, 6), float(each)) for name, each in numbers.items()}}

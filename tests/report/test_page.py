@@ -174,7 +174,7 @@ def test_a_page_stays_under_10_mb_with_the_least_compressible_readings(
     values = rng.normal(0, 9, (stations, 8760))
     values[rng.random(values.shape) < 0.05] = np.nan
     grid = replace(readings.grid, times=times, values={f"v{n}": values for n in range(variables)})
-    fills = dict.fromkeys(("value", "lower", "upper"), rng.normal(0, 9, values.shape))
+    fills = dict.fromkeys(("value", "lower", "upper", "mean"), rng.normal(0, 9, values.shape))
     record = screen(Record.of(grid))
     contents = Contents(record, Request(), BacktestOptions(), dict.fromkeys(grid.values, fills))
     write_page(contents, {"command": "fill", "data": "noise", "version": ""}, tmp_path / "r.html")

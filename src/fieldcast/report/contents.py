@@ -140,9 +140,7 @@ def _add_fills(contents: Contents, progress: Share) -> None:
         fills: dict[str, dict[str, Array]] = {name: {} for name in wanted}
         for name in wanted:
             for column in ("value", "lower", "upper"):
-                grid = fills[name][column] = np.full(
-                    contents.whole.values[name].shape, np.nan, "f4"
-                )
+                grid = fills[name][column] = np.full_like(contents.whole.values[name], np.nan)
                 grid[contents.rows, contents.start :] = estimates.columns[name][column]
         contents.fills = {**contents.fills, **fills}
 

@@ -68,12 +68,12 @@ def _variable(contents: Contents, name: str, settings: Mapping[str, str]) -> dic
     scored = backtest.summary["variables"].get(name) if backtest else None
     table = contents.statistics
     statistics = None if table is None else table[table["variable"] == name]
-    is_fill = settings["command"] in ("fill", "demo")
+    is_fill, is_fixed = settings["command"] in ("fill", "demo"), not contents.record.moves
     rows: dict[str, list[Any]] = {
         "statistics": [] if statistics is None else statistics[-room:].to_dict("records"),
         "means": tables.means(contents, name) if is_fill else [],
         "outlook": tables.outlook(contents, name),
-        "oddities": [] if contents.record.moves else tables.oddities(contents, name),
+        "oddities": tables.oddities(contents, name) if is_fixed else [],
     }
     more = {kind: max(len(own) - room, 0) for kind, own in rows.items()}
     more["statistics"] = 0 if statistics is None else max(len(statistics) - room, 0)
@@ -86,9 +86,7 @@ def _variable(contents: Contents, name: str, settings: Mapping[str, str]) -> dic
         "usable": int(record.usable(name).sum()),
         "scores": scored and scored["scores"],
         "absent": {section: _why_absent(contents, name, section) for section in ABSENT},
-        "untested": []
-        if contents.record.moves
-        else list(sentences.of_untested(contents.checked, name)),
+        "untested": list(sentences.of_untested(contents.checked, name)) if is_fixed else [],
         "more": more,
         **{kind: own[:room] for kind, own in rows.items()},
     }
@@ -135,16 +133,12 @@ def _limit(contents: Contents, name: str) -> str:
 
 def _why_absent(contents: Contents, name: str, section: str) -> str:
     """Give the reason why a section has nothing of a variable, to be shown if that is so."""
-    notes = (
-        contents.backtest.summary["notes"] if section == "backtest" and contents.backtest else ()
-    )
-    own = [
-        note.removeprefix(f"{name}: ") for note in notes if note.startswith(f"{name}: not scored")
-    ]
     if section in contents.skipped:
         return with_flags(contents.skipped[section])
-    if own:
-        return f"It was {own[0]}"
+    if section == "backtest" and contents.backtest:
+        for note in contents.backtest.summary["notes"]:
+            if note.startswith(f"{name}: not scored"):
+                return f"It was {note.removeprefix(f'{name}: ')}"
     if contents.whole.variables[name].is_direction:
         return "It is a direction."
     return "It has too few usable readings."

@@ -94,7 +94,8 @@ class MapPanel {
   move() {
     const { map } = this.variable, at = this.slider.valueAsNumber;
     if (!map) return;
-    this.moment.value = moment(map.times[at], this.data) + (map.times[at] > (this.data.times.at(-1) ?? 0) ? ", forecast" : "");
+    const isAhead = map.times[at] > this.data.times.at(-1) || map.times[at] >= this.variable.forecast?.times[0];
+    this.moment.value = moment(map.times[at], this.data) + (isAhead ? ", forecast" : "");
     for (const move of this.movers) move(map, at);
     for (const chart of this.charts) chart.point(chart.pointed);
   }

@@ -16,11 +16,14 @@ function unfold(times, series, forecast) {
     isRead ? reading++ : cell++;
   }
   const ahead = series.forecast, later = ahead ? forecast.times : [];
+  // A variable is forecast from its own last reading, though other variables may go on.
+  const x = [...times];
+  while (kind.at(-1) === "filled" && x.at(-1) >= later[0]) for (const list of [x, kind, ...Object.values(columns)]) list.pop();
   for (const at of indices(later)) {
     kind.push("forecast");
     for (const name in columns) columns[name].push(ahead[name]?.[at] ?? NaN);
   }
-  return { x: [...times, ...later], kind, flag, ...columns };
+  return { x: [...x, ...later], kind, flag, ...columns };
 }
 
 // Returns a function that draws the steps that pass a test as a line with its band.
@@ -97,7 +100,7 @@ class SeriesPanel {
     const [first, last] = extent(x), step = (last - first) / Math.max(x.length - 1, 1);
     // On a live page, the readings move on past a span that was chosen long ago.
     this.span = Array.isArray(span) && (span[1] < first || span[0] > last) ? null : span;
-    const usual = series.forecast ? [data.times.at(-4 * variable.forecast.times.length - 24) ?? first, last] : [first, last];
+    const usual = series.forecast ? [x.at(-5 * variable.forecast.times.length - 24) ?? first, last] : [first, last];
     const [from, to] = this.span === "whole" ? [first, last] : this.span ?? usual;
     const margin = Math.max((FEWEST_ZOOMED_STEPS * step - (to - from)) / 2, Array.isArray(this.span) ? 0 : (to - from) / 150);
     const [start, end] = [from - margin, to + margin];
@@ -110,7 +113,7 @@ class SeriesPanel {
     plot.y_range.setv({ start: bottom, end: top });
     const each = (find) => series.flags.map(find);
     this.flags.data = {
-      left: each(([at]) => x[at] - step / 2), right: each(([at, length]) => x[at + length - 1] + step / 2),
+      left: each(([at]) => data.times[at] - step / 2), right: each(([at, length]) => data.times[at + length - 1] + step / 2),
       bottom: each(() => bottom), top: each(() => top),
     };
     const interval = `with its ${percent(data.level)} interval`;
