@@ -32,7 +32,6 @@ from fieldcast.models.fill.model import FillModel, check_fillable
 from fieldcast.models.fill.target import Gaps
 from fieldcast.models.protocol import Choice
 from fieldcast.models.registry import model_class
-from fieldcast.options.reading import RecordOptions
 from fieldcast.options.shared import GivenBounds
 from fieldcast.options.verbs import FillOptions
 from fieldcast.screening.screen import ScreenedRecord, screen
@@ -96,14 +95,18 @@ def fill(data: Data, options: FillOptions) -> Result:
 
 
 def read_for(
-    saved: FillModel | None, data: Data, options: RecordOptions, bounds: GivenBounds
+    saved: FillModel | None, data: Data, options: FillOptions, bounds: GivenBounds
 ) -> ScreenedRecord:
     """Read and screen a record, in the step and the conventions of any saved model."""
     if not saved:
         return screen(read(data, options, part="choose").with_bounds(as_bounds(bounds)))
     reject = saved.rejection.continued_by(Rejection(options.reject)).reject
     options = replace(options, step=saved.gathering_step, reject=reject)
-    record = read(data, options, saved.conventions, saved.part)
+    options = replace(options, driver=(*saved.drivers.names, *options.driver))
+    if saved.drivers.grid and not options.variables:  # its drivers must not become variables
+        options = replace(options, variables=list(saved.grid.values))
+    like = replace(saved.conventions, units=saved.drivers.units | saved.conventions.units)
+    record = read(data, options, like, saved.part)
     record = replace(record, rejection=saved.rejection.continued_by(record.rejection))
     # A few new readings are judged together with the model's, as alone they would show no fault.
     whole = saved.holding(record).screened

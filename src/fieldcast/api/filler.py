@@ -76,7 +76,7 @@ class Filler:
         data : path, frame or dataset, or a list of them
             The record to learn from.
         **reading
-            `stations`, `variables` and the options for reading, as `fieldcast.fill` takes them.
+            `stations`, `variables`, `driver` and the options for reading, as in `fieldcast.fill`.
 
         Returns
         -------
@@ -98,7 +98,7 @@ class Filler:
         data : path, frame or dataset, or a list of them
             The whole record, or only what is new.
         **reading
-            `stations`, `variables` and the options for reading, as `fieldcast.fill` takes them.
+            `stations`, `variables`, `driver` and the options for reading, as in `fieldcast.fill`.
 
         Returns
         -------
@@ -167,7 +167,7 @@ class Filler:
         return loaded
 
     def _with(self, method: str, reading: Mapping[str, Any]) -> FillOptions:
-        check_keywords(method, reading.keys() - {"device", "progress"}, RecordOptions)
+        check_keywords(method, reading.keys() - {"device", "driver", "progress"}, RecordOptions)
         return replace(self._options, **reading)
 
     def _fitted(self) -> FillModel:

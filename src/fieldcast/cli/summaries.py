@@ -238,6 +238,8 @@ def _model_lines(
     if model["corrected"]:
         help = f", with the help of {listed(model['helped_by'])}" if model["helped_by"] else ""
         yield f"  A small neural network corrected the fills{help}."
+    if gains := [f"{name} {gain:.0%}" for name, gain in model["driver_gains"].items()]:
+        yield f"  Drivers took these shares off the error on hidden readings: {listed(gains)}."
     if delays := [f"{station} {delay}" for station, delay in model["delays_steps"].items()]:
         yield f"  Steps behind the earliest station: {listed(delays)}."
 

@@ -4,7 +4,7 @@ A driver is another variable of the record, one that was read only to help, or a
 holidays. It may have been read at other stations, and at a longer or a shorter step.
 """
 
-from collections.abc import Collection, Iterator
+from collections.abc import Callable, Collection, Iterator
 from dataclasses import dataclass
 
 import numpy as np
@@ -44,12 +44,17 @@ class Driver:
 
 
 def drivers_of(
-    record: Record, name: str, ahead: int = 0, only: Collection[str] | None = None
+    record: Record,
+    name: str,
+    ahead: int = 0,
+    only: Collection[str] | None = None,
+    readings: Callable[[Record, str], Array] = lambda source, name: source.values[name],
 ) -> Iterator[Driver]:
     """Yield each candidate driver of a variable, or `only` those of some names.
 
     The arrays have the steps of `record.grid` and `ahead` more. The record should have been
-    screened, so that amounts are known for what they are and rejected readings are gaps.
+    screened, so that amounts are known for what they are and rejected readings are gaps. `readings`
+    gives those of a variable that are to be used.
     """
     edges = _edges(record, ahead)
     read_steps = np.flatnonzero(np.isfinite(record.values[name]).any(axis=0))
@@ -59,11 +64,13 @@ def drivers_of(
             if variable.name == name:
                 continue
             is_named = any(is_wanted(variable.name, [each]) for each in record.named_drivers)
-            for part, readings in _linear_parts(variable, source.values[variable.name]):
-                if (only is None or part.name in only) and np.isfinite(readings).any():
-                    values, period = _on_steps(readings, part, source, edges, source is record)
-                    last = np.flatnonzero(np.isfinite(readings).any(axis=0))[-1]
-                    runs_on = bool(_edges(source)[last] >= edges[edges > last_start][0])
+            for part, linear in _linear_parts(variable):
+                if only is not None and part.name not in only:
+                    continue
+                own = linear(readings(source, variable.name))
+                if len(steps := np.flatnonzero(np.isfinite(own).any(axis=0))):
+                    runs_on = bool(_edges(source)[steps[-1]] >= edges[edges > last_start][0])
+                    values, period = _on_steps(own, part, source, edges, source is record)
                     values = _at_stations(values, source.grid, record.grid)
                     yield Driver(part, values, is_named, is_named or runs_on, period)
     for calendar in filter(is_calendar, record.named_drivers):
@@ -76,13 +83,13 @@ def drivers_of(
             yield Driver(Variable(calendar, bounds=Bounds(0, 1)), values, True, True)
 
 
-def _linear_parts(variable: Variable, values: Array) -> Iterator[tuple[Variable, Array]]:
+def _linear_parts(variable: Variable) -> Iterator[tuple[Variable, Callable[[Array], Array]]]:
     """Yield a variable as it is or, as angles cannot be averaged, a direction's two components."""
-    if not variable.is_direction:
-        yield variable, values
-        return
-    for side, component in (("east", np.sin), ("north", np.cos)):
-        yield Variable(f"{variable.name} ({side})"), component(np.radians(values))
+    if variable.is_direction:
+        yield Variable(f"{variable.name} (east)"), lambda angles: np.sin(np.radians(angles))
+        yield Variable(f"{variable.name} (north)"), lambda angles: np.cos(np.radians(angles))
+    else:
+        yield variable, np.asarray
 
 
 def _edges(record: Record, ahead: int = 0) -> Array:

@@ -11,6 +11,9 @@ from fieldcast.gp.grid.shared import SharedSpectrum
 from fieldcast.gp.pointwise import PointwiseParameters
 from fieldcast.kernels.bands import Bands
 from fieldcast.models.fill.corrector import Corrector, Featuriser
+from fieldcast.models.fill.driven.held import HeldDrivers
+from fieldcast.models.fill.driven.model import Blend, DrivenModel, Responses
+from fieldcast.models.fill.driven.response import Form, Gates, Response, Scaling, Term
 from fieldcast.models.fill.evidence import Kinship
 from fieldcast.models.fill.gap_model import Fills, GapModel, Link
 from fieldcast.models.fill.mixture import Mixture
@@ -25,7 +28,7 @@ _NETWORK = (
         "fill_model",
         FillModel,
         "choice may_correct grid conventions bounds parts gathering_step kinds rejection "
-        "step_draws",
+        "step_draws drivers",
     ),
     kind("step_draws", StepDraws, "keys draws"),
     kind("rejection", Rejection, "reject exclusions"),
@@ -38,7 +41,7 @@ _NETWORK = (
     kind(
         "gap_model",
         GapModel,
-        "stations steps link gp corrector companions mixture line_shares calibration "
+        "stations steps link gp corrector companions mixture driven line_shares calibration "
         "sensor_values decimals summary",
     ),
     kind("mixture", Mixture, "factors furthest doubt"),
@@ -54,6 +57,17 @@ _GAUSSIAN_PROCESS = (
     kind("direction_parameters", DirectionParameters, "parts"),
     *PROCESS,
 )
+_DRIVERS = (
+    kind("held_drivers", HeldDrivers, "names grid units kinds"),
+    kind("driven_model", DrivenModel, "responses gp blend seed"),
+    kind("driven_blend", Blend, "share factor"),
+    kind("responses", Responses, "names form cycles worth stations"),
+    kind("response_form", Form, "are_amounts delays memory"),
+    kind("response", Response, "scaling limits gates first stages second"),
+    kind("response_term", Term, "scaling slopes"),
+    kind("gates", Gates, "scaling weights"),
+    kind("scaling", Scaling, "means spreads"),
+)
 _CORRECTION = (
     kind("corrector", Corrector, "featuriser standard members floor share narrowing"),
     kind("featuriser", Featuriser, "transform levels units kinship weights"),
@@ -63,5 +77,14 @@ _CORRECTION = (
 
 FILL_MODEL = Schema(
     FillModel,
-    (*_NETWORK, *_GAUSSIAN_PROCESS, *_CORRECTION, *CALIBRATION, *TRANSFORMS, CONVENTIONS, BOUNDS),
+    (
+        *_NETWORK,
+        *_GAUSSIAN_PROCESS,
+        *_DRIVERS,
+        *_CORRECTION,
+        *CALIBRATION,
+        *TRANSFORMS,
+        CONVENTIONS,
+        BOUNDS,
+    ),
 )

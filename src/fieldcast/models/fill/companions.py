@@ -12,6 +12,7 @@ from fieldcast.data.timegrid import DAY
 from fieldcast.data.transforms import candidate_transforms
 from fieldcast.data.variables import Variable
 from fieldcast.gp.grid.start import rough_fill
+from fieldcast.models.fill.driven.model import Drive
 from fieldcast.models.fill.features import Cells, partial_weights, running_mean
 from fieldcast.screening.screen import ScreenedRecord
 
@@ -53,6 +54,8 @@ class Context:
     phases: Array
     """Each column's angle in the day or, for steps of a day or more, in the year."""
     companions: Sequence[Companion]
+    drive: Drive | None = None
+    """What the variable's drivers say, if the model has any."""
 
     @classmethod
     def of(cls, grid: Grid, values: Array, steps: slice, companions: Sequence[Companion]) -> Self:

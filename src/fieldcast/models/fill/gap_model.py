@@ -17,6 +17,7 @@ from fieldcast.models.calibration import CalibratedCells, Calibration
 from fieldcast.models.fill.blend import classify_gaps, snap
 from fieldcast.models.fill.companions import Context
 from fieldcast.models.fill.corrector import Corrector, companions_present
+from fieldcast.models.fill.driven.model import Blend, DrivenFills, DrivenModel
 from fieldcast.models.fill.features import error_features
 from fieldcast.models.fill.mixture import Mixture, Rivals
 from fieldcast.models.fill.simple import simple_fills
@@ -97,7 +98,18 @@ class RawFills:
         change, self.spread = mixture.mix(self.rivals)
         line = self._link.transform.forward(self.line)
         self.centre = np.where(self._in_event, line, self.centre + change)
-        self.towards_line = np.nan_to_num(self._link.difference(line, self.centre))
+
+    def follow(self, driven: DrivenFills, blend: Blend) -> None:
+        """Move the mixed fills towards those that the drivers give."""
+        departures = np.abs(driven.centre - self.centre)
+        self.centre, self.spread = blend(self.centre, self.spread, driven)
+        disagreement = np.log1p(departures / (self.spread + 1e-300))
+        self.features = np.column_stack([self.features, driven.features, disagreement])
+
+    @property
+    def towards_line(self) -> Array:
+        line = self._link.transform.forward(self.line)
+        return np.nan_to_num(self._link.difference(line, self.centre))
 
     def blended(self, line_shares: Array) -> Array:
         return self.centre + line_shares[self.kinds] * self.towards_line
@@ -125,6 +137,7 @@ class GapModel:
     companions: list[str]
     """The variables that the corrector reads."""
     mixture: Mixture
+    driven: DrivenModel | None
     line_shares: Array
     """How far a fill leans towards the straight line, in each kind of gap."""
     calibration: Calibration
@@ -148,9 +161,19 @@ class GapModel:
         latent = self.link.transform.forward(context.values)
         return self.gp.conditioned(latent, context.times, seed, slice(steps[0], steps[-1] + 1))
 
+    def condition_driven(self, context: Context, cells: Mask) -> ConditionedGP:
+        """Do the same for the GP of what the drivers leave."""
+        assert self.driven
+        assert context.drive
+        latent = self.link.transform.forward(context.values)
+        return self.driven.condition(latent, context.times, context.drive, cells)
+
     def fills(self, context: Context, moments: Moments, cells: Mask) -> "Fills":
         raw = RawFills(self.link, self.corrector, context, moments, cells)
         raw.mix(self.mixture)
+        if self.driven and context.drive:
+            rest = self.condition_driven(context, cells).predict()
+            raw.follow(DrivenFills.of(context.drive, rest, cells), self.driven.blend)
         calibrated = raw.calibrated(self.line_shares, self.calibration)
         rows, columns = (each.astype(np.int32) for each in np.nonzero(cells))
         limits = np.full(len(rows), -np.inf), np.full(len(rows), np.inf)

@@ -22,6 +22,7 @@ from fieldcast.data.variables import Bounds, Conventions, never_falls
 from fieldcast.data.wording import listed
 from fieldcast.models.fill.campaigns import between_campaigns, campaigns
 from fieldcast.models.fill.companions import Companion, Context
+from fieldcast.models.fill.driven.held import HeldDrivers
 from fieldcast.models.fill.gap_model import Fills, GapModel
 from fieldcast.models.fill.groups import groups, with_neighbours
 from fieldcast.models.fill.history import Overlay, columns_in, overlay
@@ -85,6 +86,7 @@ class FillModel:
     rejection: Rejection = field(default_factory=Rejection)
     """Which readings of `grid` count as gaps. The grid holds them as they were read."""
     step_draws: dict[str, StepDraws] = field(default_factory=dict)
+    drivers: HeldDrivers = field(default_factory=HeldDrivers)
     notes: list[str] = field(default_factory=list, init=False)
     """What the last update had to fit afresh."""
     _given: ScreenedRecord | None = field(default=None, init=False)
@@ -104,6 +106,7 @@ class FillModel:
         grid = record.as_read.grid
         model = cls(choice, may_correct, grid, record.conventions, record.given_bounds, {})
         model.screened, model.kinds, model.rejection = record, record.given_kinds, record.rejection
+        model.drivers = model.drivers.holding(record)
         model._estimate_new_gaps(record, only_for, progress)
         model.notes.clear()
         return model
@@ -131,6 +134,7 @@ class FillModel:
         model = replace(self, grid=joined.grid, conventions=conventions, parts=parts)
         model.kinds = record.given_kinds | self.kinds
         model.rejection = self.rejection.continued_by(record.rejection)
+        model.drivers = self.drivers.holding(record)
         return model
 
     def predict(self, target: Gaps, progress: Progress | None = None) -> Prediction:
@@ -194,7 +198,7 @@ class FillModel:
     def screened(self) -> ScreenedRecord:
         """All the readings that the model holds, screened as one record."""
         record = Record.of(self.grid, self.conventions, rejection=self.rejection)
-        return screen(record.with_bounds(self.bounds).with_kinds(self.kinds))
+        return screen(self.drivers.given_to(record.with_bounds(self.bounds).with_kinds(self.kinds)))
 
     def _estimate_new_gaps(
         self, record: ScreenedRecord, only_for: Gaps | None, progress: Progress | None
@@ -301,7 +305,10 @@ class FillModel:
             for each in model.companions
         ]
         values = record.trusted(name, with_doubted)[rows, window]
-        return Context.of(self.grid, values, window, companions)
+        context = Context.of(self.grid, values, window, companions)
+        if not model.driven:
+            return context
+        return replace(context, drive=model.driven.responses.drive_in(record, name, rows)[window])
 
     def wanted_fills(
         self, target: Gaps, name: str
@@ -333,14 +340,25 @@ class FillModel:
         spread = gp.predict().spread[at] if has_other_spread else fills.gp_spread
         among_missing = (np.cumsum(missing).reshape(missing.shape) - 1)[at]
 
+        # Each GP's errors have the dependence of the fills that mostly come from it.
+        sources = [(gp, np.ones(len(fills)) / spread)]
+        if model.driven and context.drive:
+            rest = model.condition_driven(context, cells)
+            weights = model.driven.blend.weights(context.drive.lost[at])
+            sources = [
+                (gp, np.sqrt(1 - weights) / spread),
+                (rest, np.sqrt(weights) / rest.predict().spread[at]),
+            ]
         common = common_shares(self.screened, name, model, fills)
         rng = np.random.default_rng(self.choice.seed)
 
         def sample(count: int) -> Iterator[Array]:
             with threadpool_limits(1, "blas"):
-                errors = gp.errors(count)
-            for error in errors.T:
-                own = np.sqrt(1 - common) * error[among_missing] / spread
+                errors = [each.errors(count).T for each, _ in sources]
+            for drawn in zip(*errors, strict=True):
+                pairs = zip(drawn, sources, strict=True)
+                score = sum(error[among_missing] * factor for error, (_, factor) in pairs)
+                own = np.sqrt(1 - common) * score
                 yield distribution.draw(own + np.sqrt(common) * rng.standard_normal())
 
         return sample

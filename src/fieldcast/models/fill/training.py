@@ -21,8 +21,9 @@ from fieldcast.models.calibration import Calibration, calibrate, error_shapes
 from fieldcast.models.fill.blend import FEWEST_CELLS_TO_SNAP, fit_shares, snap
 from fieldcast.models.fill.companions import Context, choose_companions
 from fieldcast.models.fill.corrector import is_worth_trying, learn_corrector
+from fieldcast.models.fill.driven.training import Job, driver_gains, fit_driven
 from fieldcast.models.fill.gap_model import Fills, GapModel, Link, RawFills
-from fieldcast.models.fill.holdout import choose_holdout
+from fieldcast.models.fill.holdout import Holdout, choose_holdout
 from fieldcast.models.fill.mixture import Mixture
 from fieldcast.models.fill.solvers import choose_solver
 from fieldcast.models.protocol import Choice
@@ -55,7 +56,8 @@ def fit_gap_model(
     context = Context.of(record.grid, values, steps, list(companions.values()))
 
     theirs = [np.isfinite(each.values) for each in context.companions]
-    holdout = choose_holdout(np.isfinite(values), np.random.default_rng(seed), theirs)
+    hide = partial(_seeded_holdout, np.isfinite(values), seed)
+    holdout = hide(theirs)
     visible = np.where(holdout.hidden, np.nan, values)
     builders = [solver.builder(grid)]
     if solver.name == "grid":
@@ -78,6 +80,10 @@ def fit_gap_model(
     trial = RawFills(link, corrector, seen, moments, holdout.hidden, holdout.withheld)
     mixture = _fit_mixture(link, trial, values, holdout.hidden)
     trial.mix(mixture)
+    driven = fit_driven(Job(record, name, block, values, link, hide, trial, solver, seed))
+    if driven:
+        trial.follow(driven.trial, driven.model.blend)
+        context = replace(context, drive=driven.drive)
     line_shares, calibration, snaps, validation = _validate(link, trial, values, holdout.hidden)
     del moments, trial
 
@@ -99,6 +105,7 @@ def fit_gap_model(
         },
         "corrected": bool(corrector),
         "helped_by": helped_by,
+        "driver_gains": driver_gains(record, name, driven),
     }
     model = GapModel(
         grid.stations,
@@ -108,6 +115,7 @@ def fit_gap_model(
         corrector,
         helped_by,
         mixture,
+        driven.model if driven else None,
         line_shares,
         calibration,
         np.unique(values[np.isfinite(values)]) if snaps else np.zeros(0),
@@ -115,6 +123,11 @@ def fit_gap_model(
         {"model": description, "validation": validation},
     )
     return model, model.fills(context, gp.predict(), cells) if cells.any() else Fills.none()
+
+
+def _seeded_holdout(observed: Mask, seed: int, others: Sequence[Mask]) -> Holdout:
+    """Hide the same readings at each call, and with them the cells that the `others` would lack."""
+    return choose_holdout(observed, np.random.default_rng(seed), others)
 
 
 def _rounds(values: Array) -> int:
