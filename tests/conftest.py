@@ -1,5 +1,9 @@
+import os
+import shutil
+
 import pytest
 from hypothesis import settings
+from playwright.sync_api import sync_playwright
 from threadpoolctl import threadpool_limits
 
 from fieldcast.cli.main import main
@@ -36,3 +40,13 @@ def run(monkeypatch, capsys):
         return stop.value.code, *capsys.readouterr()
 
     return run_command
+
+
+@pytest.fixture(scope="module")
+def browser():
+    if not (path := shutil.which(os.environ.get("CHROMIUM", "chromium"))):
+        pytest.skip("needs chromium on the PATH, or its path in CHROMIUM")
+    with sync_playwright() as playwright:
+        yield playwright.chromium.launch(
+            executable_path=path, args=["--disable-background-networking"]
+        )

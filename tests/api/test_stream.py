@@ -355,3 +355,9 @@ def test_a_row_with_no_time_takes_that_of_its_arrival():
     assert before <= pd.Timestamp(row.origin) <= pd.Timestamp.now("UTC")
     _, messages = follow([HEADER, *ROWS, '{"station": "a", "x": 1}'])
     assert "the time of its arrival needs `step`" in messages[0]
+
+
+def test_devices_that_report_seconds_apart_do_not_set_a_step_of_seconds():
+    lines = [f"2024-01-01 0{hour}:00:0{at},s{at},1" for hour in range(3) for at in range(4)]
+    with pytest.raises(InputError, match="`step='1h'`"):
+        follow(["time,station,x", *lines])

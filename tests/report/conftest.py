@@ -1,18 +1,4 @@
-import os
-import shutil
-
 import pytest
-from playwright.sync_api import sync_playwright
-
-
-@pytest.fixture(scope="module")
-def browser():
-    if not (path := shutil.which(os.environ.get("CHROMIUM", "chromium"))):
-        pytest.skip("needs chromium on the PATH, or its path in CHROMIUM")
-    with sync_playwright() as playwright:
-        yield playwright.chromium.launch(
-            executable_path=path, args=["--disable-background-networking"]
-        )
 
 
 @pytest.fixture

@@ -1,6 +1,7 @@
 """From readings in any batches to a forecaster that is up to date, for `stream` and the service."""
 
 from collections.abc import Iterator, Mapping
+from copy import deepcopy
 from dataclasses import replace
 
 import numpy as np
@@ -80,6 +81,17 @@ class Follower:
     def add(self, readings: Readings) -> Iterator[Learned]:
         return self._learn(self.gatherer.add(self._shifted(readings)))
 
+    def copy(self) -> "Follower":
+        """Return a follower that goes on from here by itself, and reports nothing."""
+        model, position = deepcopy(self.model), self.gatherer.position
+        copy = Follower(self._options, self._rules, model, lambda _: None, position)
+        copy.conventions = self.conventions
+        copy.gatherer.hold(self.gatherer.held())
+        return copy
+
+    def held(self) -> Readings:
+        return self.gatherer.held()
+
     def hold(self, readings: Readings) -> None:
         """Take back the readings that were in no complete step at this follower's position."""
         self.gatherer.hold(self._shifted(readings))
@@ -145,9 +157,8 @@ class Follower:
                 clock, choice, as_bounds(options.bounds), horizon, kinds=options.kinds
             )
         assert self.model
-        return StepLearner(
-            self.model, _rejection_on(clock, options), self._report, self._rules.noun
-        )
+        rejection, rules = _rejection_on(clock, options), self._rules
+        return StepLearner(self.model, rejection, self._report, rules.noun, not rules.needs_quorum)
 
     def _report_replay(self) -> None:
         if self._replayed:

@@ -49,6 +49,8 @@ class StepLearner:
     report: Report
     noun: str = "line"
     """What a message calls the place that a reading came from."""
+    may_refuse: bool = True
+    """Whether to stop at a first step that looks misread. A service could never get past it."""
     left_out: set[str] = field(default_factory=set)
     """The variables that cannot be forecast, so that each is reported once."""
 
@@ -80,7 +82,7 @@ class StepLearner:
 
         excluded, failed, flags = self._rejected(rows)
         flags += model.observe(step, rows, True, self.rejection.reject != "none", excluded | failed)
-        marks = {name: self._failing(name) for name in values}
+        marks = {name: failing(model, name) for name in values}
         for row in np.flatnonzero(excluded).tolist():
             marks[readings.variables[row]][readings.stations[row]] = "excluded"
         time = model.clock.times(np.array([step]))[0] if flags else None
@@ -101,7 +103,7 @@ class StepLearner:
         if model.step is None and not is_kept.any():
             where = f"{self.noun} {readings.lines[0]}"
             self.report(f"{where}: the first step has no readings. Check `variables`.")
-        if model.step is None and not model.clock.is_binned:
+        if model.step is None and self.may_refuse and not model.clock.is_binned:
             _refuse_mixed_stations(readings[is_kept & (readings.stations != "")])
         for name in sorted(set(readings.variables.tolist()) - {""}):
             if not self._is_forecast(name):
@@ -157,13 +159,15 @@ class StepLearner:
                 ]
         return excluded, failed, flags
 
-    def _failing(self, name: str) -> dict[str, str]:
-        failing = self.model.variables[name.casefold()].monitor.failing()
-        return {self.model.names[station]: kind for station, kind in failing.items()}
-
     def _is_forecast(self, name: str) -> bool:
         given = setting_for(name, self.model.kinds)
         return given != "direction" if given else is_forecastable(name)
+
+
+def failing(model: ForecastModel, name: str) -> dict[str, str]:
+    """Return the stations whose last reading of a variable was rejected, with the reason."""
+    found = model.variables[name.casefold()].monitor.failing()
+    return {model.names[station]: kind for station, kind in found.items()}
 
 
 def _groups(*keys: Array) -> tuple[Indices, int]:

@@ -13,13 +13,14 @@ from typer.core import TyperGroup
 
 import fieldcast
 from fieldcast.cli import summaries
-from fieldcast.cli.parameters import with_options
+from fieldcast.cli.parameters import FOLDER, with_options
 from fieldcast.cli.terminal import print_message, print_summary, progress_bar, system_errors
 from fieldcast.data.errors import InputError, without_passwords
 from fieldcast.data.wording import counted
 from fieldcast.options import verbs
 from fieldcast.options.check import CheckOptions
 from fieldcast.options.declare import Options
+from fieldcast.options.live import ServeOptions
 from fieldcast.options.shared import PartsOptions
 
 
@@ -191,6 +192,12 @@ def _stream(as_json: bool, **keywords: Any) -> None:
         stream(options, lines(), RowWriter(sys.stdout.buffer, as_json).write, print_message)
 
 
+def _serve(folder: Path, as_json: bool, **keywords: Any) -> None:
+    from fieldcast.cli.serve import run_service
+
+    run_service(folder, ServeOptions(**keywords), as_json)
+
+
 for each in COMMANDS:
     classes = [each.options, PartsOptions] if each.runs_in_parts else [each.options]
     app.command(each.name, help=each.help)(
@@ -201,9 +208,12 @@ app.command(
     help="Read a table or an export from standard input, and write forecasts after each step.",
 )(
     with_options(
-        _stream, [verbs.StreamOptions], takes_data=False, json_help="Write JSON Lines, not CSV."
+        _stream, [verbs.StreamOptions], argument=None, json_help="Write JSON Lines, not CSV."
     )
 )
+app.command(
+    "serve", help="Take readings by HTTP and MQTT, and serve forecasts, alerts and a live page."
+)(with_options(_serve, [ServeOptions], argument=FOLDER, json_help="Print the address as JSON."))
 
 
 @app.command()
@@ -212,9 +222,18 @@ def demo(
         "fieldcast-demo"
     ),
     seed: Annotated[int, typer.Option(min=0, help="It draws the network.")] = 0,
+    live: Annotated[
+        bool, typer.Option("--live", help="Feed the network to a service, and serve its live page.")
+    ] = False,
+    port: Annotated[int, typer.Option(help="The live page's port.")] = ServeOptions.port,
     as_json: Annotated[bool, typer.Option("--json", help="Print the summary as JSON.")] = False,
 ) -> None:
-    """Fill a simulated network, and write its report."""
+    """Fill a simulated network and write its report, or watch it live."""
+    if live:
+        from fieldcast.cli.serve import run_live_demo
+
+        run_live_demo(seed, port, as_json)
+        return
     from fieldcast.cli.demo import demo_lines, run_demo
 
     with progress_bar("Filling") as progress:

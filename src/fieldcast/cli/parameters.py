@@ -3,6 +3,7 @@
 from collections.abc import Callable, Sequence
 from dataclasses import Field
 from inspect import Parameter, Signature
+from pathlib import Path
 from typing import Annotated, Any, Literal, get_origin
 
 import typer
@@ -17,13 +18,18 @@ DATA = Parameter(
         typer.Argument(help="Tables or exports; globs; a database's URL; - for standard input."),
     ],
 )
+FOLDER = Parameter(
+    "folder",
+    Parameter.KEYWORD_ONLY,
+    annotation=Annotated[Path, typer.Argument(help="Where the database and the state are kept.")],
+)
 
 
 def with_options(
     run: Callable[..., None],
     classes: Sequence[type[Options]],
     *,
-    takes_data: bool = True,
+    argument: Parameter | None = DATA,
     needs_output: bool = False,
     json_help: str = "Print the summary as JSON.",
 ) -> Callable[..., None]:
@@ -47,7 +53,7 @@ def with_options(
 
     as_json = Annotated[bool, typer.Option("--json", help=json_help)]
     parameters = [
-        *([DATA] if takes_data else []),
+        *([argument] if argument else []),
         *(_parameter(*each, needs_output) for each in declared.values()),
         Parameter("as_json", Parameter.KEYWORD_ONLY, default=False, annotation=as_json),
     ]

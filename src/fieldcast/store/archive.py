@@ -21,6 +21,7 @@ DESCRIPTIONS = {
     "fill_model": "a fill model",
     "map_model": "a map model",
     "functional_dybm": "a FunctionalDyBM",
+    "service": "a service's state",
     "multitask_gp": "a MultiTaskGP",
 }
 """What a file is called in a message, by the kind of its outermost object."""

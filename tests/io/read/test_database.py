@@ -1,54 +1,24 @@
 """Readings from SQLite, and from a PostgreSQL server that is started on loopback."""
 
-import os
-import shutil
-import socket
-import subprocess
-import tempfile
 import traceback
-from pathlib import Path
 
 import numpy as np
 import pytest
 import sqlalchemy
 from helpers import network, read
 from sample_tables import LONG, assert_record
+from servers import PASSWORD, PostgreSQL
 
 from fieldcast import InputError
 from fieldcast.io.read import sources
 
-PASSWORD = "tiger-lily-42"
 QUERY = "SELECT * FROM readings WHERE station LIKE '%' AND station <> ':x'"
 
 
 @pytest.fixture(scope="module")
 def postgresql():
-    found = shutil.which("initdb") or max(
-        Path("/usr/lib/postgresql").glob("*/bin/initdb"), default=""
-    )
-    if not found:
-        pytest.skip("PostgreSQL is not installed")
-    with socket.socket() as free:
-        free.bind(("127.0.0.1", 0))
-        port = free.getsockname()[1]
-    user = "postgres" if os.geteuid() == 0 else None  # the server will not run as root
-    with tempfile.TemporaryDirectory() as folder:
-        Path(folder, "password").write_text(PASSWORD)
-        if user:
-            shutil.chown(folder, user)
-
-        def call(program, *arguments):
-            command = [Path(found).with_name(program), "-D", "data", *arguments]
-            subprocess.run(command, cwd=folder, user=user, check=True, stdout=subprocess.DEVNULL)
-
-        call(
-            "initdb", "-N", "-U", "reader", "-E", "UTF8", "-A", "scram-sha-256", "--pwfile=password"
-        )
-        call("pg_ctl", "-l", "log", "-o", f"-F -h 127.0.0.1 -p {port} -k ''", "start")
-        try:
-            yield filled(f"postgresql://reader:{PASSWORD}@127.0.0.1:{port}/postgres")
-        finally:
-            call("pg_ctl", "-m", "immediate", "stop")
+    with PostgreSQL() as server:
+        yield filled(server.url())
 
 
 @pytest.fixture(scope="module")

@@ -10,7 +10,7 @@ from dataclasses import dataclass
 from enum import Enum
 
 from fieldcast.data.errors import InputError
-from fieldcast.io.live.payloads import BadLine, Cells, influx_row, json_rows
+from fieldcast.io.live.payloads import BadLine, Cells, influx_row, json_rows, names_station
 from fieldcast.io.read.columns import TIME_NAMES
 from fieldcast.io.read.delimited import SEPARATORS
 from fieldcast.io.read.header import STARTS_WITH_DATE
@@ -159,6 +159,9 @@ class LineSplitter:
     def read_json(self, text: str) -> list[Row]:
         """Return the rows of one JSON document, which may have several lines."""
         return _as_rows(json_rows(text, self._named))
+
+    def names_station(self, column: str) -> bool:
+        return names_station(column) or column in self._options.columns.get("station", ())
 
     def decoded(self, content: bytes) -> str:
         try:

@@ -103,6 +103,17 @@ class ForecastTable:
         numbers = np.column_stack(list(self.numbers.values())).tolist()
         return map(ForecastRow, *keys, numbers, self.origins.tolist(), self.flags.tolist())
 
+    def records(self) -> list[dict[str, Any]]:
+        """Return each row by its columns' names, with None for NaN."""
+        lists = [each.tolist() for each in self.columns.values()]
+        return [
+            {
+                name: cell if cell == cell else None
+                for name, cell in zip(self.columns, row, strict=True)
+            }
+            for row in zip(*lists, strict=True)
+        ]
+
     def csv_lines(self) -> Iterator[bytes]:
         """Yield the rows, many at a time. There is no header."""
         return self._joined(["", *[","] * (len(self.columns) - 1), "\n"], _csv_cell, "")

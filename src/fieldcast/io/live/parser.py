@@ -35,8 +35,16 @@ _SERIES = np.dtype("i8,f8,f8,f8,f8,O,O,f8,f8")
 class Parser:
     """Parses the lines of one stream or message, and reports those that cannot be read."""
 
-    def __init__(self, splitter: LineSplitter, reader: ReadingsReader, report: Report) -> None:
+    def __init__(
+        self,
+        splitter: LineSplitter,
+        reader: ReadingsReader,
+        report: Report,
+        station: str | None = None,
+    ) -> None:
+        """Start at line 1. `station` is that of any row which names none."""
         self.splitter, self._reader, self._report = splitter, reader, report
+        self._station = station
         self.number = 0
         """The number of the last line."""
         self._in_bulk: list[Readings] = []
@@ -54,9 +62,11 @@ class Parser:
         self.number = first + len(lines) - 1
 
     def read_rows(self, rows: Sequence[Row], number: int) -> None:
-        for row in rows:
+        for columns, cells in rows:
+            if self._station and not any(map(self.splitter.names_station, columns)):
+                columns, cells = (*columns, "station"), [*cells, self._station]
             try:
-                self._reader.read(row, number)
+                self._reader.read((columns, cells), number)
             except BadLine as error:
                 self._report(f"line {number}: {error}; left out.")
             except InputError as error:
@@ -81,7 +91,7 @@ class Parser:
 
     def _cells_like(self, sample: bytes, row: Row, lines: Sequence[bytes]) -> Any:
         """Return each line's cells, or null if it is not written as the sample is."""
-        if len(row[0]) > MOST_COLUMNS_IN_BULK or not self.splitter.is_utf8:
+        if len(row[0]) > MOST_COLUMNS_IN_BULK or self._station or not self.splitter.is_utf8:
             return None
         with suppress(pa.ArrowInvalid):  # some line is not text
             if pattern := _pattern_of(self.splitter.decoded(sample), row, self.splitter.separator):

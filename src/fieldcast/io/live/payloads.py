@@ -17,6 +17,7 @@ from fieldcast.io.read.table import plain_name
 Cells = dict[str, str]
 
 DEEPEST_NESTING = 8
+MOST_CELLS = 4_000_000
 MOST_INHERITED_CELLS = 100
 """Each object of a list repeats the cells around the list, so those must be few."""
 TASMOTA_UNITS = {
@@ -56,7 +57,12 @@ def json_rows(text: str, named: Collection[str] = ()) -> list[Cells]:
     objects = document if isinstance(document, list) else [document]
     if not all(isinstance(each, dict) and each for each in objects):
         raise BadLine("this is not a JSON object")
-    return [row for each in objects for row in _rows(each, named, DEEPEST_NESTING)]
+    rows, cells = [], 0
+    for row in (row for each in objects for row in _rows(each, named, DEEPEST_NESTING)):
+        rows.append(row)
+        if (cells := cells + len(row) + 1) > MOST_CELLS:
+            raise BadLine(f"it has over {MOST_CELLS:,} cells")
+    return rows
 
 
 class NotJson(BadLine):

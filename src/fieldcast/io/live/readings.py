@@ -137,6 +137,11 @@ class ReadingsReader:
         self._readings: list[Reading] = []
 
     @property
+    def count(self) -> int:
+        """The number of readings that wait to be taken."""
+        return len(self._readings)
+
+    @property
     def has_decimal_commas(self) -> bool:
         return self._decimal_mark == ","
 

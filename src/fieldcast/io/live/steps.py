@@ -26,6 +26,7 @@ MOST_READINGS_IN_STEP = 2_000_000
 MOST_OPEN_READINGS = 5_000_000
 MOST_PARTS = 256
 TIMES_TO_SET_CLOCK = 8
+IRREGULAR = "The first times are irregular. Gather them with `step`, such as `step='1h'`."
 
 
 @dataclass
@@ -90,6 +91,13 @@ def is_credible(clock: Clock, latest: int, step: int, steps: int) -> bool:
     return steps > 1 or step - latest <= LONGEST_UNCONFIRMED_JUMP or yesterday <= step <= tomorrow
 
 
+def steps_of(clock: Clock, readings: Readings) -> tuple[Indices, Mask]:
+    """Return each reading's step, and whether it belongs there."""
+    times = pd.DatetimeIndex(readings.ticks.astype("datetime64[us]"))
+    steps, fits = clock.steps_at(times.tz_localize("UTC") if clock.zone else times)
+    return steps, fits & (np.isnan(readings.offsets) == (clock.zone is None))
+
+
 class Gatherer:
     """Joins readings into steps. Each method yields the steps that it completes.
 
@@ -144,7 +152,7 @@ class Gatherer:
         if not self.clock:
             list(self.add(readings))
         elif len(readings):
-            steps = self.steps_of(readings)[0]
+            steps = steps_of(self.clock, readings)[0]
             for step in np.unique(steps).tolist():
                 where = self._ahead if self._is_far(step) else self._open
                 where.setdefault(step, Gathered(step)).join(readings[steps == step])
@@ -159,7 +167,8 @@ class Gatherer:
                 yield from self._set_clock()
         if not len(readings):
             return
-        steps, fits = self.steps_of(readings)
+        assert self.clock
+        steps, fits = steps_of(self.clock, readings)
         if not fits.all():
             self.report_misfits(readings[~fits])
             readings, steps = readings[fits], steps[fits]
@@ -189,13 +198,6 @@ class Gatherer:
             yield from self._set_clock()
         yield from self.close()
         self._drop_ahead()
-
-    def steps_of(self, readings: Readings) -> tuple[Indices, Mask]:
-        """Return each reading's step, and whether it belongs there."""
-        assert self.clock
-        times = pd.DatetimeIndex(readings.ticks.astype("datetime64[us]"))
-        steps, fits = self.clock.steps_at(times.tz_localize("UTC") if self.clock.zone else times)
-        return steps, fits & (np.isnan(readings.offsets) == (self.clock.zone is None))
 
     def report_misfits(self, readings: Readings) -> None:
         """Leave out readings that belong to no step."""
@@ -229,7 +231,10 @@ class Gatherer:
         """Find the clock from the rows held so far, and take them in."""
         ticks = self._early.readings.ticks
         counts = {time: int(np.sum(ticks == tick)) for (tick, _), time in self._early_times.items()}
-        self.clock = _find_clock(counts, self._rules.step)
+        clock = _find_clock(counts, self._rules.step)
+        if not clock.is_binned and _is_staggered(clock, self._early.readings):
+            raise InputError(IRREGULAR)
+        self.clock = clock
         early, self._early, self._early_times = self._early, Gathered(0), {}
         self._front = self._completed = -1
         self._stations |= early.stations
@@ -364,4 +369,13 @@ def _find_clock(counts: Mapping[pd.Timestamp, int], step: Step | None) -> Clock:
             return Clock.through(stamps, find_grid(stamps).step)
         except StampError as error:
             stamps = stamps.delete(error.position)
-    raise InputError("The first times are irregular. Gather them with `step`, such as `step='1h'`.")
+    raise InputError(IRREGULAR)
+
+
+def _is_staggered(clock: Clock, readings: Readings) -> bool:
+    """Say whether a step of seconds only parts different devices, as none reports that often."""
+    if clock.step.duration >= pd.Timedelta(minutes=1):
+        return False
+    steps = pd.Series(steps_of(clock, readings)[0])
+    spacings = steps.groupby(readings.stations).diff().abs()
+    return not spacings.between(1, LONGEST_TRUSTED_JUMP).any()

@@ -23,15 +23,7 @@ def read_query(text: str, query: str | None) -> tuple[pd.DataFrame, str]:
         import sqlalchemy
     except ImportError:
         raise InputError(f"{source}: this needs pip install 'fieldcast[sql]'.") from None
-    try:
-        url = sqlalchemy.make_url(text.strip().replace("postgres://", "postgresql://", 1))
-    except (sqlalchemy.exc.ArgumentError, ValueError):
-        url = None
-    if url is None or "@" in (url.host or "") + (url.database or "") * bool(url.host):
-        raise InputError(
-            f"{source}: this is no URL like postgresql://user:password@host/name or "
-            "sqlite:///file.db. In a password, write @ as %40."
-        )
+    url = parse_url(text, source)
     # SQLite would make an empty database.
     if url.get_backend_name() == "sqlite" and not Path(url.database or "").is_file():
         raise InputError(f"{source}: there is no such file. Check the path.")
@@ -46,13 +38,34 @@ def read_query(text: str, query: str | None) -> tuple[pd.DataFrame, str]:
         problem = f"no driver for this is installed ({error}). A web address must be downloaded."
     except sqlalchemy.exc.SQLAlchemyError as error:
         problem = " ".join(str(getattr(error, "orig", None) or error).split())
+    raise InputError(f"{source}: {without_secrets(problem, url)}")
+
+
+def parse_url(text: str, source: str) -> Any:
+    """Return SQLAlchemy's form of a URL. `source` names it in a message."""
+    import sqlalchemy
+
+    try:
+        url = sqlalchemy.make_url(text.strip().replace("postgres://", "postgresql://", 1))
+    except (sqlalchemy.exc.ArgumentError, ValueError):
+        url = None
+    if url is None or "@" in (url.host or "") + (url.database or "") * bool(url.host):
+        raise InputError(
+            f"{source}: this is no URL like postgresql://user:password@host/name or "
+            "sqlite:///file.db. In a password, write @ as %40."
+        )
+    return url
+
+
+def without_secrets(problem: str, url: Any) -> str:
+    """Mask the URL's passwords in a driver's message."""
     secrets = [
         url.password,
         *(str(each) for key, each in url.query.items() if re.search("(?i)pass|pwd", key)),
     ]
     for secret in filter(None, secrets):
         problem = problem.replace(secret, "***").replace(quote(secret, safe=""), "***")
-    raise InputError(f"{source}: {problem}")
+    return problem
 
 
 def _selected(connection: Any, query: str, source: str) -> pd.DataFrame:
