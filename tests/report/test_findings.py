@@ -6,7 +6,7 @@ import re
 import numpy as np
 import pandas as pd
 import pytest
-from helpers import long, simulated
+from helpers import long, simulated, with_blocks_hidden
 
 import fieldcast
 from fieldcast.report import contents
@@ -66,7 +66,7 @@ def test_a_forecasts_report_has_each_stations_chance_and_says_why_a_test_is_miss
     monkeypatch.setattr(contents, "FEWEST_TESTED_STEPS", 10)
     values = simulated(3, 100)[1]
     table, limit = (
-        long(values, "pm25").assign(wind_dir=np.arange(300) * 7 % 360),
+        long(values, "pm25").assign(direction=np.arange(300) * 7 % 360),
         round(values[:, -1].mean()),
     )
     ahead = fieldcast.forecast(table, horizon=2, above=limit, report=(path := tmp_path / "r.html"))
@@ -74,6 +74,7 @@ def test_a_forecasts_report_has_each_stations_chance_and_says_why_a_test_is_miss
     shown = pd.Series({station: row[0] for station, row in rows(path, "outlook").items()})
     assert list(shown.index) == list(chances.index)
     np.testing.assert_allclose(shown.str.extract(r"(\d+)")[0].astype(int), 100 * chances, atol=1)
+    assert text(section(path, "found")).startswith("What was found The forecast is highest")
     assert "There is no backtest. It was not scored, as a direction" in text(section(path, "found"))
     assert "only the record from 3 Jan 2024, 12:00 on" in text(section(path, "backtest"))
 
@@ -84,3 +85,15 @@ def test_faults_in_the_parts_of_longer_steps_are_told(tmp_path):
     fieldcast.fill(long(values, "pm25"), step="4h", report=(path := tmp_path / "r.html"))
     assert "Note on pm25: 1 reading rejected before" in text(section(path, "found"))
     assert "On 2 Jan 2024, 17:00. It reads 777" in rows(path, "odd")["s002"][0]
+
+
+def test_the_first_screen_says_what_each_driver_gained(tmp_path):
+    rng = np.random.default_rng(0)
+    rain, noise = rng.exponential(size=(2, 1, 400))
+    flow = with_blocks_hidden(3 * np.roll(rain, 1) + 0.1 * rng.random(400), 0.1, 8)
+    table = long(flow, "flow").assign(rain=rain[0], noise=noise[0])
+    options = {"variables": "flow", "driver": ["rain", "noise"], "report": tmp_path / "r.html"}
+    summary = fieldcast.fill(table, **options).attrs["summary"]
+    gain = summary["variables"]["flow"]["model"]["driver_gains"]["rain"]
+    said = f"unseen readings: rain by {gain:.0%}. Nothing was gained from noise."
+    assert said in text(section(options["report"], "found"))

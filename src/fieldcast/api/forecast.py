@@ -92,5 +92,6 @@ def forecast(data: Data, options: ForecastOptions) -> Result:
     if options.report:
         test = own_backtest("forecast", options, options.model, horizon)
         found = {"forecast": estimates, "notes": summary["notes"]}
+        found["described"] = summary["variables"]
         Call.of("forecast", data, options).write(options.report, whole, request, test, **found)
     return result

@@ -40,5 +40,6 @@ def summarize(data: Data, options: SummarizeOptions) -> Result:
     if options.report:
         test, request = own_backtest("fill", options, options.model), Request(options.level)
         found = {"fills": done.fills, "statistics": done.table, "notes": done.summary["notes"]}
+        found["described"] = done.summary["variables"]
         Call.of("summarize", data, options).write(options.report, record, request, test, **found)
     return result

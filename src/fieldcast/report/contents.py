@@ -56,7 +56,7 @@ class Contents:
     fills: Mapping[str, Mapping[str, Array]] = field(default_factory=dict)
     """Each variable's columns as stations by steps."""
     described: Mapping[str, Mapping[str, Any]] = field(default_factory=dict)
-    """Each variable's entry in the summary of a fill, as the terminal shows it."""
+    """Each variable's entry in the summary of a fill or a forecast, as the terminal shows it."""
     forecast: Estimates | None = None
     map: Estimates | None = None
     sketches: dict[str, Sketch] = field(default_factory=dict)

@@ -21,6 +21,7 @@ from fieldcast.screening.spells import untested
 
 OFF_COVERAGE, FEWEST_TO_JUDGE = 0.05, 1_000
 MOST_NAMED = 3
+LEAST_GAIN = 0.005
 MANY_TIES = 0.25
 """An interval that reaches a value which is so common, as no rain is, holds more than its share."""
 STATISTIC_NAMES = {"max": "value", "max_8h": "mean of the days' highest 8-hour means"}
@@ -109,6 +110,15 @@ def of_expected_error(validation: Mapping[str, float], unit: str) -> str:
         "Going by where these gaps lie and how long they are, expect the fills to be off by "
         f"{amount(validation['expected_mae'], unit)} on average."
     )
+
+
+def of_drivers(gains: Mapping[str, float]) -> Iterator[str]:
+    """Say what share of the error each driver took off, on readings that the model had not seen."""
+    ranked = sorted(gains, key=lambda name: -gains[name])
+    if helped := [f"{name} by {gains[name]:.0%}" for name in ranked if gains[name] >= LEAST_GAIN]:
+        yield f"Drivers cut the error on unseen readings: {listed(helped)}."
+    if idle := [name for name in ranked if gains[name] < LEAST_GAIN]:
+        yield f"Nothing was gained from {listed(idle)}."
 
 
 def of_backtest(summary: Mapping[str, Any], name: str) -> Iterator[str]:

@@ -12,6 +12,7 @@ import jinja2
 import numpy as np
 import pandas as pd
 
+from fieldcast.data.variables import is_wanted
 from fieldcast.data.wording import amount, counted, duration
 from fieldcast.options.declare import with_flags
 from fieldcast.report import sentences, tables
@@ -36,6 +37,7 @@ def write_page(contents: Contents, settings: Mapping[str, str], path: Path) -> N
         lstrip_blocks=True,
     )
     record, data = contents.whole, report_data(contents)
+    names = [each["name"] for each in data["variables"]]
     environment.filters |= {
         "amount": _cell,
         "chance": sentences.chance,
@@ -49,7 +51,7 @@ def write_page(contents: Contents, settings: Mapping[str, str], path: Path) -> N
         record=sentences.of_record(record),
         cut=_what_was_cut(contents),
         level=f"{100 * contents.request.level:g}%",
-        variables=[_variable(contents, name, settings) for name in record.values],
+        variables=[_variable(contents, name, settings) for name in names],
         design=contents.backtest and contents.backtest.summary["design"],
         tested_since=contents.tested_since,
         skipped={section: with_flags(why) for section, why in contents.skipped.items()},
@@ -112,6 +114,10 @@ def _findings(
         yield from sentences.of_statistics(table[table["variable"] == name], settings["period"])
     if validation := described.get("validation"):
         yield sentences.of_expected_error(validation, unit)
+    # A fill's summary has them under its model, and a forecast's does not.
+    yield " ".join(
+        sentences.of_drivers((described.get("model") or described).get("driver_gains", {}))
+    )
     if backtest and name in backtest.summary["variables"]:
         yield " ".join(sentences.of_backtest(backtest.summary, name))
     else:
@@ -141,6 +147,10 @@ def _why_absent(contents: Contents, name: str, section: str) -> str:
                 return f"It was {note.removeprefix(f'{name}: ')}"
     if contents.whole.variables[name].is_direction:
         return "It is a direction."
+    if section == "forecast" and any(
+        is_wanted(name, [each]) for each in contents.whole.named_drivers
+    ):
+        return "It is a driver."
     return "It has too few usable readings."
 
 
