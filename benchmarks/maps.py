@@ -1,8 +1,8 @@
-"""Past maps at every fifth station, beside PyKrige's kriging of each step."""
+"""Maps at every fifth station, beside PyKrige's kriging of each step."""
 
 import argparse
-import time
 import warnings
+from functools import partial
 from pathlib import Path
 
 import numpy as np
@@ -14,7 +14,17 @@ from fieldcast.analysis.backtest.map import map_trials
 from fieldcast.analysis.backtest.scores import Trials, judge_point, mean_scores
 from fieldcast.models.protocol import Choice
 
-SETS = {"aqi36": "pm25", "germany_pm10": "pm10", "ozone_midwest": "o3", "colorado_tmax": "tmax"}
+SETS = {
+    "aqi36": ["pm25"],
+    "germany_pm10": ["pm10"],
+    "ozone_midwest": ["o3"],
+    "colorado_tmax": ["tmax"],
+    "molene": ["temp", "humidity", "wind_speed", "rain", "pressure"],
+    "trentino": ["tmax", "tmin", "precip"],
+    "madrid_air": ["no2", "o3", "pm10", "pm25"],
+}
+MOST_STEPS = 1000
+"""PyKrige is slow, so a longer record is scored at a random sample of its steps."""
 
 
 def ordinary(positions, elevations, seen, wanted, values):
@@ -50,42 +60,51 @@ def kriged(method, readings, values, left_out):
     return result
 
 
+def cached(path, work):
+    if path and path.exists():
+        return np.load(path)
+    result = work()
+    if path:
+        np.save(path, result)
+    return result
+
+
+def score(folder, variable, cache):
+    """Each method's mean scores, on the cells that all of them answer."""
+    readings, values = load_grid(folder, variable)
+    left_out = np.arange(len(values)) % 5 == 4
+    steps = np.sort(np.random.default_rng(0).permutation(values.shape[1])[:MOST_STEPS])
+    trials = map_trials(readings, variable, left_out, steps, 0.9, [Choice()])
+    outcomes, truth = dict(trials.outcomes), values[left_out][:, steps]
+    for method in [ordinary, *([with_elevation] if readings.covariates else [])]:
+        path = cache and cache / f"{folder.name}-{variable}-{method.__name__}.npy"
+        found = cached(path, partial(kriged, method, readings, values[:, steps], left_out))
+        outcomes[method.__name__] = judge_point(
+            found[np.isfinite(truth)], truth[np.isfinite(truth)]
+        )
+    return mean_scores(Trials(trials.stations, trials.steps, trials.reach, outcomes).answered())
+
+
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("data", type=Path, help="the folder that holds one folder a network")
-    data = parser.parse_args().data
-    print_header("network", "method", "RMSE", "against kriging", "MAE", "90% cover", "seconds")
-    for network, variable in SETS.items():
-        readings, values = load_grid(data / network, variable)
-        left_out, steps = np.arange(len(values)) % 5 == 4, np.arange(values.shape[1])
-        outcomes, seconds, truth = {}, {}, values[left_out]
-        for name, model in (("fieldcast", "auto"), ("online", "online")):
-            started, options = time.perf_counter(), Choice(model)
-            trials = map_trials(readings, variable, left_out, steps, 0.9, [options])
-            seconds[name], outcomes[name] = time.perf_counter() - started, trials.outcomes[name]
-        peers = {"kriging": ordinary}
-        if readings.covariates:
-            peers["kriging with elevation"] = with_elevation
-        for name, method in peers.items():
-            started, cells = time.perf_counter(), np.isfinite(truth)
-            outcomes[name] = judge_point(
-                kriged(method, readings, values, left_out)[cells], truth[cells]
+    parser.add_argument("--networks", nargs="+", default=SETS)
+    parser.add_argument("--cache", type=Path, help="a folder that keeps PyKrige's results")
+    arguments = parser.parse_args()
+    print_header(
+        "network", "variable", "kriging's RMSE / MAE", "inverse distance", "kriging with elevation",
+        "fieldcast", "90% cover",
+    )  # fmt: skip
+    for network in arguments.networks:
+        for variable in SETS[network]:
+            scores = score(arguments.data / network, variable, arguments.cache)
+            rmse, mae = scores["ordinary"]["rmse"], scores["ordinary"]["mae"]
+            ratios = (
+                f"{own['rmse'] / rmse:.3f} / {own['mae'] / mae:.3f}" if own else ""
+                for own in map(scores.get, ("inverse distance", "with_elevation", "fieldcast"))
             )
-            seconds[name] = time.perf_counter() - started
-        outcomes["inverse distance"] = trials.outcomes["inverse distance"]
-        scores = mean_scores(
-            Trials(trials.stations, trials.steps, trials.reach, outcomes).answered()
-        )
-        for name, score in scores.items():
-            print_row(
-                network * (name == "fieldcast"),
-                name,
-                f"{score['rmse']:#.4g}",
-                f"{score['rmse'] / scores['kriging']['rmse']:.3f}",
-                f"{score['mae']:#.4g}",
-                f"{score['coverage']:.1%}" * (name in ("fieldcast", "online")),
-                f"{seconds[name]:.0f}" if name in seconds else "",
-            )
+            coverage = f"{scores['fieldcast']['coverage']:.1%}"
+            print_row(network, variable, f"{rmse:#.4g} / {mae:#.4g}", *ratios, coverage)
 
 
 if __name__ == "__main__":

@@ -141,7 +141,12 @@ class Forecaster:
         return self
 
     def predict(
-        self, *, at: PathOrFrame | None = None, level: float = 0.9, above: Above = None
+        self,
+        *,
+        at: PathOrFrame | None = None,
+        level: float = 0.9,
+        above: Above = None,
+        crs: str | None = None,
     ) -> Result:
         """Forecast the steps up to the horizon.
 
@@ -153,6 +158,8 @@ class Forecaster:
             The share of readings that intervals cover.
         above : float or mapping, optional
             A limit whose chance of being exceeded is wanted: one for all variables, or by name.
+        crs : str, optional
+            The system of projected places, in columns x and y, like EPSG:27700.
 
         Returns
         -------
@@ -165,7 +172,7 @@ class Forecaster:
         is_placed = np.isfinite(model.positions).any() or any(map(len, model.nameless.values()))
         if at is not None and not is_placed:
             raise InputError("Other places need the stations' coordinates. Fit with `stations`.")
-        places = None if at is None else open_places(at)
+        places = None if at is None else open_places(at, RecordOptions(crs=crs))
         prediction = model.predict(Leads(model.settings.horizon, places, at_sensors=at is None))
         summary = {"level": level, "notes": model.unconfirmed_notes()}
         return deliver_estimates(prediction.estimates(request), summary, self._container)

@@ -8,6 +8,7 @@ import numpy as np
 import pandas as pd
 
 from fieldcast.analysis.inspection import describe_run
+from fieldcast.api.map_covariates import with_rasters
 from fieldcast.api.reporting import Call, own_backtest
 from fieldcast.api.verb import (
     Result,
@@ -23,7 +24,8 @@ from fieldcast.data.estimates import Estimates, Request
 from fieldcast.data.places import grid_places
 from fieldcast.data.record import Record
 from fieldcast.io.read.geojson import read_outlines
-from fieldcast.io.read.record import Data, open_places, read_movable
+from fieldcast.io.read.record import Data, open_places
+from fieldcast.io.read.snapshots import read_mappable
 from fieldcast.io.read.stamps import read_time
 from fieldcast.io.write.files import WRITERS, writer_of
 from fieldcast.models.forecast.checks import (
@@ -44,6 +46,7 @@ from fieldcast.screening.screen import TOO_FEW, ScreenedRecord, screen
 from fieldcast.screening.structure import structure_notes
 
 FEWEST_TO_CALIBRATE = 3
+ONE_TIME = "The readings are all of one time, so no other can be mapped."
 
 
 @verb(MapOptions)
@@ -76,14 +79,16 @@ def map(data: Data, options: MapOptions) -> Result:
     check_layout(data, options.output, options.wide, list(WRITERS))
     _check_format(options)
     places = None if options.at is None else open_places(options.at, options)
-    whole = screen(read_movable(data, options).with_bounds(as_bounds(options.bounds)))
-    check_learnable(whole, options.model)
-    record = whole.forecastable
-    require_positions(record, "A map")
+    as_read = read_mappable(data, options, next(iter(options.time), None))
+    check_learnable(whole := screen(as_read.with_bounds(as_bounds(options.bounds))), options.model)
+    require_positions(whole.forecastable, "A map")
     places = places or grid_places(
-        str(options.grid), record.rows.sensor_positions(), options.region
+        str(options.grid), whole.forecastable.rows.sensor_positions(), options.region
     )
     outlines = read_outlines(Path(options.outlines), places) if options.outlines else []
+    if options.covariates:
+        whole, places = with_rasters(whole, places, options.covariates, options.crs)
+    record = whole.forecastable
     places, notes = with_matched_covariates(places, record)
     own_steps = {name: _choose_steps(record, name, options) for name in record.variables}
     steps = np.unique(np.concatenate(list(own_steps.values())))
@@ -122,6 +127,8 @@ def _choose_steps(record: Record, name: str, options: MapOptions) -> Indices:
     in_record_zone = ReadOptions(timezone=clock.zone, date_order=options.date_order)
     for time in [read_time(each, in_record_zone, "`time`") for each in options.time]:
         step, fits = (each[0] for each in clock.steps_at(pd.DatetimeIndex([time])))
+        if not fits and _is_single_time(record):
+            raise InputError(f"{ONE_TIME} Drop `time`.")
         if not fits:
             near = clock.times(np.array([step]))[0]
             raise InputError(f"`time` {time} is off the step of {clock.step}. Try {near}.")
@@ -132,9 +139,16 @@ def _choose_steps(record: Record, name: str, options: MapOptions) -> Indices:
                 f"{LONGEST_HORIZON:,} steps after it."
             )
         steps.append(int(step))
+    if any(steps) and _is_single_time(record):
+        raise InputError(f"{ONE_TIME} Drop `horizon` and `time`.")
     if steps:
         return np.unique(steps)
     return np.arange(record.step_count) if options.grid is None else np.array([last])
+
+
+def _is_single_time(record: Record) -> bool:
+    """Say whether the record has one time, and so no step of its own."""
+    return record.step_count == 1 and not record.clock.is_binned
 
 
 def _check_format(options: MapOptions) -> None:
@@ -172,9 +186,9 @@ def _summary(
         unusable = {who: why for who, why in variable["unusable"].items() if why != TOO_FEW}
         variable |= {"unusable": unusable} | model.describe(name)
     first_step = min((each.first_step for each in model.online.values()), default=0)
-    if first_step and not model.spectral:
+    if first_step and not model.surfaces:
         first = record.clock.times(np.array([first_step]))[0]
         notes.append(f"The readings before {first} were not needed.")
     if len(estimates.sensors) < FEWEST_TO_CALIBRATE:
         notes.append("Too few places have readings to calibrate the intervals.")
-    return summary | {"notes": notes}
+    return summary | {"notes": notes, "step": None if _is_single_time(record) else summary["step"]}

@@ -1,5 +1,7 @@
 """`fieldcast.summarize`: means and days above a limit, with the uncertainty of the gaps."""
 
+import numpy as np
+
 from fieldcast.analysis.summarize import summarize_record
 from fieldcast.api.reporting import Call, own_backtest
 from fieldcast.api.verb import Result, as_bounds, check_layout, container_of, deliver_table, verb
@@ -35,8 +37,12 @@ def summarize(data: Data, options: SummarizeOptions) -> Result:
     check_layout(data, options.output, False, TABLE_SUFFIXES)
     record = screen(read(data, options, part="choose").with_bounds(as_bounds(options.bounds)))
     done = summarize_record(record, options)
+    table = done.table
+    if np.isfinite(record.positions).any():  # so that the table can be mapped as it is
+        lat, lon = record.positions[record.grid.rows_of(list(table["station"]))].T
+        table = table.assign(lat=lat, lon=lon)
     keys = ["variable", "statistic", "station", "time"]
-    result = deliver_table(done.table, keys, done.summary, container_of(data), options.output)
+    result = deliver_table(table, keys, done.summary, container_of(data), options.output)
     if options.report:
         test, request = own_backtest("fill", options, options.model), Request(options.level)
         found = {"fills": done.fills, "statistics": done.table, "notes": done.summary["notes"]}

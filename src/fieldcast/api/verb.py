@@ -105,11 +105,12 @@ def check_keywords(function: str, keywords: Iterable[str], options_class: type[O
 
 def sources_of(data: Data, options: Options) -> dict[str, list[Any]]:
     """Return everything that a verb reads, as paths or frames, by the keyword that names it."""
-    given = {"data": data} | {
+    given: dict[str, Any] = {"data": data} | {
         each.name: getattr(options, each.name)
         for each, facts in options.declared()
         if facts.is_read
     }
+    given["covariates"] = list(given.get("covariates", {}).values()) or None  # they come by name
     return {name: as_list(each) for name, each in given.items() if each is not None}
 
 

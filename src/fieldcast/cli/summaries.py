@@ -37,13 +37,14 @@ def fill_lines(summary: Mapping[str, Any]) -> Iterator[str]:
 
 def run_lines(summary: Mapping[str, Any]) -> Iterator[str]:
     """Describe a forecast or a map."""
-    yield f"Steps of {summary['step']}, up to {summary['origin']}. Model: {summary['model']}."
+    span = f"Steps of {summary['step']}, up to" if summary["step"] else "One time,"
+    yield f"{span} {summary['origin']}. Model: {summary['model']}."
     for name, result in summary["variables"].items():
         scale = f"; transform: {result['transform']}" if result["transform"] else ""
         yield f"{name}: {counted(result['readings'], 'reading')}{scale}."
         if result.get("past") == "gp":
             help = f", with {listed(result['covariates'])}" if result["covariates"] else ""
-            yield f"  Steps within the record are mapped by the spectral GP{help}."
+            yield f"  Mapped by kriging{help}."
         yield from _flag_lines(result["flagged"])
         yield from _by_reason("Unusable", result["unusable"])
     yield from (f"Note: {note}" for note in summary["notes"])

@@ -66,7 +66,12 @@ class Options:
                     yield own, own.metadata["option"]
 
 
-SINGULAR_FLAGS = {"variables": "--variable", "columns": "--column", "kinds": "--kind"}
+SINGULAR_FLAGS = {
+    "covariates": "--covariate",
+    "variables": "--variable",
+    "columns": "--column",
+    "kinds": "--kind",
+}
 """The keywords that hold several values, whose flags are repeated instead."""
 
 _MENTION = re.compile(r"`([a-z_]+)(?:=([^`]+))?`")

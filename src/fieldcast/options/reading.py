@@ -127,6 +127,12 @@ class ReadOptions(Options):
         convert=_check_columns,
         panel="Reading",
     )
+    crs: str | None = option(
+        None,
+        "The system of projected positions, in columns x and y, like EPSG:27700.",
+        convert=lambda given: None if given is None else str(given),
+        panel="Reading",
+    )
     query: str | None = option(
         None,
         "The SQL that selects the readings, where the data is a database's URL.",

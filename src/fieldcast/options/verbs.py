@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import math
 import re
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
@@ -67,6 +67,19 @@ def _as_several(given: Any) -> tuple[Any, ...]:
     return tuple(given) if isinstance(given, Iterable) and not isinstance(given, str) else (given,)
 
 
+def _as_rasters(given: Any) -> dict[str, Path]:
+    """Accept paths by name, or paths that may start with `NAME=` and else go by the file's name."""
+    if isinstance(given, Mapping):
+        pairs = list(given.items())
+    else:
+        texts = [str(each) for each in _as_several(given or ())]
+        pairs = [re.findall(r"(?:([^=/\\]+)=)?(.*)", text)[0] for text in texts]
+    rasters = {(name or Path(path).stem).strip().casefold(): Path(path) for name, path in pairs}
+    if len(rasters) < len(pairs):
+        raise InputError("Give each of `covariates` its own name, like elevation=dem.tif.")
+    return rasters
+
+
 @dataclass(frozen=True, kw_only=True)
 class InspectOptions(WithReport, RecordOptions):
     pass
@@ -122,7 +135,14 @@ class MapOptions(WithDevice, CellOptions):
         (), "A past or future time to map, or several.", typed_as=list[str], convert=_as_several
     )
     horizon: int | str | None = _horizon(None)
-    model: str = _model("map", "A model as for forecast; or gp or online, to map the past.")
+    covariates: Mapping[str, FilePath] = option(
+        None,
+        "A GeoTIFF of something that the field depends on, like elevation=dem.tif.",
+        typed_as=list[str],
+        convert=_as_rasters,
+        is_read=True,
+    )
+    model: str = _model("map", "Kriging (gp), the online model, or a model of the DyBM paper.")
 
     def __post_init__(self) -> None:
         super().__post_init__()

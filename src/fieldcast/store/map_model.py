@@ -1,11 +1,11 @@
 """The schema of a map model's state."""
 
-from fieldcast.gp.field import Field
-from fieldcast.gp.spatial_prior import SpatialPrior
-from fieldcast.kernels.spatial import LocationKernels, Locations
+from fieldcast.models.map.kernels import LocationKernels, Locations
+from fieldcast.models.map.kriging import Covariance, Kriging
 from fieldcast.models.map.model import MapModel
 from fieldcast.models.map.online import OnlineMap
-from fieldcast.models.map.spectral import ErrorClues, SpectralMap
+from fieldcast.models.map.stations import Outlook, StationValues
+from fieldcast.models.map.surface import Surface
 from fieldcast.store.common import CALIBRATION
 from fieldcast.store.forecast_model import FORECAST_MODEL
 from fieldcast.store.schema import Schema, kind
@@ -13,20 +13,19 @@ from fieldcast.store.schema import Schema, kind
 MAP_MODEL = Schema(
     MapModel,
     (
-        kind("map_model", MapModel, "spectral online"),
+        kind("map_model", MapModel, "surfaces online"),
         kind("online_map", OnlineMap, "name first_step covariates rehearsed current"),
         kind(
-            "spectral_map",
-            SpectralMap,
-            "first_step covariates transform bounds field clues calibration",
+            "surface",
+            Surface,
+            "first_step covariates transform bounds kriging past usual calibration outlook",
         ),
-        kind(
-            "error_clues", ErrorClues, "fill_spreads level level_spread error_sizes shares_observed"
-        ),
-        kind("spatial_field", Field, "kernels mean loadings priors left_out"),
-        kind("location_kernels", LocationKernels, "stations reaches centres spreads"),
+        kind("station_values", StationValues, "anomalies spreads error_sizes shares_observed"),
+        kind("outlook", Outlook, "forecaster live numbers persistence"),
+        kind("kriging", Kriging, "kernels levels of_levels of_anomalies"),
+        kind("spatial_covariance", Covariance, "weights nuggets precision"),
+        kind("location_kernels", LocationKernels, "stations ranges centres spreads"),
         kind("locations", Locations, "positions covariates"),
-        kind("spatial_prior", SpatialPrior, "kernels weights nuggets"),
         *CALIBRATION,
         *FORECAST_MODEL.kinds,
     ),

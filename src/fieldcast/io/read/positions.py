@@ -14,6 +14,7 @@ from fieldcast.data.record import Covariates
 from fieldcast.data.wording import listed
 from fieldcast.io.read.columns import STATION, position_columns
 from fieldcast.io.read.numbers import read_numbers
+from fieldcast.io.read.projection import NAME_THE_CRS
 from fieldcast.io.read.table import Table
 
 SAME_PLACE_DEGREES = 0.01  # about a kilometre
@@ -32,6 +33,8 @@ def row_positions(table: Table, columns: tuple[str, str]) -> Array:
         if (outside := (numbers[name] < least) | (numbers[name] > most)).any():
             row = int(outside.argmax())
             problem = f"{numbers[name][row]:g} is outside {least} to {most} degrees. Correct it."
+            if outside.mean() > 0.5:
+                problem += f" Are these positions projected? {NAME_THE_CRS}"
             raise table.error(problem, row, name)
     lat, lon = (numbers[name].astype(float) for name in columns)
     positions = np.column_stack([lat, np.where(lon > 180, lon - 360, lon)])

@@ -11,7 +11,7 @@ from fieldcast.data.errors import InputError
 from fieldcast.data.holidays import is_calendar
 from fieldcast.data.places import Places
 from fieldcast.data.record import Record
-from fieldcast.data.timegrid import Step, find_times
+from fieldcast.data.timegrid import DAY, Step, find_times
 from fieldcast.data.variables import Conventions
 from fieldcast.io.read.alignment import round_step, usual_spacing
 from fieldcast.io.read.assemble import assemble
@@ -24,9 +24,11 @@ from fieldcast.io.read.folding import folded
 from fieldcast.io.read.layout import Known
 from fieldcast.io.read.opening import Source, open_tables
 from fieldcast.io.read.positions import NAME_COLUMNS, read_covariates, read_places
+from fieldcast.io.read.projection import NAME_THE_CRS, in_degrees, projected_columns
 from fieldcast.io.read.reconcile import ReconciledTables, examine_stamps, gathered, reconcile
 from fieldcast.io.read.rows import assemble_rows, has_moving_sensors
 from fieldcast.io.read.sources import is_url
+from fieldcast.io.read.statistics import by_statistic
 from fieldcast.io.read.table import NotReadings, Table
 from fieldcast.io.read.ungathered import without_failures
 from fieldcast.options.reading import ReadOptions, RecordOptions, WithDrivers
@@ -60,12 +62,18 @@ def read_movable(
     options: RecordOptions = DEFAULTS,
     like: Conventions | None = None,
     clock: Clock | None = None,
+    may_be_single: bool = False,
 ) -> Record:
-    """Read sensors that may move, onto a regular step: by default their own, or else a `clock`."""
+    """Read sensors that may move, onto a regular step: by default their own, or else a `clock`.
+
+    If the time `may_be_single`, such a record gets a step of a day, which means nothing.
+    """
     step = clock or (None if options.step is None else Step.parse(options.step))
     stations = open_stations(options.stations, options)
     tables, drivers = _read_tables(data, options, stations, step, like, may_move=True)
     kinds = kinds_in(tables, options.kinds, drivers)
+    if step is None and may_be_single:
+        step = examine_stamps(tables, _clock_of_single_time)[0]
     if step is None and not any(has_moving_sensors(sheet, stations) for sheet in tables.sheets):
         if examine_stamps(tables, find_times)[0].is_regular:
             record = with_rejection(assemble(tables, stations, kinds=kinds), options, False)
@@ -77,6 +85,10 @@ def read_movable(
     record = assemble_rows(tables, stations, step).with_kinds(tables.kinds)
     record = with_rejection(record.with_kinds(kinds), options, record.clock.is_binned)
     return _with_drivers(record, drivers, stations, options, like, record.clock.is_binned)
+
+
+def _clock_of_single_time(times: pd.DatetimeIndex) -> Clock | None:
+    return Clock.through(times, Step(DAY)) if len(times) == 1 else None
 
 
 def _with_drivers(
@@ -119,6 +131,7 @@ def _read_tables(
     for source in sources:
         for table, is_optional in open_tables(source, "the frame", options, notes):
             try:
+                table = by_statistic(in_degrees(table, options.crs, options.columns))
                 for own in without_estimates(folded(table, options)):
                     sheets.append(sheet := read_sheet(own, wanted, options, may_move, known))
                     # Later tables with the same columns must be read the same way.
@@ -127,6 +140,7 @@ def _read_tables(
                     elif sheet.layout:
                         known_variables.update(sheet.variables)
             except NotReadings as error:
+                error.table = table
                 if not is_optional:
                     raise
                 refusals.append(error)
@@ -168,4 +182,11 @@ def _table_of_places(source: Source, frame_name: str, options: ReadOptions) -> T
     ]
     if not tables:
         raise InputError(f"{source}: there is no table here.")
-    return max(tables, key=lambda table: (bool(table.named(LATITUDE)), -len(table.frame)))
+    table = max(
+        tables,
+        key=lambda each: (bool(each.named(LATITUDE) or projected_columns(each)), -len(each.frame)),
+    )
+    table = in_degrees(table, options.crs, {})
+    if not table.named(LATITUDE) and (columns := projected_columns(table)):
+        raise table.error(f"'{columns[0]}' and '{columns[1]}' are projected. {NAME_THE_CRS}")
+    return table

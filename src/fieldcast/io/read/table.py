@@ -89,6 +89,9 @@ class Hints:
 class NotReadings(InputError):
     """The table is of something other than readings."""
 
+    table: "Table | None" = None
+    """The table, if it could be opened. A pipe or a query cannot be read again."""
+
 
 @dataclass(frozen=True)
 class Table:

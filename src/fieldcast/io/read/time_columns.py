@@ -47,6 +47,10 @@ _PART_CELLS = {
 }
 
 
+class NoTimeColumn(NotReadings):
+    """No column of a table is known to give the time."""
+
+
 def find_time_columns(table: Table) -> list[str]:
     """Return the columns that give the time: one, a date and a time of day, or a date's parts."""
     columns = table.frame.columns.tolist()
@@ -66,7 +70,7 @@ def find_time_columns(table: Table) -> list[str]:
     if date is None:
         shown = listed([repr(name) for name in columns])
         problem = f"there is no time column among {shown}."
-        raise NotReadings(table.error(f"{problem} Name one with `columns={{'time': 'NAME'}}`."))
+        raise NoTimeColumn(table.error(f"{problem} Name one with `columns={{'time': 'NAME'}}`."))
     is_whole = table.looks_like(date, _PAST_MIDNIGHT, share=0) or (
         plain_name(date) in (*FULL_TIME, "time") and table.looks_like(date, ".*:")
     )

@@ -50,7 +50,7 @@ def require_positions(record: Record, who: str) -> None:
     if np.isnan(record.rows.positions).all():
         raise InputError(
             f"{who} needs the stations' coordinates. Give them with `stations`, or as 'lat' and "
-            "'lon' columns."
+            "'lon' columns; for columns 'x' and 'y', name their system with `crs`."
         )
 
 

@@ -27,8 +27,8 @@ def with_matched_covariates(places: Places, record: Record) -> tuple[Places, lis
         free = record.covariates.keys() - places.covariates.keys() - matched.keys()
         if name in record.covariates:
             matched[name] = column
-        elif len(alike := _alike(name, free)) == 1:
-            matched[alike[0]] = column * _metres_in_unit(name) / _metres_in_unit(alike[0])
+        elif len(alike := alike_names(name, free)) == 1:
+            matched[alike[0]] = column * metres_in_unit(name) / metres_in_unit(alike[0])
         else:
             unmatched.append(name)
     unused = sorted(record.covariates.keys() - matched.keys())
@@ -51,7 +51,8 @@ def shared_covariates(record: Record, stations: Sequence[str], places: Places) -
     for name in sorted(record.covariates.keys() & places.covariates.keys()):
         column = np.array([record.covariates[name].get(each, np.nan) for each in stations])
         if np.isfinite(column).mean() > 0.5 and np.nanmax(column) > np.nanmin(column):
-            if (lacking := np.isnan(places.covariates[name])).any():
+            # A grid's cell that lacks one, as out at sea, is left empty.
+            if not places.raster and (lacking := np.isnan(places.covariates[name])).any():
                 raise InputError(
                     f"The place '{places.names[lacking.argmax()]}' has no {name}. Fill it in, or "
                     "drop that column."
@@ -70,7 +71,7 @@ def covariate_table(columns: Sequence[Array], rows: int) -> Array:
     return np.reshape(columns, (len(columns), rows)).T
 
 
-def _alike(name: str, others: Collection[str]) -> list[str]:
+def alike_names(name: str, others: Collection[str]) -> list[str]:
     """Return the names that differ from this one only in punctuation, or that all mean height."""
 
     def key(text: str) -> str:
@@ -79,5 +80,6 @@ def _alike(name: str, others: Collection[str]) -> list[str]:
     return [other for other in others if key(other) == key(name)]
 
 
-def _metres_in_unit(name: str) -> float:
+def metres_in_unit(name: str) -> float:
+    """Return the length of the unit that a height's name states, or else 1."""
     return METRES_IN_FOOT if (parts := ELEVATION.fullmatch(name)) and parts["feet"] else 1.0

@@ -1,40 +1,31 @@
-"""The map model: the spectral GP for the past where it suits, and the online model for all else."""
+"""The map model: a kriged surface where stations stay in place, and the online model elsewhere."""
 
 from collections.abc import Iterator
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from typing import Any, Self
 
 import numpy as np
-from scipy import special
 from threadpoolctl import threadpool_limits
 
-from fieldcast.data.arrays import Indices, Mask
+from fieldcast.data.arrays import Indices
 from fieldcast.data.errors import InputError
-from fieldcast.data.estimates import Block, Prediction, Request
-from fieldcast.data.gaps import mean_of_readings
+from fieldcast.data.estimates import Block, Prediction
 from fieldcast.data.places import Places, unit_vectors
 from fieldcast.data.progress import Progress, in_turn
-from fieldcast.data.record import Grid, Record
+from fieldcast.data.record import Record
 from fieldcast.data.regularities import ordered_pairs, quiet_ceiling
 from fieldcast.data.variables import never_falls
-from fieldcast.kernels.spatial import Locations
+from fieldcast.models.forecast.checks import LONGEST_HORIZON
 from fieldcast.models.forecast.distribution import Limited
 from fieldcast.models.forecast.stations import nearest_lenders
 from fieldcast.models.map.covariates import covariate_table, shared_covariates
+from fieldcast.models.map.kernels import Locations
+from fieldcast.models.map.network import NEEDS, fixed_network
 from fieldcast.models.map.online import OnlineMap
-from fieldcast.models.map.spectral import SpectralMap
+from fieldcast.models.map.surface import Surface
 from fieldcast.models.protocol import Choice
 from fieldcast.models.registry import PAPER_MODELS, model_class
-from fieldcast.screening.screen import FEWEST_READINGS, ScreenedRecord, screen
-
-FEWEST_PLACES = 8
-MOST_MAPPED_STATIONS = 1_500
-FEWEST_STEPS = 24
-MOST_MAPPED_CELLS = 10_000_000
-MARGIN_STEPS = 10_000
-"""Readings further than this from every wanted step are not used."""
-COMPARED_STEPS = 200
-FEWEST_COMPARED = 3
+from fieldcast.screening.screen import ScreenedRecord
 
 
 @dataclass(frozen=True)
@@ -50,10 +41,9 @@ class MapTarget:
 class MapModel:
     """A `Model` of the field between the sensors."""
 
-    spectral: dict[str, SpectralMap]
-    """The variables whose past the GP maps."""
+    surfaces: dict[str, Surface]
     online: dict[str, OnlineMap]
-    """The variables that have steps which the GP does not map."""
+    """The variables that have no surface. One model maps all of a variable's steps."""
 
     @classmethod
     def fit(
@@ -67,30 +57,25 @@ class MapModel:
     ) -> Self:
         """Prepare to map the sorted `steps`, by default all, with the covariates of `places`."""
         record = record.mappable
-        last = record.rows.last_step
-        steps = np.arange(last + 1) if steps is None else steps
-        spectral = {}
-        if choice.name in ("auto", "gp") and len(past := steps[steps <= last]):
-            with threadpool_limits(1, "blas"):
-                for name, _ in in_turn(list(record.variables), progress):
-                    if found := _fit_spectral(record, name, choice, past, places):
-                        spectral[name] = found
-        online = {}
-        for name, column in record.rows.values.items():
-            rest = steps[_first_online_column(spectral.get(name), steps) :]
-            if len(rest) and np.isfinite(column).any():
-                online[name] = OnlineMap.fit(record, name, _online(choice), rest, places, progress)
-        return cls(spectral, online)
+        steps = np.arange(record.rows.last_step + 1) if steps is None else steps
+        surfaces, online = {}, {}
+        for name, _ in in_turn(list(record.variables), progress):
+            if not np.isfinite(record.rows.values[name]).any():
+                continue
+            if surface := _fit_surface(record, name, choice, steps, places, progress):
+                surfaces[name] = surface
+            else:
+                online[name] = OnlineMap.fit(record, name, _online(choice), steps, places, progress)
+        return cls(surfaces, online)
 
     def predict(self, target: MapTarget, progress: Progress | None = None) -> Prediction:
         record, places, steps = target.record.mappable, target.places, target.steps
 
         def blocks_of(name: str) -> Iterator[Block]:
-            if spectral := self.spectral.get(name):
-                yield from spectral.blocks(name, places, steps)
-            if online := self.online.get(name):
-                first = _first_online_column(spectral, steps)
-                yield from online.blocks(record, places, steps, first, progress)
+            if surface := self.surfaces.get(name):
+                yield from surface.blocks(name, places, steps)
+            elif online := self.online.get(name):
+                yield from online.blocks(record, places, steps, progress)
 
         def blocks() -> Iterator[Block]:
             with threadpool_limits(1, "blas"):
@@ -108,8 +93,8 @@ class MapModel:
         )
 
     def describe(self, name: str) -> dict[str, Any]:
-        """Say what maps a variable's past, with which covariates, and under which transform."""
-        if own := self.spectral.get(name):
+        """Say what maps a variable, with which covariates, and under which transform."""
+        if own := self.surfaces.get(name):
             return {"transform": own.transform.name, "past": "gp", "covariates": own.covariates}
         online = self.online.get(name)
         return {
@@ -128,11 +113,6 @@ def map_steps(target: MapTarget, choice: Choice, progress: Progress | None = Non
 
 def _online(choice: Choice) -> Choice:
     return choice if choice.name in PAPER_MODELS else Choice("auto", choice.seed)
-
-
-def _first_online_column(spectral: SpectralMap | None, steps: Indices) -> int:
-    """The online model carries a variable on from its last reading, or maps it throughout."""
-    return int(np.sum(steps <= spectral.last_step)) if spectral else 0
 
 
 def _quiet_at_night(
@@ -155,84 +135,32 @@ def _quiet_at_night(
         yield Block(name, (rows, columns), Limited(distribution, highest=highest))
 
 
-def _fit_spectral(
-    record: ScreenedRecord, name: str, choice: Choice, steps: Indices, places: Places | None
-) -> SpectralMap | None:
-    """Return the variable's GP, or None to leave the variable to the online model."""
-    rows = record.rows
-    is_near = (rows.steps >= steps[0] - MARGIN_STEPS) & (rows.steps <= steps[-1] + MARGIN_STEPS)
-    is_used = is_near & np.isfinite(rows.values[name])
-    heard = rows.steps[is_used]
-    if len(heard) and heard[-1] < steps[0]:
+def _fit_surface(
+    record: ScreenedRecord,
+    name: str,
+    choice: Choice,
+    steps: Indices,
+    places: Places | None,
+    progress: Progress | None,
+) -> Surface | None:
+    """Return the variable's surface, or None to leave the variable to the online model."""
+    if choice.name not in ("auto", "gp"):
         return None
-    if not (grid := _suitable_grid(record, name, is_used)):
+    if not (grid := fixed_network(record, name, steps)):
         if choice.name == "gp":
-            raise InputError(
-                f"`model='gp'` needs {name} at {FEWEST_PLACES} to {MOST_MAPPED_STATIONS:,} fixed "
-                f"places, over {FEWEST_STEPS} steps or more, in up to {MOST_MAPPED_CELLS:,} cells."
-            )
+            raise InputError(f"`model='gp'` needs {name} at {NEEDS}.")
         return None
     covariates = shared_covariates(record, grid.stations, places) if places else {}
     table = covariate_table(list(covariates.values()), len(grid.stations))
-    model = SpectralMap.fit(
-        grid.values[name],
-        int(heard[0]),
-        Locations(grid.positions, table),
-        list(covariates),
-        record.variables[name].bounds,
-        choice.seed,
-    )
-    if choice.name != "gp" and _online_is_better(record.with_source(grid), model, choice):
-        return None
-    return model
-
-
-def _suitable_grid(record: ScreenedRecord, name: str, is_used: Mask) -> Grid | None:
-    """Return the used rows' trusted readings at fixed places, if neither too few nor too many."""
-    heard, stations = record.rows.steps[is_used], len(set(record.rows.stations[is_used]))
-    steps = int(heard[-1] + 1 - heard[0]) if len(heard) else 0
-    if (
-        steps < FEWEST_STEPS
-        or stations > MOST_MAPPED_STATIONS
-        or stations * steps > MOST_MAPPED_CELLS
-    ):
-        return None
-    span = slice(heard[0], heard[-1] + 1)
-    if not record.is_gridded:
-        rows = replace(record.rows, values={name: record.rows.values[name]})[is_used]
-        if rows.moves():
-            return None
-        record, span = screen(record.with_source(rows.to_grid())), slice(None)
-    grid = replace(record.grid, values={name: record.trusted(name)})
-    counts = np.isfinite(grid.values[name][:, span]).sum(axis=1)
-    usable = np.isfinite(grid.positions[:, 0]) & (counts >= FEWEST_READINGS)
-    if len(np.unique(grid.positions[usable], axis=0)) < FEWEST_PLACES:
-        return None
-    return grid.part(np.flatnonzero(usable), span)
-
-
-def _online_is_better(record: Record, model: SpectralMap, choice: Choice) -> bool:
-    """Say whether the online model clearly wins at a tenth of the stations, on the last steps."""
-    ((name, values),) = record.values.items()
-    start = max(values.shape[1] - 2 * COMPARED_STEPS, 0)
-    values, spectral = values[:, start:], model.left_out()[:, start:]
-    steps = np.arange(values.shape[1] // 2, values.shape[1])
-    running = np.flatnonzero(np.isfinite(values[:, steps]).any(axis=1))
-    if len(running) < 2 * FEWEST_COMPARED:
-        return False
-    count = max(len(running) // 10, FEWEST_COMPARED)
-    left_out = np.random.default_rng(choice.seed).permutation(running)[:count]
-    visible = values.copy()
-    visible[left_out] = np.nan
-    grid = replace(record.grid, times=record.times[start:], values={name: visible})
-    places = Places(tuple(map(str, left_out)), record.positions[left_out])
-    target = MapTarget(screen(record.with_source(grid)), places, steps)
-    online = map_steps(target, Choice("online", choice.seed)).estimates(Request())
-
-    truth = values[left_out][:, steps]
-    spectral_errors = (spectral[left_out][:, steps] - truth) ** 2
-    gains = mean_of_readings(spectral_errors - (online.columns[name]["value"] - truth) ** 2, axis=1)
-    if len(gains := gains[np.isfinite(gains)]) < FEWEST_COMPARED:
-        return False
-    standard_error = gains.std(ddof=1) / np.sqrt(len(gains))
-    return bool(gains.mean() > special.stdtrit(len(gains) - 1, 0.975) * standard_error)
+    with threadpool_limits(1, "blas"):
+        surface = Surface.fit(
+            grid.values[name],
+            int(record.clock.steps_at(grid.times[:1])[0][0]),
+            Locations(grid.positions, table),
+            list(covariates),
+            record.variables[name].bounds,
+            choice.seed,
+        )
+    if (horizon := int(steps[-1]) - surface.last_step) < 1:
+        return surface
+    return surface.with_outlook(record.with_source(grid), min(horizon, LONGEST_HORIZON), progress)

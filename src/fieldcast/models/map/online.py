@@ -65,9 +65,9 @@ class OnlineMap:
         return cls(name, first_step, covariates, rehearsed, current)
 
     def blocks(
-        self, record: Record, places: Places, steps: Indices, first: int, progress: Progress | None
+        self, record: Record, places: Places, steps: Indices, progress: Progress | None
     ) -> Iterator[Block]:
-        """Yield the distributions at the places, from that `first` of the sorted steps on."""
+        """Yield the distributions at the places, for the sorted steps."""
         rows = _rows_of(record, self.name).since(self.first_step)
         points, place_rows = unit_vectors(places.positions), np.arange(len(places.names))
         own = covariate_table([places.covariates[each] for each in self.covariates], len(points))
@@ -83,8 +83,8 @@ class OnlineMap:
             variable = model.variables[self.name.casefold()]
             return variable.blocks(targets, steps[columns], place_rows, columns)
 
-        past = max(int(np.searchsorted(steps, rows.last_step)), first)
-        column_of = {int(steps[at]): at for at in range(first, past)}
+        past = int(np.searchsorted(steps, rows.last_step))
+        column_of = {int(steps[at]): at for at in range(past)}
         if column_of and self.rehearsed:
             replay, final = deepcopy(self.rehearsed), max(column_of)
             for step in replay.run(rows, progress, list(column_of)):
