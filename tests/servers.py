@@ -115,7 +115,9 @@ class Mosquitto(Server):
             with suppress(OSError), socket.create_connection(("127.0.0.1", self.port)):
                 return True
 
-        self.process = subprocess.Popen([self.program, "-c", self.folder / "settings"])
+        self.process = subprocess.Popen(
+            [self.program, "-c", self.folder / "settings"], stderr=subprocess.DEVNULL
+        )
         eventually(is_listening)
 
     def stop(self):

@@ -30,7 +30,8 @@ def test_readings_that_were_too_late_are_kept_and_can_be_learned_afresh(
 ):
     is_late = (TABLE["station"] == "sim1") & (hours_of(TABLE) < 9)
     with serving(database=database) as client:
-        post(client, TABLE[~is_late]), post(client, TABLE[is_late])
+        post(client, TABLE[~is_late]), settled(client)
+        assert "leave out 9 stored readings" in post(client, TABLE[is_late])["notes"][0]
         without = values(client)
     with serving(database=database) as client:
         assert values(client) == without == list(fieldcast.forecast(TABLE[~is_late])["value"])

@@ -13,7 +13,7 @@ from fieldcast.data.errors import InputError
 from fieldcast.data.estimates import Above, Request
 from fieldcast.data.record import Rows
 from fieldcast.data.wording import counted, listed
-from fieldcast.io.live.steps import is_credible
+from fieldcast.io.live.clocks import is_credible
 from fieldcast.io.read.record import Data, open_places, read_movable
 from fieldcast.models.forecast.checks import LONGEST_HORIZON, check_learnable, horizon_steps
 from fieldcast.models.forecast.layout import Leads

@@ -79,7 +79,7 @@ class Follower:
         return self._learner.rejection if self._learner else None
 
     def add(self, readings: Readings) -> Iterator[Learned]:
-        return self._learn(self.gatherer.add(self._shifted(readings)))
+        return self._learn(self.gatherer.add(self.to_gather(readings)))
 
     def copy(self) -> "Follower":
         """Return a follower that goes on from here by itself, and reports nothing."""
@@ -94,7 +94,7 @@ class Follower:
 
     def hold(self, readings: Readings) -> None:
         """Take back the readings that were in no complete step at this follower's position."""
-        self.gatherer.hold(self._shifted(readings))
+        self.gatherer.hold(self.to_gather(readings))
 
     def pause(self) -> Iterator[Learned]:
         return self._learn(self.gatherer.pause())
@@ -132,7 +132,8 @@ class Follower:
             if not any(is_wanted(name, [given]) for name in names)
         ]
 
-    def _shifted(self, readings: Readings) -> Readings:
+    def to_gather(self, readings: Readings) -> Readings:
+        """Return the readings as the gatherer gets them."""
         is_shifted = self._shift and not self.is_export
         return replace(readings, ticks=readings.ticks + self._shift) if is_shifted else readings
 

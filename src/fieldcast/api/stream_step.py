@@ -147,10 +147,13 @@ class StepLearner:
         for name, column in rows.values.items():
             if self.rejection.exclusions:
                 excluded |= excluded_cells(Record.of(rows, rejection=self.rejection), name)
-            if self.model.clock.is_binned and self.rejection.reject != "none":
-                variable = self.model.described(name)
-                found = flag_rows(rows.stations, column, variable, may_be_stuck=False)
-                has_enough = np.isfinite(column).sum() >= FEWEST_STEPS_FOR_CODES
+            if not self.model.clock.is_binned or self.rejection.reject == "none":
+                continue
+            read = rows.stations[np.isfinite(column)].tolist()
+            if len(set(read)) < len(read):  # the model's own tests see any lone reading
+                variable, kinds = self.model.described(name), ("code", "impossible")
+                found = flag_rows(rows.stations, column, variable, False, kinds)
+                has_enough = len(read) >= FEWEST_STEPS_FOR_CODES
                 own = flagged_as(found, "impossible", *["code"] * bool(has_enough)) & ~excluded
                 failed |= own
                 flags += [

@@ -5,6 +5,7 @@ that fail. The array may be a whole record, or only the recent steps of a stream
 """
 
 import re
+from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property
 
@@ -13,6 +14,7 @@ import numpy as np
 from fieldcast.data.arrays import Array, Indices, Mask
 from fieldcast.data.variables import Variable, family_of, is_amount
 
+KINDS = ("code", "impossible", "frozen")
 PHYSICAL_LIMITS = {
     r"ph": (0, 14),
     r"rh|relhum|(relative )?humidity": (-5, 110),
@@ -39,12 +41,14 @@ EXTREME_SHARE = 0.05
 NEARBY_RUNS = 4
 
 
-def find_failures(values: Array, variable: Variable) -> dict[str, Mask]:
-    """Run every direct test, each on what the earlier ones left. The keys are the kinds."""
+def find_failures(
+    values: Array, variable: Variable, kinds: Sequence[str] = KINDS
+) -> dict[str, Mask]:
+    """Run the direct tests of these kinds, each on what the earlier ones left."""
     remaining, failures = values.astype(float), {}
     tests = {"code": find_codes, "impossible": find_impossible, "frozen": find_frozen}
-    for kind, test in tests.items():
-        failures[kind] = test(remaining, variable)
+    for kind in kinds:
+        failures[kind] = tests[kind](remaining, variable)
         remaining[failures[kind]] = np.nan
     return failures
 

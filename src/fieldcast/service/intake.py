@@ -42,6 +42,8 @@ class Intake:
         self._database, self._options, self._log, self._stopping = database, options, log, stopping
         self.clock: Callable[[], Clock | None] = lambda: None
         """Gives the forecasts' clock, once there is one."""
+        self.unusable: Callable[[Readings], dict[str, int]] = lambda _: {}
+        """Counts the readings that the forecasts cannot take, by the reason."""
         self.has_news = threading.Event()
         """It is set whenever readings have been stored."""
         status = database.status()
@@ -146,6 +148,8 @@ class Intake:
         parsed = self._reader.read(message, partial(self._arrival, message))
         if parsed.problems and message.topic is None:
             parsed = replace(parsed, readings=parsed.readings[:0])
+        if message.topic is None:
+            parsed.unusable = self.unusable(parsed.readings)
         if parsed.problems and not len(parsed.readings) and units != self._reader.units:
             self._reader = MessageReader(self._options, units)
         return parsed

@@ -23,6 +23,7 @@ from fieldcast.data.estimates import Estimates
 from fieldcast.data.places import Places
 from fieldcast.data.rejection import Rejection
 from fieldcast.data.variables import Conventions, Variable
+from fieldcast.io.live.clocks import steps_of
 from fieldcast.io.live.columns import Readings
 from fieldcast.io.live.output import ForecastTable
 from fieldcast.options.live import ServeOptions
@@ -127,6 +128,20 @@ class Learner:
 
     def clock(self) -> Clock | None:
         return self.view.clock if self.view else None
+
+    def unusable(self, readings: Readings) -> dict[str, int]:
+        """Count those of some new readings that are sure to be left out, by the reason."""
+        gatherer = self._follower.gatherer
+        if not (clock := gatherer.clock) or not len(readings := self._follower.to_gather(readings)):
+            return {}
+        steps, fits = steps_of(clock, readings)
+        is_unlike = np.isnan(readings.offsets) != (clock.zone is None)
+        is_late = fits & (steps < gatherer.first_open(gatherer.late_steps))
+        return {
+            "only some times have a zone. Give `timezone`": int(is_unlike.sum()),
+            f"the step is {clock.step}. Give `step`": int(np.sum(~fits & ~is_unlike)),
+            "later steps have begun. `late` allows for that": int(is_late.sum()),
+        }
 
     def run(self) -> None:
         try:

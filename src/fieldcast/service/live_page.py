@@ -12,7 +12,7 @@ from starlette.responses import JSONResponse, Response
 from starlette.routing import Route
 
 from fieldcast.data.record import Grid, Record
-from fieldcast.io.live.steps import steps_of
+from fieldcast.io.live.clocks import steps_of
 from fieldcast.screening.screen import screen
 from fieldcast.service.alerts import tick_of
 from fieldcast.service.learner import View

@@ -1,6 +1,7 @@
 """One request's body or one of the broker's messages, parsed into readings."""
 
 import hashlib
+import re
 from collections.abc import Callable
 from dataclasses import dataclass, field
 from datetime import UTC, datetime
@@ -12,9 +13,10 @@ from fieldcast.data.errors import InputError
 from fieldcast.io.live.columns import Readings
 from fieldcast.io.live.lines import LineSplitter
 from fieldcast.io.live.parser import Parser
-from fieldcast.io.live.payloads import BadLine, NotJson, is_number
+from fieldcast.io.live.payloads import BadLine, SeveralDocuments, is_number
 from fieldcast.io.live.readings import ReadingsReader
 from fieldcast.options.live import ServeOptions
+from fieldcast.service.database import Unavailable
 
 MOST_BYTES = 16_000_000
 MOST_READINGS = 1_000_000
@@ -51,6 +53,8 @@ class Parsed:
     notes: list[str]
     stored: int = 0
     """How many of the readings were new."""
+    unusable: dict[str, int] = field(default_factory=dict)
+    """How many of them the forecasts cannot take, by the reason."""
 
 
 class MessageReader:
@@ -82,16 +86,20 @@ class MessageReader:
             self._parse(message, parser, parts)
         except (InputError, BadLine) as error:
             parsed.problems.append(str(error).removesuffix(".")[:LONGEST_PROBLEM] + ".")
+        except Unavailable:
+            raise
+        except Exception as error:  # the broker would send it again after every crash
+            parsed.problems.append(f"It could not be read: {error!r}"[:LONGEST_PROBLEM])
         readings = Readings.joined([*parts, parser.take()])
         order = np.argsort(readings.ticks, kind="stable")
         parsed.readings = readings[order[~np.isnan(readings.values[order])]]
         if not (len(parsed.readings) or parsed.problems):
             parsed.problems += parsed.notes
-            if splitter.lacks_header or not message.content.strip():
-                parsed.problems.append(
-                    "There are no readings. Send CSV with a header that names a time column, "
-                    "JSON or Influx line protocol."
-                )
+        if not parsed.problems and (splitter.lacks_header or not message.content.strip()):
+            parsed.problems.append(
+                "The first line has no readings. Send CSV rows under a header that names a time "
+                "column, JSON or Influx line protocol."
+            )
         return parsed
 
     def _parse(self, message: Message, parser: Parser, parts: list[Readings]) -> None:
@@ -101,14 +109,14 @@ class MessageReader:
         if message.variable and is_number(text):
             parser.read_rows([(("variable", "value"), [message.variable, text])], 1)
             return
-        if text.startswith(("{", "[")):
+        if re.match(r"\{|\[\s*[^A-Za-z]", text):
             try:
                 rows, self._noun = parser.splitter.read_json(text), "row"
                 for number, row in enumerate(rows, 1):
                     parser.read_rows([row], number)
                     _check_count(self._reader.count)
                 return
-            except NotJson:  # it may be JSON Lines
+            except SeveralDocuments:
                 pass
         lines = message.content.splitlines()
         size = 1 + BLOCK_BYTES // (1 + max(map(len, lines), default=0))

@@ -39,7 +39,7 @@ class Parts:
         self.learner = Learner(
             folder, database, self.intake, options, places, self.log, self.stopping
         )
-        self.intake.clock = self.learner.clock
+        self.intake.clock, self.intake.unusable = self.learner.clock, self.learner.unusable
         self._jobs = [self.intake.run, self._learn]
         if options.mqtt is not None:
             broker = Broker(

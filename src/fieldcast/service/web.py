@@ -15,6 +15,7 @@ from starlette.routing import Route
 from starlette.types import ASGIApp
 
 from fieldcast.data.variables import is_wanted
+from fieldcast.data.wording import counted
 from fieldcast.io.live.output import ForecastTable
 from fieldcast.options.declare import with_flags
 from fieldcast.service import live_page
@@ -69,8 +70,13 @@ class _Web:
         parsed = await asyncio.wrap_future(self._parts.intake.submit(message))
         if parsed.problems:
             raise HTTPException(400, " ".join([*parsed.problems, "Nothing was stored."]))
-        notes = [*map(with_flags, parsed.notes), *self._parts.log.problems.values()]
         repeats = len(parsed.readings) - parsed.stored
+        unusable = [
+            f"Forecasts leave out {counted(count - repeats, 'stored reading')} or more, as {why}."
+            for why, count in parsed.unusable.items()
+            if count > repeats  # a repeat of an old reading is late too
+        ]
+        notes = [*map(with_flags, parsed.notes + unusable), *self._parts.log.problems.values()]
         return JSONResponse({"stored": parsed.stored, "repeats": repeats, "notes": notes})
 
     async def forecast(self, request: Request) -> Response:

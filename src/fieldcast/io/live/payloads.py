@@ -43,6 +43,10 @@ class BadLine(ValueError):
     """A line that cannot be read. The stream reports it and goes on."""
 
 
+class SeveralDocuments(BadLine):
+    """Text that goes on after a JSON document, as JSON Lines do."""
+
+
 def json_rows(text: str, named: Collection[str] = ()) -> list[Cells]:
     """Return the rows of a JSON object or array, with numbers as they were written.
 
@@ -52,8 +56,12 @@ def json_rows(text: str, named: Collection[str] = ()) -> list[Cells]:
         document = _DECODER.decode(text)
         if "\\u" in text:
             json.dumps(document, ensure_ascii=False).encode()  # refuses a lone surrogate
+    except json.JSONDecodeError as error:
+        line = f"line {error.lineno}, " * ("\n" in text)
+        problem = f"this is not a JSON object ({error.msg}: {line}column {error.colno})"
+        raise (SeveralDocuments if error.msg == "Extra data" else BadLine)(problem) from None
     except (ValueError, RecursionError):
-        raise NotJson("this is not a JSON object") from None
+        raise BadLine("this is not a JSON object") from None
     objects = document if isinstance(document, list) else [document]
     if not all(isinstance(each, dict) and each for each in objects):
         raise BadLine("this is not a JSON object")
@@ -63,10 +71,6 @@ def json_rows(text: str, named: Collection[str] = ()) -> list[Cells]:
         if (cells := cells + len(row) + 1) > MOST_CELLS:
             raise BadLine(f"it has over {MOST_CELLS:,} cells")
     return rows
-
-
-class NotJson(BadLine):
-    """Text that is not one JSON document. It may still be several, or another format."""
 
 
 def influx_row(text: str, named: Collection[str] = ()) -> Cells | None:

@@ -58,6 +58,7 @@ class _Series:
 
     cell: int
     column: str
+    beside: list[str]
     station: str
     position: tuple[float, float]
     name: str
@@ -146,10 +147,11 @@ class ReadingsReader:
         return self._decimal_mark == ","
 
     def begin_message(self, received: datetime) -> None:
-        """Forget how the last sender wrote numbers and dates, as the next may be another."""
+        """Start on another input, whose sender may write numbers, dates and units otherwise."""
         self._decimal_mark, self._received = self._options.decimal_mark, received
         self.times.forget_order()
         self._word_columns.clear()
+        self._earlier = list(self.units)
 
     def take(self) -> Readings:
         """Return the readings of the rows since the last call."""
@@ -254,7 +256,7 @@ class ReadingsReader:
                 if max(map(len, (who, name, unit))) > LONGEST_NAME or "\0" in who + name + unit:
                     raise BadLine(f"a name has over {LONGEST_NAME} characters, or a null byte")
                 where = self._listed.get(who) or self._listed.get(loose_name(who), position)
-                own.append(_Series(places[column], column, who, where, name, unit))
+                own.append(_Series(places[column], column, roles.values, who, where, name, unit))
 
         if self._series_count > MOST_SERIES:
             self._series_count = 0
@@ -265,18 +267,19 @@ class ReadingsReader:
         layout.sensors[key] = (station or position, variable), own
         return layout.sensors[key]
 
-    def _in_kept_unit(self, name: str, unit: str) -> tuple[str, float, float]:
-        """Return a variable's first name, and the factor and the offset to its first unit."""
+    def _in_kept_unit(self, name: str, unit: str, beside: list[str]) -> tuple[str, float, float]:
+        """Return a variable's first name, and the factor and the offset to its first unit.
+
+        `beside` are the row's columns of readings.
+        """
         if (written := (name, unit)) not in self._conversions:
             if len(self._conversions) >= 10 * MOST_VARIABLES:
                 self._conversions.clear()
             name, unit, divisor = without_scale(name, unit)
             own = [known for known in self.units if known.casefold() == name.casefold()]
-            # Two columns of this input, like `T (C)` and `T (F)`, are meant to stay apart.
+            # Two columns of one table, like `T (C)` and `T (F)`, are meant to stay apart.
             alike = [known for known in self._earlier if variable_key(known) == variable_key(name)]
-            is_free = len(alike) == 1 and not any(
-                alike[0] in layout.roles.values for layout in self.layouts.values()
-            )
+            is_free = len(alike) == 1 and alike[0] not in beside
             kept = name
             if own:
                 kept = own[0]
@@ -329,7 +332,9 @@ class ReadingsReader:
             return nan
         if not series.variable:
             unit = series.unit or split_unit(series.name)[1]
-            series.variable, series.factor, series.offset = self._in_kept_unit(series.name, unit)
+            series.variable, series.factor, series.offset = self._in_kept_unit(
+                series.name, unit, series.beside
+            )
         known.least, known.most = min(known.least, value), max(known.most, value)
         series.range = self._ranges[key] = known
         return value

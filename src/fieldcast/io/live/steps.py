@@ -1,7 +1,6 @@
 """Gather a stream's readings into steps, and tell when each is complete."""
 
-from collections import Counter
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator
 from dataclasses import dataclass, field
 from datetime import tzinfo
 from itertools import pairwise
@@ -9,24 +8,25 @@ from itertools import pairwise
 import numpy as np
 import pandas as pd
 
-from fieldcast.data.arrays import Array, Indices, Mask
+from fieldcast.data.arrays import Array
 from fieldcast.data.clock import Clock
-from fieldcast.data.errors import InputError
-from fieldcast.data.timegrid import DAY, StampError, Step, find_grid
+from fieldcast.data.timegrid import Step
+from fieldcast.io.live.clocks import (
+    LONGEST_TRUSTED_JUMP,
+    LONGEST_UNCONFIRMED_JUMP,
+    STEPS_TO_CONFIRM_THE_FUTURE,
+    first_clock,
+    is_credible,
+    steps_of,
+)
 from fieldcast.io.live.columns import Readings
 from fieldcast.io.live.readings import Report
 from fieldcast.models.forecast.checks import MOST_NAMES
 
-LONGEST_TRUSTED_JUMP = 10
-"""A step further ahead than this may be a mistyped date, so it waits for a later step."""
-LONGEST_UNCONFIRMED_JUMP = 1000
-"""If no later step comes, a waiting one is still taken up to this many steps ahead."""
-STEPS_TO_CONFIRM_THE_FUTURE = 10
 MOST_READINGS_IN_STEP = 2_000_000
 MOST_OPEN_READINGS = 5_000_000
 MOST_PARTS = 256
 TIMES_TO_SET_CLOCK = 8
-IRREGULAR = "The first times are irregular. Gather them with `step`, such as `step='1h'`."
 
 
 @dataclass
@@ -77,27 +77,6 @@ class Position:
     """The stations from which a quorum is counted."""
 
 
-def is_credible(clock: Clock, latest: int, step: int, steps: int) -> bool:
-    """Say whether to believe a jump from the `latest` step, with so many `steps` from its end on.
-
-    A wrong clock leaps into the future, and a logger that comes back to life into the present.
-    """
-    if step - latest <= LONGEST_TRUSTED_JUMP:
-        return True
-    now = pd.Timestamp.now(clock.zone)
-    yesterday, tomorrow = clock.steps_at(pd.DatetimeIndex([now - DAY, now + DAY]))[0]
-    if latest <= tomorrow < step:
-        return steps >= STEPS_TO_CONFIRM_THE_FUTURE
-    return steps > 1 or step - latest <= LONGEST_UNCONFIRMED_JUMP or yesterday <= step <= tomorrow
-
-
-def steps_of(clock: Clock, readings: Readings) -> tuple[Indices, Mask]:
-    """Return each reading's step, and whether it belongs there."""
-    times = pd.DatetimeIndex(readings.ticks.astype("datetime64[us]"))
-    steps, fits = clock.steps_at(times.tz_localize("UTC") if clock.zone else times)
-    return steps, fits & (np.isnan(readings.offsets) == (clock.zone is None))
-
-
 class Gatherer:
     """Joins readings into steps. Each method yields the steps that it completes.
 
@@ -141,6 +120,11 @@ class Gatherer:
         """The line on which the latest step began, or 0 if that step is complete."""
         front = None if self._front is None else self._open.get(self._front)
         return int(front.parts[0].lines[0]) if front else 0
+
+    def first_open(self, late: int) -> float:
+        """Return the earliest step whose readings are not too late, given `late_steps`."""
+        after_complete = -np.inf if self._completed is None else self._completed + 1
+        return max(after_complete, -np.inf if self._front is None else self._front - late)
 
     def held(self) -> Readings:
         """Return the readings that are in no complete step yet."""
@@ -229,12 +213,8 @@ class Gatherer:
 
     def _set_clock(self) -> Iterator[Gathered]:
         """Find the clock from the rows held so far, and take them in."""
-        ticks = self._early.readings.ticks
-        counts = {time: int(np.sum(ticks == tick)) for (tick, _), time in self._early_times.items()}
-        clock = _find_clock(counts, self._rules.step)
-        if not clock.is_binned and _is_staggered(clock, self._early.readings):
-            raise InputError(IRREGULAR)
-        self.clock = clock
+        times = {time: tick for (tick, _), time in self._early_times.items()}
+        self.clock = first_clock(self._early.readings, times, self._rules.step)
         early, self._early, self._early_times = self._early, Gathered(0), {}
         self._front = self._completed = -1
         self._stations |= early.stations
@@ -254,7 +234,7 @@ class Gatherer:
             self._drop_ahead()
         if self._is_far(step):
             self._join(self._ahead, step, readings)
-        elif self._is_late(step, late):
+        elif step < self.first_open(late):
             self._leave_out(readings, "{} is late, as a later step has begun")
         else:
             self._join(self._open, step, readings)
@@ -264,10 +244,6 @@ class Gatherer:
             if not (is_near or (len(self._ahead) > 1 and self._is_credible())):
                 break
             yield from self._take_first_ahead(is_confirmed=not is_near)
-
-    def _is_late(self, step: int, late: int) -> bool:
-        is_complete = self._completed is not None and step <= self._completed
-        return is_complete or (self._front is not None and step < self._front - late)
 
     def _is_far(self, step: int) -> bool:
         latest = self._seen if self._front is None else self._front
@@ -340,42 +316,3 @@ def _runs(keys: Array) -> Iterator[tuple[int, int]]:
     """Yield the start and the end of each run of equal keys."""
     starts = np.flatnonzero(np.diff(keys, prepend=keys[:1] - 1))
     return pairwise([*starts.tolist(), len(keys)])
-
-
-def _find_clock(counts: Mapping[pd.Timestamp, int], step: Step | None) -> Clock:
-    """Return the clock of the first times, given the readings of each. A few may be mistyped."""
-    is_zoned = Counter(time.tzinfo is not None for time in counts).most_common(1)[0][0]
-    times = [time for time in counts if (time.tzinfo is not None) == is_zoned]
-    stamps = pd.DatetimeIndex(sorted(t.tz_convert(times[0].tz) if is_zoned else t for t in times))
-    if len(stamps) > 2:
-        in_order = stamps.repeat([counts[time] for time in sorted(times)])
-        days = np.array((stamps - in_order[len(in_order) // 2]) / DAY)
-        reach = max(100 * np.quantile(np.diff(days), 0.5, method="lower"), 2)
-        stamps = stamps[np.abs(days) <= reach]
-    if step:
-        return Clock.binning(stamps[0], step)
-    if len(stamps) < 2:
-        raise InputError("The input has only one time, so its step is unknown. Give `step`.")
-    # Days may be an hour out, where the offset from UTC changes.
-    spacings = np.diff(stamps.tz_localize(None)) / DAY.to_timedelta64()
-    if (
-        is_zoned
-        and spacings.min() < 1.1
-        and np.all(np.abs(spacings - spacings.round().clip(1)) < 0.05)
-    ):
-        return Clock.through(stamps, Step(DAY))
-    for _ in range(1 + len(stamps) // 4):
-        try:
-            return Clock.through(stamps, find_grid(stamps).step)
-        except StampError as error:
-            stamps = stamps.delete(error.position)
-    raise InputError(IRREGULAR)
-
-
-def _is_staggered(clock: Clock, readings: Readings) -> bool:
-    """Say whether a step of seconds only parts different devices, as none reports that often."""
-    if clock.step.duration >= pd.Timedelta(minutes=1):
-        return False
-    steps = pd.Series(steps_of(clock, readings)[0])
-    spacings = steps.groupby(readings.stations).diff().abs()
-    return not spacings.between(1, LONGEST_TRUSTED_JUMP).any()
