@@ -21,7 +21,6 @@ def replay(readings, values, horizon, origins, seen=None):
         Request(),
         Choice(),
         unseen=unseen,
-        from_start=True,
     )
     return np.stack(list(issued), axis=-1)
 

@@ -11,7 +11,7 @@ from fieldcast import Forecaster, InputError
 from fieldcast.analysis.backtest import forecast as backtest
 from fieldcast.data.estimates import Request
 from fieldcast.data.simulate import simulate_network
-from fieldcast.models.forecast import checks
+from fieldcast.models.forecast.model import ForecastModel
 from fieldcast.models.protocol import Choice
 from fieldcast.online.field.cycles import TIDES
 
@@ -26,7 +26,7 @@ def assert_sane(table):
 def replay(values, horizon, origins):
     """The forecasts as issued: `NUMBERS` by leads by stations by origins."""
     record, origins = read(long(values, "pm25")), np.array(origins)
-    issued = backtest.replay(record, "pm25", origins, horizon, Request(), Choice(), from_start=True)
+    issued = backtest.replay(record, "pm25", origins, horizon, Request(), Choice())
     return np.stack(list(issued), -1)
 
 
@@ -218,13 +218,14 @@ def test_each_variable_is_forecast_from_its_own_last_reading():
     table = fieldcast.forecast(known, horizon=2)
     alone = fieldcast.forecast(known.drop(columns="temp"), horizon=2)
     assert len(table) == 2 * len(alone)
-    pd.testing.assert_frame_equal(table[: len(alone)], alone)
+    labels = ["time", "station", "variable", "origin"]  # the values have temp as a driver
+    pd.testing.assert_frame_equal(table[: len(alone)][labels], alone[labels])
     assert set(alone["origin"]) == {today}
     assert list(fieldcast.forecast(known, wide=True)["variable"]) == ["pm25", "temp"]
     mapped = fieldcast.map(known, stations=stations, at=stations[:1], horizon=2)
     assert list(mapped["time"]) == list(table["time"].unique())
 
-    caught_up = Forecaster(2).fit(known).update(both).predict()
+    caught_up = Forecaster(2).fit(both[both["time"] <= today]).update(known).update(both).predict()
     pd.testing.assert_frame_equal(caught_up, fieldcast.forecast(both, horizon=2))
 
 
@@ -293,16 +294,26 @@ def test_a_long_silence_is_crossed_quickly():
     np.testing.assert_allclose(found["value"], fieldcast.forecast(readings)["value"], rtol=0.15)
 
 
-def test_only_the_recent_record_is_run(monkeypatch):
-    monkeypatch.setattr(checks, "LOOK_BACK_STEPS", 60)
-    readings = long(simulate_network(3, 200)[1].values["pm25"], "pm25")
-    closed = readings[:50].assign(station="z")
-    found = fieldcast.forecast(pd.concat([readings, closed]))
-    assert "no readings since" in found.attrs["summary"]["variables"]["pm25"]["unusable"]["z"]
-    found = found.dropna()
-    recent = readings[readings["time"] > readings["time"].max() - pd.Timedelta(hours=60)]
-    np.testing.assert_allclose(found[NUMBERS], fieldcast.forecast(recent)[NUMBERS], rtol=1e-4)
-    assert "before 2024-01-06 20:00:00" in found.attrs["summary"]["notes"][0]
+@pytest.mark.parametrize("steps", [90, 1400])
+def test_a_record_taken_in_spans_equals_one_taken_step_by_step(steps, monkeypatch):
+    values = simulate_network(5, steps)[1].values["pm25"].copy()
+    values[0, :40] = values[:, 50:55] = values[:, 200:300] = np.nan
+    values[1, 60], values[2, 70:] = 900, values[2, 70:] + 200
+    rising = np.arange(steps) * 0.05 + np.sin(np.arange(steps) / 4) - 30 + values / 50
+    readings = long(values, "pm25").merge(long(rising, "temp"))
+    together = Forecaster(6).fit(readings, reject="none").predict()
+    monkeypatch.setattr(ForecastModel, "_observe_together", lambda *_: False)
+    apart = Forecaster(6).fit(readings, reject="none").predict()
+    pd.testing.assert_frame_equal(together, apart, rtol=1e-4)
+
+
+def test_a_sharp_weekly_profile_is_followed():
+    """Harmonics cannot follow two rush hours that weekends lack."""
+    hours = np.arange(24 * 7 * 8 + 24)
+    truth = 20 + 400 * np.isin(hours % 24, [8, 17]) * (hours // 24 % 7 < 5)
+    counts = np.random.default_rng(0).poisson(truth * np.array([[1], [2], [0.5]]))
+    table = fieldcast.forecast(wide(counts[:, :-24].astype(float)), horizon=24, reject="none")
+    np.testing.assert_allclose(column_as_grid(table, "value")[0], truth[-24:], rtol=0.1, atol=5)
 
 
 def test_irregular_times_are_gathered_into_steps():

@@ -42,3 +42,13 @@ def test_calibration_finds_the_size_and_shape_of_errors(size):
     found *= size_factor(calibration.weights[0], np.array([1, 0])) / size
     np.testing.assert_allclose(found, -np.log(1 - probabilities) - 1, atol=0.2)
     assert calibration.weights[0, 1] == pytest.approx(0.5, abs=0.05)
+
+
+def test_quantiles_of_a_full_histogram_equal_those_of_its_errors():
+    errors = np.random.default_rng(0).gamma(3, size=200_000) - 2
+    calibration = OnlineCalibration.start(np.array([1]), np.zeros((1, 1)))
+    calibration.learn(0, errors, np.ones((1, len(errors))), 1e6)
+    calibration.stretch[:] = 0
+    probabilities = np.linspace(0.02, 0.98, 13)
+    found = calibration.quantiles(np.array([1]), probabilities)[:, 0]
+    np.testing.assert_allclose(found, np.quantile(errors, probabilities), atol=0.005, rtol=0.01)

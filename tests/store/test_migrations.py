@@ -30,7 +30,12 @@ def assert_predicts_as_it_did(path, name):
         found = pd.concat([*tables, forecaster.predict(), forecaster.predict(at=PARK)])
         assert list(found["time"]) == list(expected["time"])
         assert list(found["station"]) == list(expected["station"])
-    np.testing.assert_allclose(found[NUMBERS], expected[NUMBERS], rtol=1e-4, atol=2e-4)
+    # The default model now learns more than it did, so after an update it is only alike.
+    same = len(found) // 2 if name.endswith("auto") else len(found)
+    found, expected = found[NUMBERS].to_numpy(), expected[NUMBERS].to_numpy()
+    np.testing.assert_allclose(found[:same], expected[:same], rtol=1e-4, atol=2e-4)
+    widths = expected[:, 2:3] - expected[:, 1:2]
+    assert np.sum(np.abs(found - expected)[same:] / widths[same:]) <= 0.15 * found[same:].size
 
 
 def weights_in(node):

@@ -18,7 +18,7 @@ from fieldcast.data.estimates import Request
 from fieldcast.io.read.record import Data, read_movable
 from fieldcast.io.write.files import SERIES_SUFFIXES
 from fieldcast.io.write.tables import check_wide
-from fieldcast.models.forecast.checks import check_learnable, horizon_steps, recent
+from fieldcast.models.forecast.checks import check_learnable, horizon_steps, without_drivers
 from fieldcast.models.forecast.layout import Leads
 from fieldcast.models.forecast.model import ForecastModel
 from fieldcast.models.protocol import Choice, check_result_rows
@@ -41,7 +41,8 @@ def forecast(data: Data, options: ForecastOptions) -> Result:
     table, in the container that the data came in
         `time`, `station`, `variable`, `value` (the median), `lower`, `upper`, `mean`, and
         `origin`, the variable's last time with a reading. `above` adds `probability_above` and
-        `limit`. `attrs["summary"]` names the stations that are left empty. With `output`, only
+        `limit`. `attrs["summary"]` names the stations that are left empty, and has each
+        variable's `driver_gains`. With `output`, only
         that summary is returned.
 
     Examples
@@ -54,16 +55,18 @@ def forecast(data: Data, options: ForecastOptions) -> Result:
     check_layout(data, options.output, options.wide, SERIES_SUFFIXES)
     whole = screen(read_movable(data, options).with_bounds(as_bounds(options.bounds)))
     check_learnable(whole, options.model)
-    record, horizon = whole.forecastable, horizon_steps(whole.clock, options.horizon)
+    record, horizon = (
+        without_drivers(whole.forecastable),
+        horizon_steps(whole.clock, options.horizon),
+    )
     request = Request.of(options.level, options.above, record.variables)
     stations = list(pd.unique(record.rows.stations))
     check_result_rows(horizon * len(stations) * len(record.variables))
     if options.wide:
         check_wide(stations, has_origin=True)
 
-    record = recent(record, record.rows.last_step, horizon)
     model: ForecastModel = model_class("forecast", options.model).fit(
-        record,
+        whole,
         Choice(options.model, options.seed),
         options.progress,
         horizon=horizon,
@@ -81,9 +84,11 @@ def forecast(data: Data, options: ForecastOptions) -> Result:
 
     summary = describe_run(record, options.model, options.level)
     summary["horizon"] = horizon
-    summary["notes"] += structure_notes(whole, record.variables) + model.unconfirmed_notes()
+    summary["notes"] += structure_notes(whole, record.variables) + model.notes()
     for name, variable in summary["variables"].items():
         variable["transform"] = model.transform_of(name)
+        gains = model.driver_gains(name)
+        variable["driver_gains"] = {driver: round(gain, 3) for driver, gain in gains.items()}
         variable["origin"] = str(estimates.origins[name])
         if options.model in PAPER_MODELS:
             unplaced = np.array(estimates.places.names)[np.isnan(estimates.places.positions[:, 0])]

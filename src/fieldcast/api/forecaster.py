@@ -1,5 +1,6 @@
 """`fieldcast.Forecaster`: a forecaster that goes on learning."""
 
+from collections.abc import Sequence
 from dataclasses import replace
 from itertools import pairwise
 from pathlib import Path
@@ -15,7 +16,12 @@ from fieldcast.data.record import Rows
 from fieldcast.data.wording import counted, listed
 from fieldcast.io.live.clocks import is_credible
 from fieldcast.io.read.record import Data, open_places, read_movable
-from fieldcast.models.forecast.checks import LONGEST_HORIZON, check_learnable, horizon_steps
+from fieldcast.models.forecast.checks import (
+    LONGEST_HORIZON,
+    check_learnable,
+    horizon_steps,
+    without_drivers,
+)
 from fieldcast.models.forecast.layout import Leads
 from fieldcast.models.forecast.model import ForecastModel
 from fieldcast.models.protocol import Choice
@@ -47,6 +53,9 @@ class Forecaster:
         The default, or a model of the DyBM paper.
     seed : int, default 0
         It draws a paper model's anchors.
+    driver : str or list of str, optional
+        Variables that are known ahead, or calendars like `holidays:DE`. Give `fit` and `update`
+        their future values too; later values replace earlier ones.
 
     Examples
     --------
@@ -67,9 +76,10 @@ class Forecaster:
         bounds: GivenBounds | None = None,
         model: str = "auto",
         seed: int = 0,
+        driver: str | Sequence[str] = (),
     ) -> None:
         self._options = ForecastOptions(
-            horizon=horizon, step=step, bounds=bounds or {}, model=model, seed=seed
+            horizon=horizon, step=step, bounds=bounds or {}, model=model, seed=seed, driver=driver
         )
         self._model: ForecastModel | None = None
         self._container = "pandas"
@@ -103,7 +113,7 @@ class Forecaster:
         check_keywords("fit", reading, RecordOptions)
         options = replace(self._options, **reading)
         record = screen(read_movable(data, options).with_bounds(as_bounds(options.bounds)))
-        check_learnable(record, options.model)
+        check_learnable(without_drivers(record), options.model)
         model: ForecastModel = model_class("forecast", options.model).fit(
             record,
             Choice(options.model, options.seed),
@@ -132,10 +142,10 @@ class Forecaster:
         if (model := self._model) is None:
             return self.fit(data, **reading)
         check_keywords("update", reading, RecordOptions)
-        options = RecordOptions(**reading)
+        options = ForecastOptions(driver=model.drivers.named, **reading)
         later = read_movable(data, options, model.conventions, model.clock)
         record = screen(later, is_continuation=True)
-        _refuse_leaps(model, record.rows)
+        _refuse_leaps(model, model.unseen(record.rows))
         model.update(record, monitors=options.reject != "none")
         model.note_rejected(record)
         return self
@@ -174,7 +184,7 @@ class Forecaster:
             raise InputError("Other places need the stations' coordinates. Fit with `stations`.")
         places = None if at is None else open_places(at, RecordOptions(crs=crs))
         prediction = model.predict(Leads(model.settings.horizon, places, at_sensors=at is None))
-        summary = {"level": level, "notes": model.unconfirmed_notes()}
+        summary = {"level": level, "notes": model.notes()}
         return deliver_estimates(prediction.estimates(request), summary, self._container)
 
     def save(self, path: FilePath) -> None:
@@ -213,6 +223,7 @@ class Forecaster:
             bounds={name: (each.lowest, each.highest) for name, each in model.bounds.items()},
             model=settings.model,
             seed=settings.seed,
+            driver=model.drivers.named,
         )
         loaded._model = model
         return loaded

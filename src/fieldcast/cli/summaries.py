@@ -45,6 +45,8 @@ def run_lines(summary: Mapping[str, Any]) -> Iterator[str]:
         if result.get("past") == "gp":
             help = f", with {listed(result['covariates'])}" if result["covariates"] else ""
             yield f"  Mapped by kriging{help}."
+        if gains := [f"{name} {gain:.0%}" for name, gain in result.get("driver_gains", {}).items()]:
+            yield f"  Drivers took these shares off the error of past forecasts: {listed(gains)}."
         yield from _flag_lines(result["flagged"])
         yield from _by_reason("Unusable", result["unusable"])
     yield from (f"Note: {note}" for note in summary["notes"])

@@ -1,13 +1,14 @@
 """The distribution of a forecast's error at each lead, learned from the errors so far."""
 
 from dataclasses import dataclass
-from functools import cache
 from typing import Self
 
 import numpy as np
 from scipy import special
+from scipy.linalg import lapack
 
 from fieldcast.data.arrays import Array, Indices
+from fieldcast.online.compiled import compiled, inner
 from fieldcast.online.engine import at_leads
 
 EDGES = 0.2 * np.sinh(np.linspace(-7, 7, 140))
@@ -27,6 +28,10 @@ LARGEST_RATIO = 6.0
 """Larger errors count as this many times their size, so that one cannot blow it up."""
 FAR_OUTSIDE = 10.0
 """A reading is never suspect within this many times its error's predicted size."""
+LARGEST_LOG_SIZE = 12.0
+_PRIOR_SHARES = np.diff(special.stdtr(4, EDGES))
+"""Each bin's share of Student's t with 4 degrees of freedom, whose mean size is 1."""
+_STEERED = np.array([0.05, 0.95])
 
 
 @dataclass
@@ -63,65 +68,129 @@ class OnlineCalibration:
 
         `errors` are in units of their first guess of size, and `risks` is risks by errors.
         """
-        factors = size_factor(self.weights[row], risks)
-        ratios = errors / factors
-        lower, upper = self._quantile_table(slice(row, row + 1), np.array([0.05, 0.95]))[0]
-        excess = np.count_nonzero((ratios < lower) | (ratios > upper)) / len(ratios) - 0.1
-        self.stretch[row] = min(max(self.stretch[row] + STEERING * steps * excess, -0.7), 0.7)
-
+        lower, upper = self._quantiles_of(row, _STEERED)
         self.ages[row] += steps
         # The first errors were sized by unlearned weights, and must fade sooner than later ones.
         longest = MEMORY_STEPS + MEMORY_LEADS * min(self.leads[row], 48)
         kept = np.exp(-steps / min(longest, self.ages[row] / 2 + self.leads[row]))
-        bins = np.searchsorted(EDGES[1:-1], ratios)
-        self.counts[row] = kept * self.counts[row] + np.bincount(bins, minlength=len(EDGES) - 1)
+        weights, counts, curvature = self.weights[row], self.counts[row], self.curvature[row]
+        errors, risks = np.ascontiguousarray(errors, float), np.ascontiguousarray(risks.T, float)
+        misses, gradient = _tally(errors, risks, weights, lower, upper, kept, counts, curvature)
+        excess = misses / len(errors) - 0.1
+        self.stretch[row] = min(max(self.stretch[row] + STEERING * steps * excess, -0.7), 0.7)
         self.steps[row] = kept * self.steps[row] + steps
         # One Newton step of a gamma regression.
-        self.curvature[row] = kept * self.curvature[row] + risks @ risks.T
-        prior = self._prior_mass(slice(row, row + 1)) * np.eye(len(risks))
-        sizes = np.maximum(np.abs(errors), LEAST_ERROR) / factors
-        gradient = risks @ (np.minimum(sizes, LARGEST_RATIO) - 1)
-        self.weights[row] += np.linalg.solve(self.curvature[row] + prior, gradient)
+        hessian = curvature.copy()
+        hessian.flat[:: len(weights) + 1] += _prior_mass(counts, self.steps[row], self.leads[row])
+        weights += lapack.dposv(hessian, gradient)[1]
+
+    def size_factors(self, rows: Indices, risks: Array) -> Array:
+        """Return `size_factor` for forecasts that each have their own row, and a row of risks."""
+        return _factor(np.vecdot(self.weights.take(rows, axis=0), risks))
 
     def quantiles(self, leads: Indices, probabilities: Array) -> Array:
         """Return probabilities by leads, in units of the error's predicted size."""
-        table = self._quantile_table(slice(None), probabilities)
+        table = np.array([self._quantiles_of(row, probabilities) for row in range(len(self.leads))])
         return at_leads(table, self.leads, leads).T
 
     def far_outside(self) -> float:
         """Return the error, in predicted sizes, past which a reading at lead 1 is suspect."""
-        row = int(np.searchsorted(self.leads, 1))
-        tails = self._quantile_table(slice(row, row + 1), np.array([0.01, 0.99]))
+        tails = self._quantiles_of(int(np.searchsorted(self.leads, 1)), np.array([0.01, 0.99]))
         return max(FAR_OUTSIDE, 3 * float(np.abs(tails).max()))
 
-    def _quantile_table(self, rows: slice, probabilities: Array) -> Array:
-        """Return the quantiles of some rows' histograms, as rows by probabilities."""
-        counts = self.counts[rows]
-        # A bias or a skew takes more evidence than a width does.
-        doubt = SYMMETRY_STEPS * np.maximum(self.leads[rows, None], 1) ** 0.5
-        mirrored = doubt / (doubt + self.steps[rows, None]) / 2 * (counts[:, ::-1] - counts)
-        counts = counts + mirrored + self._prior_mass(rows)[:, None] * _prior_shares()
-        below = np.zeros((len(counts), len(EDGES)))
-        np.cumsum(counts / counts.sum(axis=1, keepdims=True), axis=1, out=below[:, 1:])
-        asked = np.append(probabilities, 0.5)
-        table = np.array([np.interp(asked, each, EDGES) for each in below])
-        return table[:, -1:] + np.exp(self.stretch[rows, None]) * (table[:, :-1] - table[:, -1:])
-
-    def _prior_mass(self, rows: slice) -> Array:
-        """Return the prior's weight in each row, as a number of errors.
-
-        Errors of one step, and of overlapping forecasts, are not independent evidence.
-        """
-        in_a_step = (self.counts[rows].sum(axis=1) + 1) / (self.steps[rows] + 1)
-        return PRIOR_STEPS * np.maximum(self.leads[rows], 1) ** 0.5 * in_a_step
+    def _quantiles_of(self, row: int, probabilities: Array) -> Array:
+        counts, asked = self.counts[row], np.array(probabilities, float)
+        return _quantiles(counts, self.steps[row], self.leads[row], self.stretch[row], asked)
 
 
 def size_factor(weights: Array, risks: Array) -> Array:
     """Return the factor by which the risks correct a first guess of an error's size."""
-    return np.exp(np.minimum(np.maximum(weights @ risks, -12), 12))
+    return _factor(weights @ risks)
 
 
-@cache
-def _prior_shares() -> Array:
-    """Return each bin's share of Student's t with 4 degrees of freedom, whose mean size is 1."""
-    return np.diff(special.stdtr(4, EDGES))
+def _factor(logs: Array) -> Array:
+    return np.exp(np.minimum(np.maximum(logs, -LARGEST_LOG_SIZE), LARGEST_LOG_SIZE))
+
+
+@inner
+def log_size(weights: Array, risks: Array) -> float:
+    """Return the logarithm of `size_factor` for one forecast, in compiled code."""
+    total = 0.0
+    for at in range(len(weights)):
+        total += weights[at] * risks[at]
+    return min(max(total, -LARGEST_LOG_SIZE), LARGEST_LOG_SIZE)
+
+
+@compiled
+def _tally(
+    errors: Array,
+    risks: Array,
+    weights: Array,
+    lower: float,
+    upper: float,
+    kept: float,
+    counts: Array,
+    curvature: Array,
+) -> tuple[int, Array]:
+    """Add errors to the `kept` share of a histogram and a Hessian.
+
+    Return how many lay outside the interval, and the gradient of the gamma log-likelihood.
+    """
+    size, misses, gradient = len(weights), 0, np.zeros(len(weights))
+    for at in range(len(counts)):
+        counts[at] *= kept
+    for at in range(size * size):
+        curvature[at // size, at % size] *= kept
+    for at, error in enumerate(errors):
+        factor = np.exp(log_size(weights, risks[at]))
+        ratio = error / factor
+        misses += ratio < lower or ratio > upper
+        below, above = 0, len(counts)
+        while above - below > 1:
+            middle = (below + above) // 2
+            below, above = (middle, above) if EDGES[middle] < ratio else (below, middle)
+        counts[below] += 1
+        excess = min(max(abs(error), LEAST_ERROR) / factor, LARGEST_RATIO) - 1
+        for first in range(size):
+            gradient[first] += excess * risks[at, first]
+            for second in range(size):
+                curvature[first, second] += risks[at, first] * risks[at, second]
+    return misses, gradient
+
+
+@compiled
+def _quantiles(counts: Array, steps: float, lead: int, stretch: float, asked: Array) -> Array:
+    """Return the quantiles of one lead's histogram, stretched around its median."""
+    # A bias or a skew takes more evidence than a width does.
+    doubt = SYMMETRY_STEPS * max(lead, 1) ** 0.5
+    mirrored, prior = doubt / (doubt + steps) / 2, _prior_mass(counts, steps, lead)
+    below = np.zeros(len(EDGES))
+    for at, count in enumerate(counts):
+        mass = count + mirrored * (counts[-1 - at] - count) + prior * _PRIOR_SHARES[at]
+        below[at + 1] = below[at] + mass
+    median, found = _quantile(below, 0.5), np.empty(len(asked))
+    for at, probability in enumerate(asked):
+        found[at] = median + np.exp(stretch) * (_quantile(below, probability) - median)
+    return found
+
+
+@inner
+def _quantile(below: Array, probability: float) -> float:
+    """Interpolate between the edges, given the mass `below` each."""
+    mass, edge = probability * below[-1], 1
+    while edge < len(below) - 1 and below[edge] < mass:
+        edge += 1
+    share = (mass - below[edge - 1]) / (below[edge] - below[edge - 1] + 1e-300)
+    return EDGES[edge - 1] + share * (EDGES[edge] - EDGES[edge - 1])
+
+
+@compiled
+def _prior_mass(counts: Array, steps: float, lead: int) -> float:
+    """Return the prior's weight, as a number of errors.
+
+    Errors of one step, and of overlapping forecasts, are not independent evidence.
+    """
+    total = 1.0
+    for count in counts:
+        total += count
+    return PRIOR_STEPS * max(lead, 1) ** 0.5 * total / (steps + 1)

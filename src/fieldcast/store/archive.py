@@ -78,9 +78,10 @@ def load_state(path: Path, schema: Schema[Root]) -> Root:
                     f"a newer fieldcast wrote this state (format {header['version']}; this one "
                     f"reads up to {VERSION}). It was left as it is. Upgrade fieldcast."
                 )
-            elif (tree := migrate(header["tree"], header["version"]))["kind"] == schema.root_kind:
-                return schema.decode(tree, dict(archive))
             else:
+                tree, arrays = migrate(header["tree"], dict(archive), header["version"])
+                if tree["kind"] == schema.root_kind:
+                    return schema.decode(tree, arrays)
                 problem = (
                     f"this is {DESCRIPTIONS[tree['kind']]}, and {DESCRIPTIONS[schema.root_kind]} "
                     "is needed here. It was left as it is. Choose another path."

@@ -1,6 +1,10 @@
 """The schema of the state that `Forecaster` and `fieldcast stream` share."""
 
+from dataclasses import replace
+
 from fieldcast.models.forecast.aggregation import Aggregation
+from fieldcast.models.forecast.driver_values import DriverValues
+from fieldcast.models.forecast.drivers import Drivers
 from fieldcast.models.forecast.model import ForecastModel
 from fieldcast.models.forecast.monitor import Monitor
 from fieldcast.models.forecast.quiet import QuietHours
@@ -11,12 +15,15 @@ from fieldcast.models.forecast.variable import Settings, VariableForecaster
 from fieldcast.online.calibration import OnlineCalibration
 from fieldcast.online.engine import Batch
 from fieldcast.online.field.cycles import Cycles, Harmonics
+from fieldcast.online.field.drivers import Correction, DriverModel
 from fieldcast.online.field.intake import Intake
 from fieldcast.online.field.interpolator import Interpolator
-from fieldcast.online.field.journal import IssuedStep, Journal
+from fieldcast.online.field.intervals import Intervals
+from fieldcast.online.field.journal import Forecasts, Journal
 from fieldcast.online.field.memory import Memory
 from fieldcast.online.field.model import FieldModel
-from fieldcast.online.field.regression import Regression
+from fieldcast.online.field.phases import Phases
+from fieldcast.online.field.regression import Regression, SiteRegression
 from fieldcast.online.field.sites import Sites
 from fieldcast.online.paper.engine import PaperEngine
 from fieldcast.store.common import BOUNDS, CLOCK, CONVENTIONS, TRANSFORMS
@@ -28,7 +35,7 @@ _NETWORK = (
         "forecast_model",
         ForecastModel,
         "clock settings bounds names positions variables measures nameless step conventions "
-        "kinds ordered steps_taken",
+        "kinds ordered steps_taken drivers",
         measures="has_reported",
     ),
     kind("forecast_settings", Settings, "model horizon step_hours seed learns_maps"),
@@ -36,8 +43,14 @@ _NETWORK = (
         "variable_forecaster",
         VariableForecaster,
         "name settings bounds record age is_warm scale engine chosen_at reviewed step last trend "
-        "quiet_hours aggregation monitor",
+        "quiet_hours aggregation monitor drivers",
         record="latest",
+    ),
+    kind("drivers", Drivers, "named unnamed values"),
+    kind(
+        "driver_values",
+        DriverValues,
+        "name component is_amount stations positions moments sources values period",
     ),
     kind("last_readings", LastReadings, "values points"),
     kind(
@@ -60,8 +73,8 @@ _DEFAULT_ENGINE = (
     kind(
         "field_engine",
         FieldModel,
-        "leads level_rate sites memory cycles intake regression calibration still_calibration "
-        "interpolator journal learns_maps time tolerance most_roaming",
+        "leads level_rate sites memory phases cycles intake regression site_regression intervals "
+        "driver_model interpolator journal learns_maps time learned_at unread most_roaming",
     ),
     kind("sites", Sites, "points owners radius"),
     kind(
@@ -71,11 +84,19 @@ _DEFAULT_ENGINE = (
     ),
     kind("cycles", Cycles, "day tide recent_tide week year amplitudes strengths"),
     kind("harmonics", Harmonics, "angles memory least_steps gram moments energy steps"),
-    kind("intake", Intake, "lowest highest gram moments shares age"),
+    kind("intake", Intake, "extremes gram moments shares age"),
     kind("regression", Regression, "leads gram moments squares steps weights"),
     kind("interpolator", Interpolator, "calibration gram mix"),
-    kind("journal", Journal, "times pages unread", pages="issued"),
-    kind("issued_step", IssuedStep, "targets state features risks cycles centre guess"),
+    kind("phases", Phases, "offsets priors kept values differences distances weights"),
+    kind("site_regression", SiteRegression, "sums counts weights"),
+    kind("intervals", Intervals, "moving still"),
+    kind("driver_model", DriverModel, "step_hours corrections"),
+    kind("correction", Correction, "looks_ahead regression without_each intervals losses"),
+    replace(
+        kind("journal", Journal, "times counts states features risks signals forecasts"),
+        tidied=Journal.compacted,
+    ),
+    kind("issued_forecasts", Forecasts, "changes shared centre guess"),
 )
 _PAPER_ENGINE = (
     kind("paper_engine", PaperEngine, "scaled spread calibration sensors issued"),

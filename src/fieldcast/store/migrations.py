@@ -7,6 +7,8 @@ import math
 from collections.abc import Callable
 from typing import Any
 
+from fieldcast.store.engine_migration import engine_in_3
+
 VERSION = 3
 
 KINDS_OF_FORMAT_2 = {
@@ -43,11 +45,16 @@ KINDS_OF_FORMAT_2 = {
 """Formats 1 and 2 named each object by its class of that time."""
 
 
-def migrate(tree: Any, version: int) -> Any:
-    """Return a tree of that version as the present version would have written it."""
+def migrate(tree: Any, arrays: dict[str, Any], version: int) -> tuple[Any, dict[str, Any]]:
+    """Return a tree of that version and its arrays, as the present version would have them."""
     for earlier in range(version, VERSION):
         tree = MIGRATIONS[earlier](tree)
-    return tree
+    if version < 3 and tree["kind"] == "forecast_model":
+        for variable in tree["fields"]["variables"]["dict"].values():
+            if (engine := variable["fields"]["engine"]) and engine["kind"] == "field_engine":
+                step_hours = variable["fields"]["settings"]["fields"]["step_hours"]
+                engine["fields"] = engine_in_3(engine["fields"], arrays, step_hours)
+    return tree, arrays
 
 
 def _from_1_to_2(tree: Any) -> Any:
@@ -94,7 +101,8 @@ def _new_in_3(name: str, fields: dict[str, Any]) -> dict[str, Any]:
     if name == "Network":
         for variable in fields["variables"]["dict"].values():
             variable["fields"]["step"] = fields["step"]  # all variables kept one clock
-        return {"kinds": {"dict": {}}, "ordered": [], "steps_taken": 0}
+        drivers = _object("drivers", named=[], unnamed={"dict": {}}, values={"dict": {}})
+        return {"kinds": {"dict": {}}, "ordered": [], "steps_taken": 0, "drivers": drivers}
     if name == "Points":
         return {"noise": None}
     if name == "Memory":
@@ -111,6 +119,7 @@ def _new_in_3(name: str, fields: dict[str, Any]) -> dict[str, Any]:
     averaging = {"is_amount": False, "may_be_total": False, "held": 0, "rises": 0}
     no_range = {"tuple": [math.inf, -math.inf]}
     return {
+        "drivers": [],
         "last": last,
         "trend": _object(
             "trend", sums=_no_rows(32, 3), block_steps=1, is_followed=False, **counts, **line

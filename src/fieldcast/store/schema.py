@@ -5,9 +5,10 @@ the code can be renamed freely, and only a change to a schema needs a new format
 """
 
 import dataclasses
+import inspect
 import math
 from collections import defaultdict
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any, Generic, TypeVar
 
@@ -22,12 +23,14 @@ Root = TypeVar("Root")
 
 @dataclass(frozen=True)
 class Kind:
-    """One kind of stored object, and the dataclass that holds it in memory."""
+    """One kind of stored object, and the dataclass or named tuple that holds it in memory."""
 
     name: str
     holder: type
     attributes: Mapping[str, str]
     """For each stored field, the attribute that holds it."""
+    tidied: Callable[[Any], Any] | None = None
+    """It returns an equivalent object that is smaller to store."""
 
 
 def kind(name: str, holder: type, stored: str, /, **renamed: str) -> Kind:
@@ -36,7 +39,7 @@ def kind(name: str, holder: type, stored: str, /, **renamed: str) -> Kind:
     A field is held by the attribute of the same name, unless `renamed` gives another.
     """
     attributes = {field: renamed.get(field, field) for field in stored.split()}
-    held = {field.name for field in dataclasses.fields(holder) if field.init}
+    held = set(inspect.signature(holder).parameters)
     if mismatched := held ^ set(attributes.values()):
         raise TypeError(
             f"{holder.__name__} and its schema differ in {sorted(mismatched)}. After a rename, "
@@ -76,8 +79,9 @@ class Schema(Generic[Root]):
                 return {"times": [encoded(ticks), node.unit, zone_name(node)]}
             if isinstance(node, pd.Timedelta):
                 return {"duration": node.isoformat()}
-            if dataclasses.is_dataclass(node):
+            if dataclasses.is_dataclass(node) or hasattr(node, "_fields"):
                 own = by_holder[type(node)]
+                node = own.tidied(node) if own.tidied else node
                 fields = {key: encoded(getattr(node, at)) for key, at in own.attributes.items()}
                 return {"kind": own.name, "fields": fields}
             if isinstance(node, dict):

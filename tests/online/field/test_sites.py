@@ -1,4 +1,4 @@
-"""Sites take every reading, and their sparse and dense forms agree."""
+"""Sites take every reading."""
 
 import numpy as np
 from helpers import sphere_points
@@ -6,23 +6,9 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from fieldcast.online.engine import UNNAMED, Batch
-from fieldcast.online.field import sites as sites_module
 from fieldcast.online.field.sites import Sites
 
 seeds = st.integers(0, 999)
-
-
-def test_sparse_neighbourhoods_equal_dense_ones(monkeypatch):
-    points, fields = sphere_points(9), np.random.default_rng(0).normal(size=(2, 9))
-    points[4] = np.nan
-    heard, mean, results = np.arange(9) % 3 > 0, fields.mean(axis=1, keepdims=True), []
-    for limit in (100, 0):
-        monkeypatch.setattr(sites_module, "MOST_DENSE", limit)
-        sites = Sites(points, np.arange(9))
-        results.append((sites.surroundings(fields, mean), sites.witnesses(heard) @ fields.T))
-    for dense, sparse in zip(*results, strict=True):
-        np.testing.assert_allclose(dense, sparse, atol=1e-12)
-    np.testing.assert_allclose(results[0][0][:, 0, 4], mean[:, 0])
 
 
 @given(seeds)

@@ -1,6 +1,7 @@
 """Roll the origin through the record, and forecast from each."""
 
 from collections.abc import Iterator, Sequence
+from dataclasses import replace
 
 import numpy as np
 
@@ -12,19 +13,18 @@ from fieldcast.data.places import Places
 from fieldcast.data.progress import Share, ignore_progress, split_progress, without_name
 from fieldcast.data.record import Record
 from fieldcast.data.timegrid import DAY, Step
-from fieldcast.models.forecast.checks import LOOK_BACK_STEPS, first_needed_step
 from fieldcast.models.forecast.layout import Leads
 from fieldcast.models.forecast.model import ForecastModel
 from fieldcast.models.protocol import Choice
 from fieldcast.models.registry import model_class
 
-TESTED_SHARE = 0.4
+TESTED_SHARE, MOST_TESTED_STEPS = 0.4, 4000
 
 
 def choose_origins(values: Array, count: int, rng: np.random.Generator) -> Indices:
     """Choose origins at random, as a fixed stride could keep to one hour of the day."""
     heard = np.flatnonzero(np.isfinite(values).any(axis=0))
-    tested = min(TESTED_SHARE * (heard[-1] - heard[0] + 1), TESTED_SHARE * LOOK_BACK_STEPS)
+    tested = min(TESTED_SHARE * (heard[-1] - heard[0] + 1), MOST_TESTED_STEPS)
     candidates = heard[:-1][heard[:-1] >= heard[-1] - tested]
     return np.sort(rng.permutation(candidates)[:count])
 
@@ -38,21 +38,22 @@ def replay(
     choice: Choice,
     *,
     unseen: Mask | None = None,
-    from_start: bool = False,
+    drivers: Record | None = None,
     progress: Share = ignore_progress,
 ) -> Iterator[Array]:
     """Yield what is forecast at each origin, as the request's columns by leads by stations.
 
-    `unseen` stations are kept from the model, and forecast from their positions. The model
-    looks back as far as a file's forecast does or, `from_start`, as a stream does.
+    `unseen` stations are kept from the model, and forecast from their positions. If there is
+    a record of `drivers`, they are known ahead as they were observed.
     """
     unseen = np.zeros(len(record.stations), bool) if unseen is None else unseen
     rows = record.with_values({name: np.where(unseen[:, None], np.nan, record.values[name])}).rows
-    if not from_start:
-        rows = rows.since(first_needed_step(rows, int(origins[0]), horizon))
-    model: ForecastModel = model_class("forecast", choice.name).start(
-        record.clock, choice, record.given_bounds, horizon, learns_maps=bool(unseen.any())
+    drivers = drivers if drivers and choice.name == "auto" else replace(record, named_drivers=())
+    model: ForecastModel = model_class("forecast", choice.name).for_record(
+        drivers, choice, horizon, learns_maps=bool(unseen.any())
     )
+    model.find_drivers(drivers)
+    model.expect_from(drivers)
     places = Places(tuple(np.array(record.stations)[unseen].tolist()), record.positions[unseen])
     target, stops = Leads(horizon, places if unseen.any() else None), set(origins.tolist())
     for step in model.run(rows, without_name(progress), list(stops)):
@@ -75,6 +76,7 @@ def forecast_trials(
     level: float,
     choices: Sequence[Choice],
     progress: Share = ignore_progress,
+    drivers: Record | None = None,
 ) -> Trials:
     """Judge each model's forecasts from the origins, and the trivial forecasts."""
     values, leads = record.values[name].astype(float), np.arange(1, horizon + 1)
@@ -83,7 +85,9 @@ def forecast_trials(
     cells, request = np.isfinite(truth), Request(level, is_scored=True)
     outcomes = {}
     for choice, report in split_progress(choices, progress):
-        forecasts = replay(record, name, origins, horizon, request, choice, progress=report)
+        forecasts = replay(
+            record, name, origins, horizon, request, choice, drivers=drivers, progress=report
+        )
         outcomes[method_name(choice.name)] = np.hstack(
             [
                 judge_distribution(issued[:, own], known[own])

@@ -11,11 +11,13 @@ from fieldcast.analysis.backtest.map import map_trials, scattered_folds, spatial
 from fieldcast.analysis.backtest.scores import Trials
 from fieldcast.data.arrays import Array, Indices
 from fieldcast.data.errors import InputError
+from fieldcast.data.holidays import is_calendar
 from fieldcast.data.progress import Share
 from fieldcast.data.record import Record
-from fieldcast.data.wording import amount, counted
+from fieldcast.data.wording import amount, counted, listed
 from fieldcast.models.fill.model import check_fillable
 from fieldcast.models.forecast.checks import horizon_steps
+from fieldcast.models.forecast.drivers import Drivers
 from fieldcast.models.protocol import Choice, check_result_rows
 from fieldcast.options.verbs import BacktestOptions
 from fieldcast.screening.screen import IS_DIRECTION, ScreenedRecord
@@ -91,9 +93,18 @@ class ForecastPlan:
             f"Forecasts of {counted(self._horizon, 'step')} were made from up to "
             f"{counted(options.fold_count, 'origin')} in the last part of the record."
         )
+        named = list(record.named_drivers)
+        drivers = named + Drivers(named).find_unnamed(record.rows, self._horizon)
+        if observed := [each for each in drivers if not is_calendar(each)]:
+            self.description += (
+                f" They were given {listed(observed)} as observed, in place of a forecast, so "
+                "real ones will do less well."
+            )
 
     def folds(self, name: str) -> Sequence[Indices]:
         """Return all the origins as one fold, since one run through the record serves them all."""
+        if Drivers(list(self._record.named_drivers)).is_named(name):
+            raise Unscorable("it is a driver")
         values, rng = (
             _usable(self._record, name).values[name],
             np.random.default_rng(self._options.seed),
@@ -108,7 +119,9 @@ class ForecastPlan:
             self._options.level,
             _choices(self._options),
         )
-        return forecast_trials(record, name, fold, self._horizon, level, models, progress)
+        return forecast_trials(
+            record, name, fold, self._horizon, level, models, progress, self._record
+        )
 
     def classes(self, reach: Array) -> tuple[Indices, list[str]]:
         firsts = np.arange(1, self._horizon + 1, -(-self._horizon // MOST_HORIZON_CLASSES))

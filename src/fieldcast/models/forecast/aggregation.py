@@ -36,9 +36,7 @@ class Aggregation:
         if not self.may_be_total:
             return False
         named = batch.only(np.flatnonzero(batch.stations != UNNAMED))
-        named = named.only(np.argsort(named.stations, kind="stable"))
-        is_same_station = np.diff(named.stations, prepend=UNNAMED) == 0
-        changes = np.where(is_same_station, np.diff(named.values, prepend=0), self.last.take(named))
+        changes = self.last.take(named)
         self.held += int(np.sum((changes >= 0) & (named.values > 0)))
         self.rises += int(np.sum(changes > 0))
         self.may_be_total = not np.any(changes < 0)

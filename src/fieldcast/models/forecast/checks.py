@@ -8,6 +8,7 @@ import pandas as pd
 from fieldcast.data.clock import Clock
 from fieldcast.data.errors import InputError
 from fieldcast.data.record import MOST_STATIONS, Record, Rows
+from fieldcast.data.variables import is_wanted
 from fieldcast.data.wording import listed
 from fieldcast.models.registry import PAPER_MODELS
 from fieldcast.screening.screen import ScreenedRecord
@@ -46,6 +47,17 @@ def check_learnable(record: ScreenedRecord, model: str) -> None:
         require_positions(record, f"`model='{model}'`")
 
 
+def without_drivers(record: ScreenedRecord) -> ScreenedRecord:
+    """Return the record less the variables that `driver` names, which are not forecast."""
+    if not (named := record.named_drivers):
+        return record
+    kept = {name: each for name, each in record.variables.items() if not is_wanted(name, named)}
+    if not kept:
+        raise InputError("Every variable is a `driver`, so there is nothing left to forecast.")
+    source = replace(record.source, values={name: record.source.values[name] for name in kept})
+    return replace(record, source=source, variables=kept)
+
+
 def require_positions(record: Record, who: str) -> None:
     if np.isnan(record.rows.positions).all():
         raise InputError(
@@ -63,18 +75,3 @@ def first_needed_step(rows: Rows, step: int, horizon: int) -> int:
     ]
     earliest_end = int(min([end for end in ends if end >= 0], default=0))
     return max(earliest_end + 1 - max(LOOK_BACK_STEPS, LOOK_BACK_HORIZONS * horizon), 0)
-
-
-def recent(record: ScreenedRecord, step: int, horizon: int) -> ScreenedRecord:
-    """Return the record from its first needed step. Stations that closed before it are unusable."""
-    rows = record.rows
-    if not (start := first_needed_step(rows, step, horizon)):
-        return record
-    kept, first = rows.since(start), record.clock.times(np.array([start]))[0]
-    unusable = {}
-    for name in rows.values:
-        ever, lately = (set(each.stations[np.isfinite(each.values[name])]) for each in (rows, kept))
-        closed = dict.fromkeys(sorted(ever - lately - {""}), f"no readings since {first}")
-        unusable[name] = closed | dict(record.unusable[name])
-    notes = (*record.notes, f"The readings before {first} were not needed.")
-    return replace(record, source=kept, notes=notes, unusable=unusable)

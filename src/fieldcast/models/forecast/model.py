@@ -18,25 +18,33 @@ from fieldcast.data.estimates import Block, Prediction
 from fieldcast.data.places import unit_vectors
 from fieldcast.data.progress import Progress
 from fieldcast.data.record import Record, Rows
-from fieldcast.data.regularities import ordered_pairs
 from fieldcast.data.variables import Bounds, Conventions, Kind, Variable, is_amount, setting_for
 from fieldcast.models.forecast.aggregation import Aggregation
+from fieldcast.models.forecast.batching import (
+    LONGEST_GAP_IN_SPAN,
+    distinct,
+    fixed_stations,
+    last_rows,
+    spans_of,
+)
+from fieldcast.models.forecast.drivers import Drivers, check_named, in_whole_steps, moments_at
 from fieldcast.models.forecast.layout import Leads, Sensors, lay_out
+from fieldcast.models.forecast.order import Order
 from fieldcast.models.forecast.variable import (
-    WARM_UP_READINGS,
     WARM_UP_STEPS,
     Settings,
     VariableForecaster,
 )
 from fieldcast.models.protocol import Choice, check_result_rows
 from fieldcast.online.engine import UNNAMED, Batch, Targets
-from fieldcast.screening.screen import ScreenedRecord
+from fieldcast.screening.screen import ScreenedRecord, is_forecastable
 
 NAMELESS = 1 << 40
 """A station number for a sensor that has only a position, and so has no site of its own."""
 
-ORDER_REVIEW_STEPS = 32
-"""So often, the latest readings are searched for variables that keep under others."""
+YOUNG_REVIEW_STEPS, REVIEW_STEPS = 32, 256
+"""So often, during the warm-up and after it, the latest readings are searched for variables that
+keep under others, and drivers' old values are dropped."""
 
 
 class Flag(NamedTuple):
@@ -77,6 +85,11 @@ class ForecastModel:
     ordered: list[tuple[str, str]] = field(default_factory=list)
     """The keys of the pairs of variables whose first has lately never been above its second."""
     steps_taken: int = 0
+    drivers: Drivers = field(default_factory=Drivers)
+
+    def __post_init__(self) -> None:
+        for variable in self.variables.values():
+            variable.read_drivers = self._drivers_at
 
     @classmethod
     def start(
@@ -87,10 +100,16 @@ class ForecastModel:
         horizon: int = 1,
         learns_maps: bool = True,
         kinds: Mapping[str, str] | None = None,
+        drivers: Sequence[str] = (),
     ) -> Self:
         """Make a model that has seen nothing. Without `learns_maps`, it serves only stations."""
         settings = Settings(choice.name, horizon, clock.step.hours, choice.seed, learns_maps)
-        return cls(clock, settings, dict(bounds), kinds=dict(kinds or {}))
+        check_named(drivers, choice.name)
+        model = cls(clock, settings, dict(bounds), kinds=dict(kinds or {}))
+        model.drivers.named = list(dict.fromkeys(drivers))
+        for name in drivers:
+            model.drivers.add(model.described(name))
+        return model
 
     @classmethod
     def fit(
@@ -103,6 +122,7 @@ class ForecastModel:
         learns_maps: bool = True,
     ) -> Self:
         model = cls.for_record(record, choice, horizon, learns_maps)
+        model.find_drivers(record)
         model.update(record, progress)
         return model
 
@@ -112,9 +132,35 @@ class ForecastModel:
     ) -> Self:
         """Make a model that has seen nothing, with a record's clock and what the user gave."""
         kinds = {name: each.kind for name, each in record.variables.items() if each.has_given_kind}
-        model = cls.start(record.clock, choice, record.given_bounds, horizon, learns_maps, kinds)
+        given = record.given_bounds, horizon, learns_maps, kinds, record.named_drivers
+        model = cls.start(record.clock, choice, *given)
         model.adopt(record.conventions)
         return model
+
+    def find_drivers(self, record: Record) -> None:
+        """Take the variables that run on past another's last reading as its drivers."""
+        if self.settings.model == "auto":
+            for name in self.drivers.find_unnamed(record.rows, self.settings.horizon):
+                self.drivers.add(self.described(name))
+
+    def expect(self, rows: Rows, times: pd.DatetimeIndex | None = None) -> None:
+        """Keep the drivers' values among some rows, in place of any earlier ones for those times.
+
+        They may be of any steps. Give the rows' own `times` if a step may have several values.
+        """
+        moments = 1.0 * rows.steps if times is None else moments_at(self.clock, times)
+        for name in rows.values:
+            self.drivers.put(self.described(name), rows, moments)
+
+    def expect_from(self, record: Record) -> None:
+        """Keep the drivers' values of a record on this model's clock."""
+        if not self.drivers.values:
+            return
+        amounts = [name for name in record.variables if self.described(name).kind == "amount"]
+        self.expect(in_whole_steps(record.rows, amounts) if self.clock.is_binned else record.rows)
+        if beside := record.driver_record:
+            self.adopt(replace(beside.conventions, stamps=None))
+            self.expect(beside.rows, beside.times[beside.rows.steps])
 
     def update(
         self, record: ScreenedRecord, progress: Progress | None = None, *, monitors: bool = False
@@ -123,20 +169,21 @@ class ForecastModel:
 
         A record too short to be screened on its own needs `monitors`.
         """
-        record = record.forecastable
-        if len(rows := self.unseen(record.rows)):
-            self.adopt(record.conventions)
+        self.adopt(record.conventions)
+        self.expect_from(record)
+        if len(rows := self.unseen(record.forecastable.rows)):
             for _ in self.run(rows, progress, monitors=monitors):
                 pass
 
     def unseen(self, rows: Rows) -> Rows:
-        """Return the readings that come after the last step of their variable."""
-        if self.step is None:
+        """Return the readings that come after their variable's last step, less named drivers'."""
+        if self.step is None and not self.drivers.named:
             return rows
         return rows.with_values(
             {
                 name: np.where(rows.steps > self.last_step_of(name), column, np.nan)
                 for name, column in rows.values.items()
+                if not self.drivers.is_named(name)
             }
         )
 
@@ -152,15 +199,25 @@ class ForecastModel:
         stops: Sequence[int] = (),
         monitors: bool = False,
     ) -> Iterator[int]:
-        """Learn from rows, and pause to yield each step that has rows or is one of `stops`.
+        """Learn from rows, and pause to yield the last step taken: at each of `stops`, and often.
 
         At a stop, forecasts start from that step, whether or not it had readings.
         """
         names, first, is_stop = ", ".join(rows.values), int(rows.steps[0]), set(stops)
+        steps = np.union1d(rows.steps, np.array(stops, int))
+        must_end = np.isin(steps, stops) | (np.diff(steps, append=np.inf) > LONGEST_GAP_IN_SPAN)
+        done = 0
         # The matrices are small, and threads would only get in each other's way.
         with threadpool_limits(1, "blas"):
-            for step, own in rows.by_step(stops):
-                self.observe(step, own, monitors=monitors)
+            while done < len(steps):
+                count = self._steps_to_review()
+                count = min([count, *np.flatnonzero(must_end[done : done + count]) + 1])
+                own, done = steps[done : done + count], done + count
+                step = int(own[-1])
+                part = rows[slice(*rows.steps.searchsorted([own[0], step + 1]))]
+                if monitors or not self._observe_together(own, part):
+                    for each, its_rows in part.by_step([step]):
+                        self.observe(each, its_rows, monitors=monitors)
                 for variable in self.variables.values() if step in is_stop else ():
                     variable.pass_to(step)
                 if progress:
@@ -173,8 +230,10 @@ class ForecastModel:
         As on a stream, they are forecast from their neighbours until they read something else.
         """
         kept = record.forecastable
-        for name in (each for each in kept.variables if record.flags[each].any()):
-            last, trusted = _last_rows(record.as_read.rows, name), _last_rows(kept.rows, name)
+        for name in kept.variables:
+            if self.drivers.is_named(name) or not record.flags[name].any():
+                continue
+            last, trusted = last_rows(record.as_read.rows, name), last_rows(kept.rows, name)
             ends = dict(zip(trusted.stations, trusted.steps, strict=True))
             last = last[last.steps > [ends.get(each, -1) for each in last.stations]]
             if len(last := last[last.stations != ""]):
@@ -218,7 +277,7 @@ class ForecastModel:
             if rejected is not None:
                 chosen = chosen[~rejected[chosen]]
             if not self.clock.is_binned:
-                chosen = _distinct(chosen, stations, sortable, column)
+                chosen = distinct(chosen, stations, sortable, column)
             batch = Batch(stations[chosen], points[chosen], column[chosen])
             if self.clock.is_binned and len(chosen):
                 batch, firsts = self._gathered(key, step, batch)
@@ -226,9 +285,7 @@ class ForecastModel:
             tested_as = self.described(name) if monitors else None
             for at, kind, earlier in variable.observe(step, batch, judge, tested_as):
                 flags.append(Flag(name, int(chosen[at]), float(batch.values[at]), kind, earlier))
-        self.steps_taken += 1
-        if len(self.variables) > 1 and self.steps_taken % ORDER_REVIEW_STEPS == 0:
-            self._review_order()
+        self._count_steps(1)
         return flags
 
     def predict(self, target: Leads, progress: Progress | None = None) -> Prediction:
@@ -241,6 +298,7 @@ class ForecastModel:
         leads = np.arange(1, target.count + 1)
         steps = np.unique(np.add.outer(list(set(origins.values())), leads))
         check_result_rows(len(steps) * len(places.names) * len(chosen))
+        ordered = self._order().unbroken(self.ordered, REVIEW_STEPS)
 
         def blocks() -> Iterator[Block]:
             for key, variable in chosen.items():
@@ -251,7 +309,7 @@ class ForecastModel:
                     kept = np.array([name not in empty for name in own.names], bool)
                     rows = np.array([row_of[name] for name in own.names], int)
                     targets = Targets(own.numbers[kept], unit_vectors(own.positions[kept]))
-                    highest = self._known_limits(key, targets.stations, ahead)
+                    highest = self._order().known_limits(key, ordered, targets.stations, ahead)
                     yield from variable.blocks(targets, ahead, rows[kept], columns, highest)
                 if target.places:
                     free = ~np.isin(place_rows, rows)
@@ -276,23 +334,23 @@ class ForecastModel:
             origins={name: times[at] for at, name in enumerate(names.values())},
             listed_cells=listed,
             rising=[each.name for each in chosen.values() if each.trend.is_counter],
-            ordered=[(names[a], names[b]) for a, b in self.ordered if a in names and b in names],
+            ordered=[(names[a], names[b]) for a, b in ordered if a in names and b in names],
         )
 
-    def unconfirmed_notes(self) -> list[str]:
-        """Name each last reading that was set aside, and that widens its station's forecast."""
-        return [
-            f"{variable.name}: the last reading at {self.names[station]}, {value:g}, is far "
-            "outside its interval and unconfirmed, so that forecast is widened towards it."
-            for variable in self.variables.values()
-            for station, value in variable.unconfirmed().items()
-        ]
+    def notes(self) -> list[str]:
+        """Say what widens the forecasts: unconfirmed readings, and drivers that end early."""
+        return [note for each in self.variables.values() for note in each.notes(self.names)]
+
+    def driver_gains(self, name: str) -> dict[str, float]:
+        """Return the share of a variable's error that each driver has cut, as it is known now."""
+        return self.variables[name.casefold()].driver_gains()
 
     def described(self, name: str) -> Variable:
         """Return what the user, the name and the unit say of a variable."""
         unit = self.conventions.units.get(name, "")
         given, bounds = setting_for(name, self.kinds), setting_for(name, self.bounds)
         kind = cast(Kind, given or ("amount" if is_amount(name, unit) else "level"))
+        kind = kind if given or is_forecastable(name) else "direction"
         return Variable(name, unit, kind, bounds or Bounds(), bool(bounds), bool(given))
 
     def transform_of(self, name: str) -> str | None:
@@ -317,9 +375,7 @@ class ForecastModel:
             is_summed = facts.kind == "amount"
             aggregation = Aggregation(is_summed, is_summed and not facts.has_given_kind)
             bounds = setting_for(name, self.bounds)
-            self.variables[key] = VariableForecaster(
-                name, self.settings, bounds, aggregation=aggregation
-            )
+            self._begin(name, bounds, aggregation)
             self.has_reported[key] = np.zeros(len(self.names), bool)
             self.nameless[key] = np.zeros((0, 2))
         return self.variables[key]
@@ -328,26 +384,66 @@ class ForecastModel:
         """Gather a step's readings. A running total that was summed by its name starts afresh."""
         variable, hours = self.variables[key], self.settings.step_hours
         if variable.aggregation.proves_a_total(batch):
-            self.variables[key] = VariableForecaster(variable.name, self.settings, variable.bounds)
+            self._begin(variable.name, variable.bounds, Aggregation())
         if self.clock.is_local:
             start, end = self.clock.times(np.array([step, step + 1]))
             hours = (end - start).total_seconds() / 3600 or hours
         return variable.aggregation.gathered(batch, hours)
 
-    def _review_order(self) -> None:
-        steps = (self.step or 0) - np.arange(WARM_UP_STEPS)
-        stations = min(len(self.names), WARM_UP_READINGS // WARM_UP_STEPS)
-        latest = {key: each.readings_at(steps, stations) for key, each in self.variables.items()}
-        # A pair need not come near again and again. It holds until a reading breaks it.
-        unbroken = [(a, b) for a, b in self.ordered if not np.any(latest[a] > latest[b])]
-        self.ordered = sorted({*unbroken, *ordered_pairs(latest)})
+    def _begin(self, name: str, bounds: Bounds | None, aggregation: Aggregation) -> None:
+        drivers = self.drivers.serving(name)
+        variable = VariableForecaster(
+            name, self.settings, bounds, aggregation=aggregation, drivers=drivers
+        )
+        variable.read_drivers, self.variables[name.casefold()] = self._drivers_at, variable
 
-    def _known_limits(self, key: str, stations: Indices, steps: Indices) -> Array | None:
-        """Return what the stations read at these steps of the variables that this keeps under."""
-        overs = [self.variables[over] for under, over in self.ordered if under == key]
-        count = len(self.names)
-        known = [each.readings_at(steps, count + 1) for each in overs if each.step >= steps[0]]
-        return np.fmin.reduce(known)[np.minimum(stations, count)] if known else None
+    def _drivers_at(self, keys: list[str], steps: range) -> Array:
+        where = self.names, self.positions, self.conventions.stamps == "end"
+        return np.dstack([self.drivers.values[key].at(self.clock, steps, *where) for key in keys])
+
+    def _observe_together(self, steps: Indices, rows: Rows) -> bool:
+        """Learn from several steps at once, with the same result as `observe` gives for each.
+
+        Return False, and learn nothing, unless each row is a fixed station's only one in its step.
+        """
+        if self.clock.is_binned or not (found := fixed_stations(rows)):
+            return False
+        codes, firsts = found
+        numbers, positions = np.zeros(len(firsts), int), np.zeros((len(firsts), 2))
+        for step in np.unique(rows.steps[firsts]):  # stations are numbered as they appear
+            new = rows.steps[firsts] == step
+            numbers[new], positions[new] = self._register(rows[firsts[new]])
+        order = np.argsort(rows.steps * len(self.names) + numbers[codes], kind="stable")
+        for name, column in rows.values.items():
+            variable, read = self._variable(name), order[np.isfinite(column[order])]
+            points = unit_vectors(positions).take(codes[read], axis=0)
+            batch = Batch(numbers[codes[read]], points, column[read])
+            self.has_reported[name.casefold()][batch.stations] = True
+            for first_step, span in spans_of(batch, rows.steps[read]):
+                variable.take(first_step, span)
+        self.step = int(steps[-1]) if self.step is None else max(int(steps[-1]), self.step)
+        self._count_steps(len(steps))
+        return True
+
+    def _steps_to_review(self) -> int:
+        is_young = self.steps_taken < WARM_UP_STEPS and len(self.variables) != 1
+        interval = YOUNG_REVIEW_STEPS if is_young else REVIEW_STEPS
+        return interval - self.steps_taken % interval
+
+    def _count_steps(self, steps: int) -> None:
+        is_due = steps >= self._steps_to_review()
+        self.steps_taken += steps
+        if not is_due:
+            return
+        if len(self.variables) > 1:
+            self.ordered = self._order().reviewed(self.ordered)
+        origins = [each.step for each in self.variables.values()]
+        windows = [(each - 2 * WARM_UP_STEPS, each + self.settings.horizon) for each in origins]
+        for each in self.drivers.values.values():
+            each.keep_only([*windows, ((self.step or 0) - 2 * WARM_UP_STEPS, np.inf)])
+
+    def _order(self) -> Order:
+        return Order(self.variables, self.step or 0, len(self.names))
 
     def _sensors(self, key: str) -> Sensors:
         """List a variable's stations, then its nameless sensors, which are named by position."""
@@ -376,19 +472,3 @@ class ForecastModel:
         positions = rows.positions.copy()
         positions[~placed] = self.positions[stations[~placed]]
         return stations, positions
-
-
-def _last_rows(rows: Rows, name: str) -> Rows:
-    """Return each station's last row that has a reading of a variable."""
-    read = np.flatnonzero(np.isfinite(rows.values[name]))
-    return rows[read[~pd.Index(rows.stations[read]).duplicated(keep="last")]]
-
-
-def _distinct(rows: Indices, stations: Indices, positions: Array, values: Array) -> Indices:
-    """Return these rows with each repeat once, in an order independent of theirs."""
-    rows = rows[stations[rows].argsort(kind="stable")]
-    if (stations[rows[1:]] > stations[rows[:-1]]).all():
-        return rows
-    keys = np.vstack([values, positions.T, stations])[:, rows]
-    order = np.lexsort(keys)
-    return rows[order[np.r_[True, np.diff(keys[:, order]).any(axis=0)]]]

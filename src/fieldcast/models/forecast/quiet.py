@@ -5,11 +5,11 @@ from dataclasses import dataclass, field
 import numpy as np
 from scipy import ndimage
 
-from fieldcast.data.arrays import Array, Indices
+from fieldcast.data.arrays import Array, Indices, Mask
 from fieldcast.data.regularities import NEARBY_DAYS, quiet_ceiling
 from fieldcast.data.timegrid import DAY, Step
 from fieldcast.models.forecast.stations import with_rows
-from fieldcast.online.engine import Batch
+from fieldcast.online.engine import Span
 
 MOST_SLOTS = 48
 FEWEST_SLOTS = 4
@@ -29,19 +29,28 @@ class QuietHours:
     ceilings: Array | None = None
     """Stations by slots, infinite outside the quiet hours; or None if there are none."""
 
-    def add(self, step: int, step_hours: float, batch: Batch) -> None:
-        """Take a step's readings of named stations."""
-        slots = _slots_in_day(step_hours)
+    def add(self, first_step: int, step_hours: float, span: Span) -> None:
+        """Take some steps' readings of named stations."""
+        slots, batch = _slots_in_day(step_hours), span.readings
         if slots < FEWEST_SLOTS or not len(batch.values):
             return
-        day, slot = divmod(int(_slot_of(np.array(step), step_hours)), slots)
+        days, slot = np.divmod(_slot_of(first_step + span.steps, step_hours), slots)
         if not len(self.highest):
-            self.highest, self.day = np.zeros((0, NEARBY_DAYS + 1, slots)), day
+            self.highest, self.day = np.zeros((0, NEARBY_DAYS + 1, slots)), int(days[0])
         self.highest = with_rows(self.highest, int(batch.stations.max()) + 1)
-        if day > self.day:
-            self._begin(day)
-        today = self.highest[:, -1, slot]
-        today[batch.stations] = np.fmax(today[batch.stations], batch.values)
+
+        def keep(chosen: Mask) -> None:
+            places = batch.stations[chosen], days[chosen] - self.day + NEARBY_DAYS, slot[chosen]
+            cells = np.ravel_multi_index(places, self.highest.shape)
+            np.fmax.at(self.highest.reshape(-1), cells, batch.values[chosen])
+
+        if passed := min(int(days[-1]) - self.day, NEARBY_DAYS + 1):
+            self.highest, self.day = np.roll(self.highest, -passed, axis=1), int(days[-1])
+            self.highest[:, -passed:] = np.nan
+            keep((days < self.day) & (days >= self.day - NEARBY_DAYS))
+            found = quiet_ceiling(self.highest.reshape(len(self.highest), -1), Step(DAY / slots))
+            self.ceilings = None if found is None else found[:, -slots:].copy()
+        keep(days == self.day)
 
     def ahead(self, steps: Indices, step_hours: float) -> Array | None:
         """Return the most that each station can read at these steps, if there is any limit."""
@@ -59,14 +68,6 @@ class QuietHours:
             widest = ndimage.maximum_filter1d(self.ceilings, 2 * int(shift) + 1, mode="wrap")
             result[:, shifts == shift] = widest[:, slot[shifts == shift]]
         return result
-
-    def _begin(self, day: int) -> None:
-        passed = min(day - self.day, NEARBY_DAYS + 1)
-        self.highest, self.day = np.roll(self.highest, -passed, axis=1), day
-        self.highest[:, -passed:] = np.nan
-        stations, _, slots = self.highest.shape
-        found = quiet_ceiling(self.highest.reshape(stations, -1), Step(DAY / slots))
-        self.ceilings = None if found is None else found[:, -slots:].copy()
 
 
 def _slots_in_day(step_hours: float) -> int:

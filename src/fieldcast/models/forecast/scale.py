@@ -10,7 +10,7 @@ from scipy.spatial import KDTree
 from fieldcast.data.arrays import Array
 from fieldcast.data.transforms import Power, Transform, candidate_transforms
 from fieldcast.data.variables import Bounds, family_of, judge_bounds
-from fieldcast.online.engine import UNNAMED, Batch
+from fieldcast.online.engine import UNNAMED, Batch, Span
 
 FEWEST_CHANGES = 20
 LEAST_GAIN = 0.03
@@ -33,9 +33,9 @@ class Scale:
     is_informed: bool
     """Whether the readings varied enough to choose by."""
 
-    def applied(self, batch: Batch) -> Batch:
-        latent = (self.transform.forward(batch.values) - self.centre) / self.unit
-        return Batch(batch.stations, batch.points, latent)
+    def applied(self, span: Span) -> Span:
+        latent = (self.transform.forward(span.readings.values) - self.centre) / self.unit
+        return span.with_values(latent)
 
     def inverse(self, latent: Array) -> Array:
         return self.transform.inverse(latent * self.unit + self.centre)

@@ -23,11 +23,15 @@ class LastReadings:
         return len(self.values)
 
     def take(self, batch: Batch) -> Array:
-        """Keep the readings of some named stations, and return how each differs from the last."""
+        """Keep readings of named stations, in order of time. Return each less the one before it."""
         count = int(batch.stations.max(initial=UNNAMED)) + 1
         self.values, self.points = with_rows(self.values, count), with_rows(self.points, count)
+        order = np.argsort(batch.stations, kind="stable")
+        follows = batch.stations[order[1:]] == batch.stations[order[:-1]]
         changes = batch.values - self.values[batch.stations]
-        self.values[batch.stations], self.points[batch.stations] = batch.values, batch.points
+        changes[order[1:][follows]] = np.diff(batch.values[order])[follows]
+        last = batch.only(np.r_[order[:-1][~follows], order[-1:]])
+        self.values[last.stations], self.points[last.stations] = last.values, last.points
         return changes
 
     def of(self, stations: Indices) -> Array:

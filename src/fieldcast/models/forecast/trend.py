@@ -12,7 +12,7 @@ from scipy import special
 from fieldcast.data.arrays import Array
 from fieldcast.data.variables import FEWEST_RISES
 from fieldcast.models.forecast.stations import with_rows
-from fieldcast.online.engine import Batch
+from fieldcast.online.engine import Span
 
 BLOCKS = 32
 LONGEST_BLOCK = 512
@@ -53,18 +53,23 @@ class Trend:
     def is_counter(self) -> bool:
         return self.rises >= FEWEST_RISES and not self.falls
 
-    def add(self, batch: Batch, changes: Array) -> None:
-        """Take the next step's readings of named stations, and their changes from the last."""
+    @property
+    def steps_to_review(self) -> int:
+        return self.block_steps - self.steps % self.block_steps
+
+    def add(self, span: Span, changes: Array) -> None:
+        """Take up to `steps_to_review` steps of named stations, with each reading's change."""
+        batch = span.readings
         if (count := int(batch.stations.max(initial=-1)) + 1) > len(self.sums):
             tables = self.sums, self.slopes, self.variances, self.doubts, self.risen
             self.sums, self.slopes, self.variances, self.doubts, self.risen = (
                 with_rows(each, count, 0) for each in tables
             )
         block = self.sums[:, self.steps // self.block_steps]
-        block[batch.stations, :2] += 1, self.steps
-        block[batch.stations, 2] += batch.values
-        self.steps += 1
-        self.risen += self.slopes
+        for column, each in enumerate((1.0, self.steps + 1.0 * span.steps, batch.values)):
+            np.add.at(block[:, column], batch.stations, each)
+        self.steps += len(span)
+        self.risen += len(span) * self.slopes
         if not self.falls:
             self.rises += int(np.count_nonzero(changes > 0))
             self.falls += int(np.count_nonzero(changes < 0))
@@ -92,13 +97,14 @@ class Trend:
                 self._make_room()
         return self.is_followed != was_followed
 
-    def taken_out(self, batch: Batch, steps_ago: int = 0) -> Batch:
-        """Return the readings of a recent step, less the line."""
+    def taken_out(self, span: Span, steps_ago: int = 0) -> Span:
+        """Return the readings less the line. The last of these steps was so many steps ago."""
         if not self.is_followed:
-            return batch
-        line = np.append(self.risen - steps_ago * self.slopes, 0)
-        heights = line[np.minimum(batch.stations, len(line) - 1)]
-        return Batch(batch.stations, batch.points, batch.values - heights)
+            return span
+        stations = np.minimum(span.readings.stations, len(self.risen))
+        risen, slopes = (np.append(each, 0)[stations] for each in (self.risen, self.slopes))
+        ages = steps_ago + len(span) - 1 - span.steps
+        return span.with_values(span.readings.values - (risen - ages * slopes))
 
     def ahead(self, leads: Array) -> tuple[Array, Array]:
         """Return the line's height and the error's standard deviation, as stations by leads."""

@@ -1,6 +1,6 @@
 """One variable's forecaster, in the variable's own unit."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, field, replace
 from typing import Self, cast
 
@@ -10,6 +10,7 @@ from fieldcast.data.arrays import Array, Indices, Mask
 from fieldcast.data.estimates import Block, Distribution
 from fieldcast.data.transforms import Power
 from fieldcast.data.variables import Bounds, Variable, family_of
+from fieldcast.data.wording import counted, listed
 from fieldcast.models.forecast.aggregation import Aggregation
 from fieldcast.models.forecast.distribution import Forecast, Limited
 from fieldcast.models.forecast.monitor import Failure, Monitor
@@ -17,7 +18,7 @@ from fieldcast.models.forecast.quiet import QuietHours
 from fieldcast.models.forecast.scale import Scale, choose_scale
 from fieldcast.models.forecast.stations import LastReadings, as_grid, with_rows
 from fieldcast.models.forecast.trend import Trend
-from fieldcast.online.engine import NO_READINGS, UNNAMED, Batch, Targets
+from fieldcast.online.engine import NO_READINGS, UNNAMED, Batch, Span, Targets
 from fieldcast.online.field.model import FieldModel
 from fieldcast.online.paper.dybm import PaperModel
 from fieldcast.online.paper.engine import PaperEngine
@@ -73,6 +74,10 @@ class VariableForecaster:
     quiet_hours: QuietHours = field(default_factory=QuietHours)
     aggregation: Aggregation = field(default_factory=Aggregation)
     monitor: Monitor = field(default_factory=Monitor)
+    drivers: list[str] = field(default_factory=list)
+    """The keys of the drivers, among those that the network's model keeps."""
+    read_drivers: Callable[[list[str], range], Array] | None = field(default=None, init=False)
+    """The network's model sets this. It gives some drivers at some steps, as a `Span` has them."""
 
     def observe(
         self, step: int, batch: Batch, judge: bool = False, tested_as: Variable | None = None
@@ -83,7 +88,7 @@ class VariableForecaster:
         readings went with it. During the warm-up none is far outside, unless `judge` asks.
         """
         self.pass_to(step - 1)
-        self.step, flags, kept = step, [], np.arange(len(batch.values))
+        flags, kept = [], np.arange(len(batch.values))
         if tested_as:
             rejected, failures = self.monitor.screen(batch, self.latest, tested_as)
             for each in failures:
@@ -91,24 +96,29 @@ class VariableForecaster:
                 at = int(np.argmax(batch.stations == each.station))
                 flags.append((at, each.kind, len(each.steps_ago) - 1))
             batch, kept = batch.only(~rejected), kept[~rejected]
-        if not self.scale and len(batch.values):  # any first readings were lost in a long silence
-            self.latest, self.age, self.chosen_at = [], 0, 0
-        far, aside = self._take(batch, judge)
+        far, aside = self.take(step, Span(batch, np.array([0, len(batch.values)])), judge)
         kinds = np.where(aside[far], SET_ASIDE, BORNE_OUT).tolist()
         return flags + [(at, kind, 0) for at, kind in zip(kept[far].tolist(), kinds, strict=True)]
+
+    def take(self, first_step: int, span: Span, judge: bool = False) -> tuple[Mask, Mask]:
+        """Take some later steps. Return masks of the readings far outside and of those unused."""
+        self.pass_to(first_step - 1)
+        self.step = first_step - 1
+        if not self.scale and len(span.readings.values):  # any were lost in a long silence
+            self.latest, self.age, self.chosen_at = [], 0, 0
+        return self._take_all(span, judge)
 
     def pass_to(self, step: int) -> None:
         """Run the steps up to this one, which had no readings."""
         if not self.age or (steps := step - self.step) <= 0:
             return
-        for _ in range(min(steps, LONGEST_SILENCE // 2)):
-            self._take(NO_READINGS)
-        self.trend.skip(max(steps - LONGEST_SILENCE, 0))
-        if steps > LONGEST_SILENCE and self.scale:
-            self._running(self.scale).skip(steps - LONGEST_SILENCE)
-        for _ in range(LONGEST_SILENCE // 2, min(steps, LONGEST_SILENCE)):
-            self._take(NO_READINGS)
-        self.step = step
+        if (skipped := steps - LONGEST_SILENCE) > 0:
+            self._take_all(Span.silent(LONGEST_SILENCE // 2))
+            self.trend.skip(skipped)
+            if self.scale:
+                self._running(self.scale).skip(skipped)
+            self.step += skipped
+        self._take_all(Span.silent(step - self.step))
 
     def blocks(
         self,
@@ -125,6 +135,8 @@ class VariableForecaster:
         if not (self.scale and self.age):
             return
         engine, leads = self._running(self.scale), steps - self.step
+        if self.drivers:
+            targets = replace(targets, drivers=self._drivers_at(self.step + 1, int(leads.max())))
         ceilings = self.quiet_hours.ahead(steps, self.settings.step_hours)
         size = min(max(CELLS_IN_CHUNK // len(leads), 1), MOST_IN_CHUNK)
         for start in range(0, len(rows), size):
@@ -150,10 +162,37 @@ class VariableForecaster:
         readings = zip(stations.tolist(), self.last.of(stations).tolist(), strict=True)
         return {station: value for station, value in readings if np.isfinite(value)}
 
+    def notes(self, stations: Sequence[str]) -> Iterator[str]:
+        """Name each last reading that was set aside, and say if the drivers end early."""
+        for station, value in self.unconfirmed().items():
+            yield (
+                f"{self.name}: the last reading at {stations[station]}, {value:g}, is far "
+                "outside its interval and unconfirmed, so that forecast is widened towards it."
+            )
+        horizon = self.settings.horizon
+        if self.drivers and (known := self.steps_with_drivers()) < horizon:
+            yield (
+                f"{self.name}: its drivers ({listed(self.drivers)}) are given for {known} of the "
+                f"{counted(horizon, 'step')} ahead. For the rest, only their past is used."
+            )
+
+    def driver_gains(self) -> dict[str, float]:
+        """Return the share of the error that each driver has cut, as far ahead as all are known."""
+        engine = self._running(self.scale) if self.scale and self.drivers else None
+        if not (isinstance(engine, FieldModel) and engine.driver_model):
+            return {}
+        gains = engine.driver_model.gains(self.steps_with_drivers())
+        return dict(zip(self.drivers, gains.tolist(), strict=True))
+
+    def steps_with_drivers(self) -> int:
+        """Return the furthest lead, within the horizon, at which all the drivers have values."""
+        future = self._drivers_at(self.step + 1, self.settings.horizon)
+        return int(np.flatnonzero(np.isfinite(future[:, -1]).all(axis=1)).max(initial=-1)) + 1
+
     def readings_at(self, steps: Indices, stations: int) -> Array:
         """Return what the first so many stations read at these steps, as far as that is kept."""
-        kept = as_grid([NO_READINGS, *self.latest], stations)
-        columns = steps - self.step + len(self.latest)
+        latest = self.latest[-max(self.step + 1 - int(steps.min()), 1) :]
+        kept, columns = as_grid([NO_READINGS, *latest], stations), steps - self.step + len(latest)
         return kept[:, np.where((columns > 0) & (steps <= self.step), columns, 0)]
 
     def rewound(self) -> Self:
@@ -162,7 +201,8 @@ class VariableForecaster:
         fresh = type(self)(self.name, self.settings, self.bounds, aggregation=aggregation)
         if self.scale and not self.trend.is_followed:
             fresh.scale, fresh.reviewed = self.scale, self.reviewed
-            fresh.is_warm, fresh.engine = True, fresh._started(self.scale, self._as_of_choice())
+            tuning = Span.of(self._as_of_choice())
+            fresh.is_warm, fresh.engine = True, fresh._started(self.scale, tuning)
             learned = self._running(self.scale)
             if isinstance(learned, FieldModel) and isinstance(fresh.engine, FieldModel):
                 fresh.engine.interpolator = learned.interpolator
@@ -170,30 +210,63 @@ class VariableForecaster:
                 fresh.engine.calibration = learned.calibration
         return fresh
 
-    def _take(self, batch: Batch, judge: bool = False) -> tuple[Mask, Mask]:
-        verdict = (np.zeros(len(batch.values), bool),) * 2
-        if not (self.age or len(batch.values)):
+    def _take_all(self, span: Span, judge: bool = False) -> tuple[Mask, Mask]:
+        """Take the next steps in parts, each of which ends where something must be reviewed."""
+        far, aside = np.zeros((2, len(span.readings.values)), bool)
+        done = 0
+        while done < len(span):
+            part = span.part(done, done + self.trend.steps_to_review)
+            part = part.part(0, self._steps_to_review(part))
+            own = slice(span.edges[done], span.edges[done + len(part)])
+            far[own], aside[own] = self._take(part, judge)
+            done += len(part)
+        return far, aside
+
+    def _steps_to_review(self, span: Span) -> int:
+        """Count the steps until the scale is chosen again, or a reading passes guessed bounds."""
+        if not (self.is_warm and self.scale):
+            return max(self._next_choice() - self.age, 1)
+        passing = span.steps[self._passes_bounds(self.scale, span.readings.values)]
+        return int(passing[0]) + 1 if len(passing) else len(span)
+
+    def _next_choice(self) -> int:
+        return min(2 * self.chosen_at, self.chosen_at + WARM_UP_STEPS // 2)
+
+    def _take(self, span: Span, judge: bool) -> tuple[Mask, Mask]:
+        verdict = (np.zeros(len(span.readings.values), bool),) * 2
+        if not (self.age or len(span.readings.values)):
+            self.step += len(span)
             return verdict
-        # An engine that is made only now must rerun the steps before this one.
+        # An engine that is made only now must rerun the steps before these.
         is_run = self.scale and (self.engine or self.is_warm or judge)
         engine = self._running(self.scale) if self.scale and is_run else None
-        is_named = batch.stations != UNNAMED
-        named = batch if is_named.all() else batch.only(is_named)
-        self.trend.add(named, self.last.take(named))
-        self.quiet_hours.add(self.step, self.settings.step_hours, named)
+        named = span.only(span.readings.stations != UNNAMED)
+        self.trend.add(named, self.last.take(named.readings))
+        self.quiet_hours.add(self.step + 1, self.settings.step_hours, named)
+        self.step, self.age = self.step + len(span), self.age + len(span)
         if engine and self.scale:
-            verdict = engine.update(self.scale.applied(self.trend.taken_out(batch)))
-        self.age += 1
-        self.latest.append(batch)
+            verdict = engine.update(self._for_engine(self.scale, span))
+        self.latest += span.batches()
         if self.trend.review(self.age, self.settings.step_hours):
             self._choose()
         elif self.is_warm and self.scale:
-            if self.age % 16 == 0 or len(batch.values) > WARM_UP_READINGS / 100:
-                self._trim_latest()
-            self._review_bounds(self.scale, batch.values[~verdict[1]])
-        elif self.age >= min(2 * self.chosen_at, self.chosen_at + WARM_UP_STEPS // 2):
+            self._trim_latest()
+            last = slice(span.edges[-2], None)
+            self._review_bounds(self.scale, span.readings.values[last][~verdict[1][last]])
+        elif self.age >= self._next_choice():
             self._choose()
         return verdict
+
+    def _for_engine(self, scale: Scale, span: Span) -> Span:
+        """Return steps that end at the present as the engine takes them."""
+        span = scale.applied(self.trend.taken_out(span))
+        if not self.drivers:
+            return span
+        return replace(span, drivers=self._drivers_at(self.step + 1 - len(span), len(span)))
+
+    def _drivers_at(self, first_step: int, count: int) -> Array:
+        assert self.read_drivers
+        return self.read_drivers(self.drivers, range(first_step, first_step + count))
 
     def _take_back(self, failure: Failure) -> None:
         """Unlearn the earlier readings of a failure that shows in the step about to be taken."""
@@ -239,7 +312,7 @@ class VariableForecaster:
         scale = choose_scale(self.name, steps, self.bounds)
         if not self.trend.is_followed:
             return scale
-        level = choose_scale(self.name, self._without_trend(steps), Bounds())
+        level = choose_scale(self.name, self._without_trend(steps).batches(), Bounds())
         unit = max(level.unit * level.is_informed, LEAST_UNIT * np.abs(self.trend.slopes).mean())
         if not level.is_informed or unit > level.unit:
             low, high = np.multiply(level.usual_range, level.unit / (unit or level.unit))
@@ -248,9 +321,9 @@ class VariableForecaster:
             )
         return replace(level, bounds=scale.bounds, is_informed=True)
 
-    def _without_trend(self, steps: list[Batch]) -> list[Batch]:
-        newest = len(self.latest) - 1
-        return [self.trend.taken_out(batch, newest - at) for at, batch in enumerate(steps)]
+    def _without_trend(self, steps: list[Batch]) -> Span:
+        """Return the first of the latest steps, less the trend's line."""
+        return self.trend.taken_out(Span.of(steps), len(self.latest) - len(steps))
 
     def _as_of_choice(self) -> list[Batch]:
         """Return those of the latest steps that the scale was chosen from."""
@@ -263,10 +336,9 @@ class VariableForecaster:
 
     def _review_bounds(self, scale: Scale, accepted: Array) -> None:
         """Widen guessed bounds when readings pass them, as a summer's do at the first frost."""
-        old = scale.bounds
-        lowest, highest = min(old.lowest, self.reviewed[0]), max(old.highest, self.reviewed[1])
-        if self.bounds or not ((accepted < lowest) | (accepted > highest)).any():
+        if not self._passes_bounds(scale, accepted).any():
             return
+        old = scale.bounds
         self.reviewed = min(self.reviewed[0], accepted.min()), max(self.reviewed[1], accepted.max())
         new = choose_scale(self.name, self.latest, None).bounds
         if new.lowest < old.lowest and family_of(self.name) == "non-negative":
@@ -277,20 +349,21 @@ class VariableForecaster:
             wider = Bounds(min(old.lowest, new.lowest), max(old.highest, new.highest))
             self.scale = replace(scale, bounds=wider)
 
+    def _passes_bounds(self, scale: Scale, values: Array) -> Mask:
+        lowest = min(scale.bounds.lowest, self.reviewed[0])
+        highest = max(scale.bounds.highest, self.reviewed[1])
+        return ((values < lowest) | (values > highest)) & (not self.bounds)
+
     def _running(self, scale: Scale) -> FieldModel | PaperEngine:
         if self.engine is None:
             self.engine = self._started(scale, self._without_trend(self._as_of_choice()))
-            for batch in self._without_trend(self.latest):
-                self.engine.update(scale.applied(batch))
+            self.engine.update(self._for_engine(scale, Span.of(self.latest)))
         return self.engine
 
-    def _started(self, scale: Scale, tuning: list[Batch]) -> FieldModel | PaperEngine:
+    def _started(self, scale: Scale, tuning: Span) -> FieldModel | PaperEngine:
         settings = self.settings
         if settings.model == "auto":
-            return FieldModel.start(
-                settings.horizon, settings.step_hours, scale.usual_range, settings.learns_maps
-            )
-        record = [scale.applied(batch) for batch in tuning]
-        return PaperEngine.start(
-            cast(PaperModel, settings.model), settings.horizon, record, settings.seed
-        )
+            shape = settings.horizon, settings.step_hours, scale.usual_range
+            return FieldModel.start(*shape, settings.learns_maps, len(self.drivers))
+        model, steps = cast(PaperModel, settings.model), scale.applied(tuning).batches()
+        return PaperEngine.start(model, settings.horizon, steps, settings.seed)

@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import Self
+from typing import NamedTuple, Self
 
 import numpy as np
 
@@ -22,6 +22,17 @@ GROUPS = 3
 LONGEST_TIDAL_STEP = 3.0
 RECENT_TIDE_HOURS = 150.0
 TIDE_STIFFNESS, RECENT_TIDE_STIFFNESS = 5.0, 30.0
+
+
+class Waves(NamedTuple):
+    """The waves that have any amplitude, and what some filters make of each."""
+
+    angles: Array
+    groups: Indices
+    amplitudes: Array
+    """Complex, as waves by sites."""
+    gains: Array
+    """Complex, as filters by waves."""
 
 
 @dataclass
@@ -154,34 +165,22 @@ class Cycles:
         self.strengths = np.array([1 - unexplained for _, unexplained in fits])
         self.strengths[0] = 1 if is_tidal else self.strengths[0] * self.day.ripeness()
 
-    def filters(self, leads: Indices, lags: int, rates: Sequence[float]) -> Array:
-        """Return the gains that `read` applies, as (filters * groups) by waves.
+    def waves(self, leads: Indices, lags: int, rates: Sequence[float]) -> Waves:
+        """Return the waves with the gains of their filters.
 
         The filters give the present less each older lag, the present less each trace, and then each
         lead less the present.
         """
-        turn = np.exp(-1j * self._angles())
+        parts, is_used = (self.tide, self.week, self.year), self.amplitudes.any(axis=1)
+        angles = np.concatenate([part.angles for part in parts])[is_used]
+        groups = np.repeat(np.arange(GROUPS), [len(part.angles) for part in parts])[is_used]
+        turn = np.exp(-1j * angles)
         past = [*(turn**lag for lag in range(1, lags)), *(r / (1 - (1 - r) * turn) for r in rates)]
-        gains = np.vstack([1 - np.array(past), turn ** -leads[:, None] - 1])
-        sizes = [len(part.angles) for part in (self.tide, self.week, self.year)]
-        in_group = np.repeat(np.eye(GROUPS), sizes, axis=1)
-        return (gains[:, None] * in_group).reshape(len(gains) * GROUPS, -1)
-
-    def read(self, filters: Array, time: int) -> Array:
-        """Return the cycles' part in each filter at `time`, as filters by 2 * groups by sites.
-
-        Each site's own groups come first, and then their means over the network.
-        """
-        now = np.exp(1j * time * self._angles())[:, None] * self.amplitudes
-        sites = now.shape[1]
-        own = (filters @ now).real.reshape(-1, GROUPS, sites)
-        result = np.empty((len(own), 2 * GROUPS, sites))
-        result[:, :GROUPS] = own
-        result[:, GROUPS:] = own.sum(axis=2, keepdims=True) / sites
-        return result
+        gains = np.vstack([1 - np.array(past), np.exp(1j * leads[:, None] * angles) - 1])
+        return Waves(angles, groups, self.amplitudes[is_used], gains)
 
     def trust(self) -> Array:
-        """Return the weights that the groups of `read` have before any is learned."""
+        """Return the prior weights of a site's own groups, and then of the network's."""
         short = 0.5 * self.day.ripeness() ** 2
         own, network = np.array([[short, 0.1, 0.8], [short, 0.1, 0.0]]) * (1 - self.strengths)
         return np.concatenate([own + self.strengths, network])
@@ -200,6 +199,3 @@ class Cycles:
         for _ in range(2):
             amplitudes = self.tide.shrunk(0 * amplitudes, ridges(TIDE_STIFFNESS))
         return self.recent_tide.shrunk(amplitudes, ridges(RECENT_TIDE_STIFFNESS))
-
-    def _angles(self) -> Array:
-        return np.concatenate([self.tide.angles, self.week.angles, self.year.angles])

@@ -1,8 +1,6 @@
 """Keep forecasts as they were issued, until the readings that verify them have come."""
 
-from collections.abc import Iterator
-from dataclasses import dataclass, field
-from typing import NamedTuple
+from typing import NamedTuple, Self
 
 import numpy as np
 
@@ -11,109 +9,129 @@ from fieldcast.data.arrays import Array, Indices
 EVERY_ORIGIN_UP_TO = 48
 THINNING = 5
 """Longer leads keep every 5th origin, or 25th, and so on, which meets all hours of a day."""
-GOLDEN_RATIO = (1 + 5**0.5) / 2
+SPREADER = 10**0.5
+"""Its multiples are spread evenly modulo 1, and so are those a day or a week of steps apart."""
+STEPS_FOR_THINNING, SITES_FOR_THINNING = 400, 4
+"""An origin may stand for one more with every so many steps, if there are so many more sites."""
+FREE = -1
+"""The time of a slot that holds nothing."""
+PRESENT, LEVEL, OFFSET, IS_STILL, TARGET = range(5)
+"""The columns of a state. The target is the reading that verifies earlier forecasts, or NaN."""
 
 
-@dataclass(frozen=True)
-class IssuedStep:
-    """The forecasts issued at one step, and what they were made from.
+class Forecasts(NamedTuple):
+    """One step's forecasts, as leads by sites. The journal puts an axis of slots first."""
 
-    Every array ends in an axis of sites. Several steps may be stacked along a new first axis.
-    """
-
-    targets: Array
-    """This step's readings, which verify earlier forecasts, with NaN where there is none."""
-    state: Array
-    """The rows are the present value, the level, the offset, and 1 where the site is still."""
-    features: Array
-    risks: Array
-    cycles: Array
-    """The cycles' change up to each lead. This, `centre` and `guess` have a row for each lead."""
+    changes: Array
+    """Each cycle's and each phase trace's change up to the lead, along a last axis."""
+    shared: Array
+    """The change that the network's regression predicts."""
     centre: Array
     guess: Array
     """The first guess of the error's size."""
 
+    @classmethod
+    def blank(cls, shape: tuple[int, ...], changes: int) -> Self:
+        shared, guess = np.zeros(shape, np.float32), np.zeros(shape, np.float32)
+        return cls(np.zeros((*shape, changes), np.float32), shared, np.zeros(shape), guess)
 
-class Verification(NamedTuple):
-    """The forecasts at one lead, and the readings that came for them."""
 
-    row: int
-    """The lead's place in the ladder of leads."""
+class Verified(NamedTuple):
+    """The forecasts that some steps verify, in the order of their leads. Each is of all sites."""
+
+    rows: Indices
+    """Each one's place in the ladder of leads."""
     origins: Indices
-    issued: IssuedStep
-    truth: Array
-    weight: int
-    """How many origins each of these stands for."""
+    targets: Indices
+    """The slots of the step that issued it, and of the step that verifies it."""
 
 
-@dataclass
-class Journal:
-    """The issued steps that are still needed, in order of time."""
+class Journal(NamedTuple):
+    """The steps that are still needed, each in a slot. Slots are the first axis of every array."""
 
-    times: list[int] = field(default_factory=list)
-    issued: list[IssuedStep] = field(default_factory=list)
-    unread: int = 0
-    """How many of the newest steps have not been learned from yet."""
+    times: Indices
+    counts: Indices
+    """Slots by leads: how many origins a forecast stands for, or 0 if it was not issued."""
+    states: Array
+    features: Array
+    risks: Array
+    signals: Array
+    """What is kept of the drivers. These four are slots by sites by columns."""
+    forecasts: Forecasts
 
-    def add(self, time: int, step: IssuedStep) -> None:
-        self.times.append(time)
-        self.issued.append(step)
-        self.unread += 1
+    @classmethod
+    def start(cls, leads: int, features: int, risks: int, signals: int, changes: int) -> Self:
+        """Make a journal of one site, with no slots."""
+        return cls(
+            np.zeros(0, int),
+            np.zeros((0, leads), int),
+            np.zeros((0, 1, TARGET + 1)),
+            np.zeros((0, 1, features), np.float32),
+            np.zeros((0, 1, risks), np.float32),
+            np.zeros((0, 1, signals)),
+            Forecasts.blank((0, leads, 1), changes),
+        )
 
-    def take(self, sites: Indices) -> None:
+    @property
+    def latest(self) -> int:
+        """The slot of the last step, or -1 if there is none."""
+        return int(self.times.argmax()) if len(self.times) else -1
+
+    def since(self, time: int) -> Indices:
+        """Return the slots of the steps after a time, in order."""
+        slots = np.flatnonzero(self.times > time)
+        return slots[np.argsort(self.times[slots])]
+
+    def taken(self, sites: Indices) -> Self:
         """Keep or copy sites, so that new site i is old site `sites[i]`."""
-        self.issued = [
-            IssuedStep(*(array.take(sites, axis=-1) for array in vars(step).values()))
-            for step in self.issued
-        ]
+        used = self.compacted()
+        forecasts = Forecasts(*(each.take(sites, axis=2) for each in used.forecasts))
+        return self._make(
+            [*used[:2], *(each.take(sites, axis=1) for each in used[2:-1]), forecasts]
+        )
 
-    def news(self) -> tuple[Indices, IssuedStep]:
-        """Return the times of the unread steps, and those steps stacked at the first lead."""
-        return np.array(self.times[-self.unread :]), _stacked(self.issued[-self.unread :], 0)
+    def compacted(self) -> Self:
+        """Return the same journal in order of time, and without its free slots."""
+        slots = self.since(FREE)
+        forecasts = Forecasts(*(each[slots] for each in self.forecasts))
+        return self._make([*(each[slots] for each in self[:-1]), forecasts])
 
-    def verifications(self, leads: Indices) -> Iterator[Verification]:
-        """Yield, for each lead, the earlier forecasts that the unread steps verify."""
-        times = np.array(self.times)
-        targets = np.array([step.targets for step in self.issued[-self.unread :]])
-        wanted = times[-self.unread :] - leads[:, None]
-        origins = np.searchsorted(times, wanted)
-        found = (times[origins] == wanted) & (wanted % _strides(leads)[:, None] == 0)
-        # Forecasts that overlap err alike, so a long record needs only a sample of them.
-        # Multiples of the golden ratio spread it evenly over every cycle.
-        weights = 1 + np.minimum(leads // 3, times[-1] // 1000) * (leads <= EVERY_ORIGIN_UP_TO)
-        found &= wanted * GOLDEN_RATIO % 1 * weights[:, None] < 1
-        for row in np.flatnonzero(found.any(axis=1)).tolist():
-            chosen = found[row]
-            issued = _stacked([self.issued[at] for at in origins[row, chosen]], row)
-            yield Verification(row, wanted[row, chosen], issued, targets[chosen], int(weights[row]))
+    def with_room(self, steps: int) -> tuple[Self, Indices]:
+        """Return a journal that has free slots for so many steps, and those slots."""
+        free = np.flatnonzero(self.times == FREE)
+        if len(free) >= steps:
+            return self, free[:steps]
+        more = steps - len(free) + len(self.times) // 4
+
+        def longer(array: Array, blank: int = 0) -> Array:
+            return np.concatenate([array, np.full((more, *array.shape[1:]), blank, array.dtype)])
+
+        forecasts = Forecasts(*map(longer, self.forecasts))
+        grown = self._make([longer(self.times, FREE), *map(longer, self[1:-1]), forecasts])
+        return grown.with_room(steps)
+
+    def verified(self, slots: Indices, leads: Indices) -> Verified:
+        """Return the earlier forecasts that the steps in these slots verify."""
+        used, wanted = self.since(FREE), self.times[slots] - leads[:, None]
+        origins = used[np.searchsorted(self.times[used], wanted)]
+        is_issued = self.counts[origins, np.arange(len(leads))[:, None]] > 0
+        rows, columns = np.nonzero((self.times[origins] == wanted) & is_issued)
+        return Verified(rows, origins[rows, columns], slots[columns])
 
     def close(self, leads: Indices) -> None:
-        """Mark all steps as read, and drop those whose forecasts no lead still waits to verify."""
-        times = np.array(self.times)[:, None]
-        awaited = (times + leads > times[-1]) & (times % _strides(leads) == 0)
-        kept = np.flatnonzero(awaited.any(axis=1))
-        self.times, self.issued = [self.times[at] for at in kept], [self.issued[at] for at in kept]
-        self.unread = 0
+        """Free the slots whose forecasts no lead still waits to verify."""
+        is_awaited = (self.times[:, None] + leads > self.times.max()) & (self.counts > 0)
+        self.times[~is_awaited.any(axis=1)] = FREE
 
 
-def _stacked(issued: list[IssuedStep], row: int) -> IssuedStep:
-    """Stack some steps along a new first axis, keeping only the lead in that `row`."""
-    parts = (
-        (
-            each.targets,
-            each.state,
-            each.features,
-            each.risks,
-            each.cycles[row],
-            each.centre[row],
-            each.guess[row],
-        )
-        for each in issued
-    )
-    return IssuedStep(*map(np.array, zip(*parts, strict=True)))
+def origins_stood_for(times: Indices, leads: Indices, sites: int) -> Indices:
+    """Return times by leads: how many origins a forecast stands for, or 0 if it is not needed.
 
-
-def _strides(leads: Indices) -> Indices:
-    """Return, for each lead, how many steps apart the origins that it keeps are."""
+    Forecasts that overlap err alike, so a long record of many sites needs only a sample of them.
+    """
+    times = times[:, None]
+    most = np.minimum(times // STEPS_FOR_THINNING, sites // SITES_FOR_THINNING)
+    counts = 1 + np.minimum(leads - 1, most) * (leads <= EVERY_ORIGIN_UP_TO)
     tiers = np.ceil(np.log(leads / EVERY_ORIGIN_UP_TO) / np.log(THINNING))
-    return THINNING ** np.maximum(tiers, 0).astype(int)
+    is_on_stride = times % THINNING ** np.maximum(tiers, 0).astype(int) == 0
+    return counts * (is_on_stride & (times * SPREADER % 1 * counts < 1))

@@ -1,12 +1,11 @@
-"""What each site remembers, and the inputs that a forecast takes from it."""
+"""What each site remembers of its recent past."""
 
-from dataclasses import dataclass, fields
-from typing import Self
+from typing import NamedTuple, Self
 
 import numpy as np
 
-from fieldcast.data.arrays import Array, Indices, Mask
-from fieldcast.online.field.sites import Sites
+from fieldcast.data.arrays import Array, Indices
+from fieldcast.online.compiled import inner
 
 LAGS = 4
 TRACE_RATES = (0.5, 0.2, 0.05, 0.01)
@@ -14,37 +13,12 @@ CHANGES = LAGS + len(TRACE_RATES)
 """The changes are the present less each older lag, each trace and the level."""
 ANOMALY = CHANGES - 1
 """The last change, the present less the level, is the anomaly."""
-ERROR_RATES = np.array([[0.005], [0.2]])
+ERROR_RATES = (0.005, 0.2)
 LEAST_ERROR = 1e-6
-RISK_WEIGHTS = (0.0, 0.2, 0.3, 0.0, -0.2, 0.0, 0.0, 0.0)
-"""The weights of the rows of `Inputs.risks` before any is learned."""
-STIFFNESS = np.r_[
-    np.repeat([3, 20, 40], CHANGES),  # the local, the smoothed and the network's changes
-    np.full(6, 6),  # slopes
-    np.full(37, 60),  # all that is not linear
-    np.full(12, 20),  # cycles at the origin
-    np.tile([2, 15, 15], 2),  # the change to the lead of the day, the week and the year
-]
-"""For each feature, how many steps of evidence its prior weight is worth."""
-_CORE = [0, 3, 5]
-"""These changes are multiplied by the gates, which lets their weights vary with conditions."""
-_SLOPED = [0, 4, ANOMALY]
-"""These changes also give features by their slopes across the field."""
 
 
-@dataclass(frozen=True)
-class Inputs:
-    """What a forecast is computed from. Each array is rows by sites."""
-
-    features: Array
-    """These predict the change from the present, and are in the variable's unit."""
-    risks: Array
-    """These predict the size of the forecast's error, and have no unit."""
-
-
-@dataclass
-class Memory:
-    """The recent past and the running statistics of each site.
+class Memory(NamedTuple):
+    """The recent past and the running statistics of each site, which steps change in place.
 
     Every array ends in an axis of sites.
     """
@@ -88,127 +62,83 @@ class Memory:
     def level(self) -> Array:
         return self.past[-1]
 
-    @property
-    def is_still(self) -> Mask:
-        """Whether each site's last three values are equal, as in a dry spell."""
-        return (self.past[0] == self.past[1]) & (self.past[1] == self.past[2])
-
-    def take(self, sites: Indices) -> None:
+    def taken(self, sites: Indices) -> Self:
         """Keep or copy sites, so that new site i is old site `sites[i]`."""
-        for each in fields(self):
-            setattr(self, each.name, getattr(self, each.name).take(sites, axis=-1))
+        return self._make(each.take(sites, axis=-1) for each in self)
 
     def begin(self, first: int, time: int) -> None:
         """Mark the sites from `first` on as new: they have a copied past, but no readings."""
         self.born[first:], self.oddness[first:] = time, 1
         self.readings[first:] = self.suspicion[first:] = 0
 
-    def shift(self, amounts: Array) -> None:
-        """Move each site's whole past by an amount, so that its changes stay as they were."""
-        self.past += amounts
-        self.offset += amounts
-
-    def disown(self, site: int, readings: int, weights: Array) -> None:
+    def disown(self, site: int, readings: int, others: Indices, weights: Array) -> None:
         """Replace a site's latest `readings` by its level, plus the anomalies of other sites."""
-        self.past[:-1, site] = self.level[site] + (self.past[:-1] - self.level) @ weights
+        anomalies = self.past[:-1, others] - self.level[others]
+        self.past[:-1, site] = self.level[site] + anomalies @ weights
         self.errors[1, site] = self.errors[0, site]
         self.readings[site] = max(self.readings[site] - readings, 0)
         self.silence[site] = max(self.silence[site], readings)
         self.suspicion[site] = 0
 
-    def advance(self, values: Array, anomalies: Array, age: int, level_rate: float) -> None:
-        """Make `values` the present, and update the traces and the level.
 
-        The level follows `anomalies`, which rest on readings even where `values` do not.
-        """
-        past = self.past
-        past[1:LAGS] = past[: LAGS - 1] if age > 1 else values
-        past[0] = values
-        rates = np.maximum(TRACE_RATES, 1 / age)[:, None]
-        past[LAGS:-1] += rates * (values - past[LAGS:-1])
-        past[-1] += max(level_rate, 1 / age) * anomalies
+@inner
+def shift(memory: Memory, site: int, amount: float) -> None:
+    """Move a site's whole past by an amount, so that its changes stay as they were."""
+    for row in range(CHANGES + 1):
+        memory.past[row, site] += amount
+    memory.offset[site] += amount
 
-    def note_errors(self, errors: Array, judged: Mask) -> None:
-        """Update the mean sizes of the one-step error at the `judged` sites."""
-        rates = judged * np.maximum(ERROR_RATES, 1 / (self.readings + 2))
-        rates[0] *= self._has_moved()
-        self.errors += rates * (np.abs(errors) + LEAST_ERROR - self.errors)
 
-    def note_spread(self, inputs: Inputs, judged: Mask, level_rate: float) -> None:
-        """Update the mean size of the anomaly at the `judged` sites."""
-        away = np.abs(inputs.features[ANOMALY] + inputs.features[CHANGES + ANOMALY]) + LEAST_ERROR
-        rates = (
-            np.maximum(level_rate, 1 / (self.readings + 2))
-            * (self.readings > 1)
-            * self._has_moved()
-        )
-        self.spread += judged * rates * (away - self.spread)
+@inner
+def advance(
+    memory: Memory, site: int, value: float, anomaly: float, age: float, level_rate: float
+) -> None:
+    """Make `value` a site's present, and update its traces and its level.
 
-    def _has_moved(self) -> Mask:
-        """Mark the sites whose value has just changed.
+    The level follows `anomaly`, which rests on readings even where `value` does not.
+    """
+    past = memory.past
+    for lag in range(LAGS - 1, 0, -1):
+        past[lag, site] = past[lag - 1, site] if age > 1 else value
+    past[0, site] = value
+    for at, rate in enumerate(TRACE_RATES):
+        past[LAGS + at, site] += max(rate, 1 / age) * (value - past[LAGS + at, site])
+    past[CHANGES, site] += max(level_rate, 1 / age) * anomaly
 
-        A dry spell or a stuck sensor says nothing of the size of changes when they come.
-        """
-        return self.past[0] != self.past[1]
 
-    def first_guess_of_error(self, leads: Indices, age: int) -> Array:
-        """Return a random walk's error, levelling off at what the anomalies allow.
+@inner
+def note_error(memory: Memory, site: int, error: float) -> None:
+    """Update the mean sizes of a site's one-step error."""
+    for row, least_rate in enumerate(ERROR_RATES):
+        if row or _has_moved(memory, site):
+            rate = max(least_rate, 1 / (memory.readings[site] + 2))
+            memory.errors[row, site] += rate * (abs(error) + LEAST_ERROR - memory.errors[row, site])
 
-        The result is leads by sites.
-        """
-        walk = (leads[:, None] + self.silence) * self.errors[0] ** 2
-        ceiling = (2 + 2 * leads / (age + 1))[:, None] * (self.spread**2 + self.errors[0] ** 2)
-        return np.sqrt(walk * ceiling / (walk + ceiling))
 
-    def inputs(self, sites: Sites, cycles: Array, trust: Array) -> Inputs:
-        """Compute the features and the risks at the present step.
+@inner
+def note_spread(memory: Memory, site: int, anomaly: float, level_rate: float) -> None:
+    """Update the mean size of a site's anomaly."""
+    if memory.readings[site] > 1 and _has_moved(memory, site):
+        rate = max(level_rate, 1 / (memory.readings[site] + 2))
+        memory.spread[site] += rate * (abs(anomaly) + LEAST_ERROR - memory.spread[site])
 
-        `cycles` has each cycle's part in each change, which is taken out as far as it is trusted.
-        """
-        count = len(sites)
-        usual, lately = self.errors
-        rows = np.concatenate(
-            [self.past[0] - self.past[1:] - trust @ cycles, (lately / usual)[None]]
-        )
-        means = rows.sum(axis=1, keepdims=True) / count
-        around = sites.surroundings(rows, means)
-        own, smooth, unrest = rows[:CHANGES], around[:CHANGES, 0], around[CHANGES, 0]
-        local = (own - smooth)[_SLOPED]
 
-        height = np.tanh(smooth[ANOMALY] / (2 * self.spread))
-        risks = np.array(
-            [
-                np.ones(count),
-                np.log(0.3 + 0.7 * rows[CHANGES]),
-                np.log(0.2 + 0.8 * unrest),
-                np.log((usual + 1e-3 * self.spread) * count / (usual + 1e-3 * self.spread).sum()),
-                self.silence / (self.silence + 2),
-                height,
-                np.tanh(np.abs(local[1]) / (2 * usual)),
-                1 / (1 + self.readings / 4),
-            ]
-        )
-        # Dynamics differ when values are high, unsettled or rising, and where they were filled in.
-        gates = np.array(
-            [
-                height,
-                np.tanh(0.4 * risks[1] + 0.6 * risks[2]),
-                np.tanh(means[0] / usual),
-                np.minimum(self.silence, 1),
-            ]
-        )
-        core = np.concatenate([own[_CORE], smooth[_CORE], local[2:]])
-        features = np.concatenate(
-            [
-                own - smooth,
-                smooth,
-                means[:CHANGES].repeat(count, axis=1),
-                around[_SLOPED, 1:].reshape(-1, count),
-                (gates[:, None] * core).reshape(-1, count),
-                2 * usual * np.tanh(np.concatenate([own[:1], local]) / (2 * usual)),
-                np.abs(np.concatenate([local[::2], smooth[::ANOMALY]])),
-                usual[None],
-                cycles[::ANOMALY].reshape(-1, count),
-            ]
-        )
-        return Inputs(features, risks)
+@inner
+def is_still(memory: Memory, site: int) -> bool:
+    """Say whether a site's last three values are equal, as in a dry spell."""
+    return not _has_moved(memory, site) and memory.past[1, site] == memory.past[2, site]
+
+
+@inner
+def first_guess_of_error(memory: Memory, site: int, lead: int, age: float) -> float:
+    """Return a random walk's error, levelling off at what the site's anomalies allow."""
+    variance = memory.errors[0, site] ** 2
+    walk = (lead + memory.silence[site]) * variance
+    ceiling = (2 + 2 * lead / (age + 1)) * (memory.spread[site] ** 2 + variance)
+    return np.sqrt(walk * ceiling / (walk + ceiling))
+
+
+@inner
+def _has_moved(memory: Memory, site: int) -> bool:
+    """A dry spell or a stuck sensor says nothing of the size of changes when they come."""
+    return memory.past[0, site] != memory.past[1, site]

@@ -1,40 +1,44 @@
-"""The default forecaster's step: take the readings in, issue forecasts, and learn from old ones."""
+"""The default forecaster: run the compiled step in blocks, learn after each, and forecast."""
 
-from dataclasses import dataclass, replace
-from functools import cached_property
+from dataclasses import dataclass, field
 from typing import Self
 
 import numpy as np
 
 from fieldcast.data.arrays import Array, Indices, Mask
-from fieldcast.online.calibration import FAR_OUTSIDE, OnlineCalibration, size_factor
-from fieldcast.online.engine import EVERY_LEAD_UP_TO, UNNAMED, Batch, Targets, at_leads, ladder
+from fieldcast.online.engine import UNNAMED, Span, Targets, at_leads, ladder
 from fieldcast.online.field.covariates import covariate_slopes
-from fieldcast.online.field.cycles import GROUPS, Cycles
-from fieldcast.online.field.intake import Intake
-from fieldcast.online.field.interpolator import Fields, Interpolator, leave_out, note_oddness
-from fieldcast.online.field.journal import IssuedStep, Journal, Verification
-from fieldcast.online.field.memory import (
-    ANOMALY,
-    CHANGES,
-    LAGS,
-    RISK_WEIGHTS,
-    STIFFNESS,
-    TRACE_RATES,
-    Memory,
+from fieldcast.online.field.cycles import Cycles
+from fieldcast.online.field.drivers import SIGNALS, DriverModel
+from fieldcast.online.field.inputs import RISK_WEIGHTS
+from fieldcast.online.field.intake import CENTRE_MARGIN, Intake, Verdict
+from fieldcast.online.field.interpolator import Fields, Interpolator
+from fieldcast.online.field.intervals import Intervals
+from fieldcast.online.field.journal import IS_STILL, Forecasts, Journal, origins_stood_for
+from fieldcast.online.field.learning import CHANGES_TO_LEAD, FEATURES, learn, prior_weights
+from fieldcast.online.field.memory import LAGS, TRACE_RATES, Memory
+from fieldcast.online.field.neighbours import (
+    ROAMING_WITNESSES,
+    Neighbours,
+    Witnesses,
+    neighbours_of,
+    witnesses_of,
 )
-from fieldcast.online.field.regression import Regression
+from fieldcast.online.field.phases import Phases
+from fieldcast.online.field.regression import Regression, SiteRegression
 from fieldcast.online.field.sites import SAME_PLACE, Sites
+from fieldcast.online.field.step import Field, Predictor, Rules, forecast_from, run_steps
 
 LEVEL_STEPS = 500
 LEVEL_HOURS = 480
 """A site's level is its mean over the longer of `LEVEL_STEPS` steps and this many hours."""
-LONGEST_BLOCK = 64
-CELLS_IN_BLOCK = 8000
-"""The model learns in blocks of up to `LONGEST_BLOCK` steps and this many sites times steps."""
+BLOCK_SHARE, LONGEST_BLOCK, CELLS_IN_BLOCK = 0.1, 128, 8000
+"""The model learns after a share of its age, but within so many steps, and sites times steps."""
 ANCHORS_PER_READING = 24
 FEWEST_ANCHORS = 200
 MOST_ANCHORS = 20_000
+QUANTILE_MARGIN = 0.5
+"""A quantile may leave the readings' range by this share of it."""
 CONFIRMING = (0.7, 0.93)
 """Between these probabilities, the quantiles move out to a reading that was set aside."""
 DOUBT_HALF_LIFE = 24
@@ -42,27 +46,32 @@ DOUBT_HALF_LIFE = 24
 
 @dataclass
 class FieldModel:
-    """The default `Engine`: one linear model for each lead, shared by all the sites."""
+    """The default `Engine`: a linear model for each lead, which all sites share and each adapts."""
 
     leads: Indices
     level_rate: float
     sites: Sites
     memory: Memory
+    phases: Phases
     cycles: Cycles
     intake: Intake
     regression: Regression
-    calibration: OnlineCalibration
-    still_calibration: OnlineCalibration
-    """This serves still sites, whose mostly zero errors would distort the others' shape."""
+    site_regression: SiteRegression
+    intervals: Intervals
+    driver_model: DriverModel | None
     interpolator: Interpolator
     journal: Journal
     learns_maps: bool
-    """If false, only the stations will be asked for, which saves a third of the work."""
+    """If false, only the stations will be asked for, which saves much of the work."""
     time: int = 0
-    tolerance: float = FAR_OUTSIDE
-    """A reading is far outside if its error is over this many times the predicted size."""
+    learned_at: int = 0
+    """The last step that was learned from."""
+    unread: int = 0
+    """How many steps were run since."""
     most_roaming: int = 0
     """The most readings that anchors took in one step."""
+    _tables: tuple[Sites, Neighbours, Witnesses] | None = field(default=None, init=False)
+    _settled: tuple[Predictor, Rules] | None = field(default=None, init=False)
 
     @classmethod
     def start(
@@ -71,54 +80,52 @@ class FieldModel:
         step_hours: float,
         usual_range: tuple[float, float],
         learns_maps: bool = True,
+        drivers: int = 0,
     ) -> Self:
         """Make a model with no sites. `usual_range` is the readings' lowest and highest so far."""
         leads, memory, cycles = ladder(horizon), Memory.start(), Cycles.start(step_hours)
-        risk_weights = np.array(RISK_WEIGHTS) / leads[:, None] ** 0.3
+        signals = drivers * SIGNALS
         return cls(
             leads,
             1 / max(LEVEL_STEPS, LEVEL_HOURS / step_hours),
             Sites(np.zeros((0, 3)), np.zeros(0, int)),
             memory,
+            Phases.start(step_hours),
             cycles,
-            Intake(*usual_range),
-            Regression.start(leads, _prior_weights(leads, memory, cycles)),
-            OnlineCalibration.start(leads, risk_weights),
-            OnlineCalibration.start(leads, risk_weights.copy()),
+            Intake.start(usual_range),
+            Regression.start(leads, prior_weights(leads, memory, cycles)),
+            SiteRegression.start(len(leads)),
+            Intervals.start(leads),
+            DriverModel.start(leads, drivers, step_hours) if drivers else None,
             Interpolator.start(leads),
-            Journal(),
+            Journal.start(len(leads), FEATURES, len(RISK_WEIGHTS), signals, CHANGES_TO_LEAD),
             learns_maps,
         )
 
-    def update(self, batch: Batch) -> tuple[Mask, Mask]:
-        """Take the next step. Return masks of the readings far outside and of those unused."""
-        self.time += 1
-        site_of = self._admit(batch)
-        if not len(self.sites):
-            return np.zeros(0, bool), np.zeros(0, bool)
-        count = len(self.sites)
-        heard = np.bincount(site_of, minlength=count)
-        readings = np.bincount(site_of, batch.values, count) / np.where(heard, heard, np.nan)
-        expected, size = np.zeros(count), np.ones(count)
-        if self.journal.issued:
-            last = self.journal.issued[-1]
-            expected = last.centre[0]
-            # A calm spell narrows the interval, but must not make an ordinary change look wild.
-            size = last.guess[0] * size_factor(self.calibration.weights[0], last.risks).clip(0.7)
-        verdict = self.intake.absorb(
-            self.memory, self.sites, readings, expected, self.tolerance * size, self.level_rate
-        )
-        self.journal.add(self.time, self._issue(verdict.targets))
-        # Early on, each step teaches much; later, learning in blocks saves time.
-        if self.journal.unread >= min(self.time // 16, LONGEST_BLOCK, CELLS_IN_BLOCK // count):
-            self._learn()
-            self.journal.close(self.leads)
-        return verdict.far_outside[site_of], verdict.set_aside[site_of]
+    def update(self, span: Span) -> tuple[Mask, Mask]:
+        """Take the next steps. Return masks of the readings far outside and of those unused."""
+        far, aside = np.zeros((2, len(span.readings.values)), bool)
+        done = 0
+        while done < len(span):
+            part, site_of = self._admit(span.part(done, done + self._steps_to_learning()))
+            if len(self.sites):
+                verdict, own = (
+                    self._run(part, site_of),
+                    slice(*span.edges[[done, done + len(part)]]),
+                )
+                far[own], aside[own] = (each[part.steps, site_of] for each in verdict)
+            self.time, done = self.time + len(part), done + len(part)
+            if self.unread >= self._block_steps():
+                learn(self)
+                self.journal.close(self.leads)
+                self.learned_at, self.unread, self._settled = self.time, 0, None
+        return far, aside
 
     def skip(self, steps: int) -> None:
         """Move the clock over steps of a long silence, without running them."""
         self.time += steps
-        self.memory.silence += steps
+        self.memory.silence[:] += steps
+        self.phases.kept[0] = 0
 
     def quantiles(self, targets: Targets, leads: Indices, probabilities: Array) -> Array:
         """Return probabilities by leads by targets, with NaN where nothing can be said.
@@ -130,32 +137,38 @@ class FieldModel:
         result = np.full((len(probabilities), len(leads), len(stations)), np.nan)
         if not self.memory.readings.any():
             return result
-        ahead = self._ahead(leads)
         site_of = self.sites.own_sites(stations, points)
         placed = np.isfinite(points[:, 0])
         if (settled := (site_of < 0) & placed & (stations != UNNAMED)).any():
             anchors = self.sites.anchors_near(points[settled], SAME_PLACE)
             site_of[settled] = np.where(self.memory.readings[anchors] >= 3, anchors, -1)
-        own, still = (
+        own, limits = (
             (site_of >= 0) & (self.memory.readings[site_of] > 0),
-            self.memory.is_still[site_of],
+            self.intake.limits(QUANTILE_MARGIN),
         )
-        for calibration, chosen in self._regimes(own, still):
-            errors = calibration.quantiles(leads, probabilities)[..., None]
-            size = self._size_ahead(calibration, leads)[:, site_of[chosen]]
-            found = ahead.centre[:, site_of[chosen]] + errors * size
-            result[..., chosen] = self.intake.bounded(found, ranges=0.5)
+
+        centre, guess, choices = self._ahead(leads, targets.drivers)
+        sites, latest = site_of[own], self.journal.latest
+        risks, is_still = self.journal.risks[latest], self.journal.states[latest, :, IS_STILL] > 0
+        errors = np.zeros((len(probabilities), len(leads), len(sites)))
+        for intervals, is_chosen in choices:
+            found = intervals.quantiles(leads, probabilities, risks[sites], is_still[sites])
+            errors = np.where(is_chosen[:, sites], found, errors)
+        result[..., own] = (centre[:, sites] + errors * guess[:, sites]).clip(*limits)
+        if self.memory.suspicion.any():
+            result[..., own] += self._doubts(sites, leads, probabilities)
+
         between = placed & ~own
         if between.any() and (
             stencils := self.interpolator.stencils(self.sites, self.memory, points[between])
         ):
+            size = guess * self.intervals.size_factors(leads, risks)
+            ahead = Fields(centre, np.broadcast_to(self.memory.level, centre.shape), size)
             fields, effects = self._without_covariates(
                 ahead, stencils.rest.usable, targets[between]
             )
             found = self.interpolator.quantiles(stencils, fields, leads, probabilities)
-            result[..., between] = self.intake.bounded(found, ranges=0.5) + effects
-        if self.memory.suspicion.any():
-            result[..., own] += self._doubts(site_of[own], leads, probabilities)
+            result[..., between] = found.clip(*limits) + effects
         return result
 
     def unconfirmed(self) -> Indices:
@@ -169,9 +182,10 @@ class FieldModel:
         """Take back a station's latest readings, so that it follows its neighbours again."""
         for site in np.flatnonzero(self.sites.owners == station).tolist():
             is_witness = (self.memory.silence == 0) & (np.arange(len(self.sites)) != site)
-            weights = (np.arange(len(self.sites)) == site) @ self.sites.witnesses(is_witness)
-            weights = weights if weights.any() else 1.0 * is_witness
-            self.memory.disown(site, readings, weights / (weights.sum() or 1))
+            others, weights = (each[site] for each in witnesses_of(self.sites, is_witness))
+            if not weights.any():
+                others, weights = np.flatnonzero(is_witness), np.ones(is_witness.sum())
+            self.memory.disown(site, readings, others, weights / (weights.sum() or 1))
 
     def _doubts(self, sites: Indices, leads: Indices, probabilities: Array) -> Array:
         """Return how far each quantile moves for the chance that a reading set aside was real."""
@@ -198,152 +212,102 @@ class FieldModel:
         level = np.broadcast_to(rows[0], fields.level.shape)
         return Fields(rows[1:], level, fields.size), slopes[1:] @ (targets.covariates - usual).T
 
-    def _admit(self, batch: Batch) -> Indices:
-        """Add the sites that the readings need, and return each reading's site.
+    def _block_steps(self) -> int:
+        """Early on, each step teaches much; later, learning in blocks saves time."""
+        by_size = min(LONGEST_BLOCK, CELLS_IN_BLOCK // max(len(self.sites), 1))
+        return max(min(int(BLOCK_SHARE * self.learned_at), by_size), 1)
 
-        A new site starts from the past of the nearest old one.
+    def _steps_to_learning(self) -> int:
+        """Where sensors move, each step may change the sites, and is run on its own."""
+        return 1 if self.sites.anchor_count else max(self._block_steps() - self.unread, 1)
+
+    def _admit(self, span: Span) -> tuple[Span, Indices]:
+        """Return the first steps that can be run on the same sites, and each reading's site.
+
+        The sites that the first step needs are added. Each starts from the nearest old one's past.
         """
+        site_of = self.sites.own_sites(span.readings.stations, span.readings.points)
+        strangers = span.steps[site_of < 0]
+        if (steps := int(strangers[0]) if len(strangers) else len(span)) > 0:
+            return span.part(0, steps), site_of[: span.edges[steps]]
         most = min(max(ANCHORS_PER_READING * self.most_roaming, FEWEST_ANCHORS), MOST_ANCHORS)
         if self.sites.anchor_count > most:
             self.sites, kept = self.sites.thinned(3 * most // 4, self.memory.silence)
             self._take(kept)
-        old = self.sites
-        self.sites, site_of = old.admit(batch)
+        old, first = self.sites, span.part(0, 1)
+        self.sites, site_of = old.admit(first.readings)
         if self.sites is not old:
             self._take(np.r_[np.arange(len(old)), old.nearest_to(self.sites.points[len(old) :])])
-            self.memory.begin(len(old), self.time)
-        if self.sites.anchor_count:
-            roaming = int(np.sum(self.sites.owners[site_of] == UNNAMED))
-            self.most_roaming = max(self.most_roaming, roaming)
-        return site_of
+            self.memory.begin(len(old), self.time + 1)
+        roaming = int(np.sum(self.sites.owners[site_of] == UNNAMED))
+        self.most_roaming = max(self.most_roaming, roaming)
+        return first, site_of
 
     def _take(self, sites: Indices) -> None:
-        for part in (self.memory, self.cycles, self.journal):
-            part.take(sites)
+        self.memory, self.phases = self.memory.taken(sites), self.phases.taken(sites)
+        self.journal, self._settled = self.journal.taken(sites), None
+        self.site_regression = self.site_regression.taken(sites)
+        self.cycles.take(sites)
 
-    def _issue(self, targets: Array) -> IssuedStep:
-        """Forecast every learned lead from the present, for the journal."""
-        memory = self.memory
-        cycles = self.cycles.read(self._filters, self.time)
-        inputs = memory.inputs(self.sites, cycles[:CHANGES], self.cycles.trust())
-        memory.note_spread(inputs, ~np.isnan(targets), self.level_rate)
-        return IssuedStep(
-            targets,
-            np.array([memory.present, memory.level, memory.offset, memory.is_still]),
-            inputs.features,
-            inputs.risks,
-            cycles[CHANGES:],
-            self._centre(self.regression.weights, inputs.features, cycles[CHANGES:]),
-            memory.first_guess_of_error(self.leads, self.intake.age),
-        )
+    def _run(self, span: Span, site_of: Indices) -> Verdict:
+        """Run some steps on the present sites, and return the verdict on each step and site."""
+        steps, count = len(span), len(self.sites)
+        cells = span.steps * count + site_of
+        heard = np.bincount(cells, minlength=steps * count)
+        sums = np.bincount(cells, span.readings.values, steps * count)
+        readings = (sums / np.where(heard, heard, np.nan)).reshape(steps, count)
 
-    def _centre(self, weights: Array, features: Array, cycles: Array) -> Array:
-        """Return the point forecast, as leads by sites."""
-        split = len(features)
-        change = weights[:, :split] @ features + np.vecmat(weights[:, split:], cycles)
-        return self.intake.bounded(self.memory.present + change)
+        self.journal, slots = self.journal.with_room(steps)
+        journal, last, times = self.journal, self.journal.latest, self.time + 1 + np.arange(steps)
+        journal.times[slots] = times
+        journal.counts[slots] = origins_stood_for(times, self.leads, count)
+        predictor, rules = self._settled = self._settled or self._settle()
+        if self.sites.anchor_count:
+            rules = rules._replace(witnesses=witnesses_of(self.sites, heard > 0, ROAMING_WITNESSES))
+        verdict = Verdict(*np.zeros((2, steps, count), bool))
+        run_steps(self._field(), predictor, rules, journal, slots, last, readings, verdict)
+        if self.driver_model and span.drivers is not None:
+            self.driver_model.take(journal, slots, last, self._at_sites(span.drivers))
+        self.unread += steps
+        return verdict
 
-    def _ahead(self, leads: Indices) -> Fields:
-        """Return the forecast at the sites for any leads. Lead 0 is the present."""
-        latest = self.journal.issued[-1]
-        ahead = np.maximum(leads, 1)
-        cycles = self.cycles.read(
-            self.cycles.filters(ahead, LAGS, (*TRACE_RATES, self.level_rate)), self.time
-        )[CHANGES:]
-        weights = at_leads(self.regression.weights, self.leads, ahead)
-        centre = self._centre(weights, latest.features, cycles)
+    def _settle(self) -> tuple[Predictor, Rules]:
+        """Gather what the steps need, which holds until the model learns or the sites change."""
+        if not (self._tables and self._tables[0] is self.sites):
+            among = np.full(len(self.sites), not self.sites.anchor_count)
+            self._tables = self.sites, neighbours_of(self.sites), witnesses_of(self.sites, among)
+        moving, (_, neighbours, witnesses) = self.intervals.moving, self._tables
+        limits = moving.weights[0], moving.far_outside(), self.level_rate
+        rules = Rules(neighbours, witnesses, self.cycles.trust(), *limits)
+        return self._predictor(self.leads), rules
+
+    def _field(self) -> Field:
+        return Field(self.memory, self.phases, self.intake)
+
+    def _predictor(self, leads: Indices) -> Predictor:
+        shared = at_leads(self.regression.weights, self.leads, leads)
+        own = at_leads(self.site_regression.weights, self.leads, leads)
+        waves = self.cycles.waves(leads, LAGS, (*TRACE_RATES, self.level_rate))
+        return Predictor(leads, shared, own, waves)
+
+    def _at_sites(self, drivers: Array) -> Array:
+        return drivers[:, np.minimum(self.sites.owners, drivers.shape[1] - 1)]
+
+    def _ahead(
+        self, leads: Indices, drivers: Array | None
+    ) -> tuple[Array, Array, list[tuple[Intervals, Mask]]]:
+        """Return the centres and the first guesses of their errors, as leads by sites.
+
+        The list says where each of some intervals replaces those before it. Lead 0 is the present.
+        """
+        ahead, latest = np.maximum(leads, 1), self.journal.latest
+        issued = Forecasts.blank((len(leads), len(self.sites)), CHANGES_TO_LEAD)
+        features = self.journal.features[latest]
+        forecast_from(self._field(), self._predictor(ahead), self.time, features, issued)
+        centre, choices = issued.centre, [(self.intervals, np.ones(issued.centre.shape, bool))]
+        if self.driver_model and drivers is not None:
+            future = self._at_sites(drivers)
+            centre, more = self.driver_model.corrected(self.journal, ahead, issued, future)
+            centre, choices = centre.clip(*self.intake.limits(CENTRE_MARGIN)), choices + more
         centre[leads == 0] = self.memory.present
-        level = np.broadcast_to(self.memory.level, centre.shape)
-        return Fields(centre, level, self._size_ahead(self.calibration, ahead))
-
-    def _size_ahead(self, calibration: OnlineCalibration, leads: Indices) -> Array:
-        """Return the predicted size of the error, as leads by sites."""
-        weights = at_leads(calibration.weights, self.leads, leads)
-        guess = self.memory.first_guess_of_error(leads, self.intake.age)
-        return guess * size_factor(weights, self.journal.issued[-1].risks)
-
-    def _regimes(self, wanted: Mask, still: Mask) -> list[tuple[OnlineCalibration, Mask]]:
-        """Split the `wanted` cells into moving and still ones, each with its calibration."""
-        both = (self.calibration, wanted & ~still), (self.still_calibration, wanted & still)
-        return [(calibration, chosen) for calibration, chosen in both if chosen.any()]
-
-    def _learn(self) -> None:
-        """Update every part of the model from the journal's unread steps."""
-        times, news = self.journal.news()
-        heard = np.isfinite(news.targets)
-        if not (busy := heard.sum(axis=1) > 0).any():
-            return
-        present, level, offset, _ = news.state.swapaxes(0, 1)
-        self.cycles.learn(times[busy], (present - level)[busy], (present - offset)[busy])
-
-        trial = None
-        if self.learns_maps:
-            trial = leave_out(self.sites, self.memory, heard.sum(axis=0) > 0, times[0])
-        for verification in self.journal.verifications(self.leads):
-            ahead = self._fields(verification.issued, verification.row)
-            self._learn_lead(verification, ahead.size)
-            if trial:
-                self.interpolator.calibrate(
-                    verification.row + 1, trial, ahead, verification.truth, verification.weight
-                )
-            if trial and verification.row == 0:
-                self.interpolator.learn_mix(trial, ahead, verification.truth)
-        if trial:
-            now = replace(self._fields(news, 0), centre=present)
-            self.interpolator.calibrate(0, trial, now, news.targets, 1)
-            note_oddness(self.memory, trial)
-
-        prior = _prior_weights(self.leads, self.memory, self.cycles)
-        self.regression.solve(prior, STIFFNESS)
-        if self.cycles.is_tidal:
-            # A tide dwarfs its errors, which last for days, so far leads would learn only those.
-            is_far = self.leads > EVERY_LEAD_UP_TO
-            self.regression.weights[is_far] = prior[is_far]
-        self.intake.refit()
-        self.tolerance = self.calibration.far_outside()
-
-    def _fields(self, issued: IssuedStep, row: int) -> Fields:
-        """Return stacked issued steps as the interpolator takes them, at the lead in `row`."""
-        size = issued.guess * size_factor(self.calibration.weights[row], issued.risks)
-        return Fields(issued.centre, issued.state[:, 1], size)
-
-    def _learn_lead(self, verification: Verification, sizes: Array) -> None:
-        """Update one lead's regression and calibrations. `sizes` are the errors' expected ones."""
-        # A site has no forecasts of its own from before its first reading.
-        known = np.isfinite(verification.truth) & (
-            self.memory.born <= verification.origins[:, None]
-        )
-        if not (steps := verification.weight * int(known.any(axis=1).sum())):
-            return
-        issued, truth = verification.issued, verification.truth[known]
-        features = np.concatenate([issued.features, issued.cycles], axis=1).swapaxes(1, 2)[known].T
-        changes, errors = truth - issued.state[:, 0][known], truth - issued.centre[known]
-        # A quiet or stuck site must not outweigh the others.
-        sizes = (sizes[known] + sizes[known].mean()) / 2
-        # Errors from before a strong cycle was pinned down mislead, and must fade sooner.
-        memory = self.intake.age * 2 / (1 + 7 * self.cycles.strengths.max() ** 4)
-        self.regression.learn(verification.row, features, changes, errors, sizes, steps, memory)
-        for calibration, chosen in self._regimes(known, issued.state[:, 3] > 0):
-            relative = (verification.truth - issued.centre)[chosen] / issued.guess[chosen]
-            # A rare regime must neither forget nor steer by whole steps on a reading or two.
-            share = steps * len(relative) / len(truth)
-            calibration.learn(
-                verification.row, relative, issued.risks.swapaxes(1, 2)[chosen].T, share
-            )
-
-    @cached_property
-    def _filters(self) -> Array:
-        return self.cycles.filters(self.leads, LAGS, (*TRACE_RATES, self.level_rate))
-
-
-def _prior_weights(leads: Indices, memory: Memory, cycles: Cycles) -> Array:
-    """Return the weights (leads by features) that the regression is shrunk towards.
-
-    Under them the anomaly fades as a first-order process would, and the cycles go on.
-    """
-    novelty = np.clip(np.median(memory.errors[0] / memory.spread) ** 2, 0.002, 0.5)
-    faded = 1 - (1 - novelty) ** (leads / 2)
-    weights = np.zeros((len(leads), len(STIFFNESS)))
-    weights[:, ANOMALY] = weights[:, CHANGES + ANOMALY] = -faded
-    weights[:, -2 * GROUPS :] = cycles.trust()
-    return weights
+        return centre, issued.guess, choices

@@ -2,11 +2,10 @@
 
 from dataclasses import dataclass, replace
 from functools import cached_property
-from typing import Any, Self
+from typing import Self
 
 import numpy as np
-from scipy import sparse
-from scipy.spatial import KDTree, distance
+from scipy.spatial import KDTree
 
 from fieldcast.data.arrays import Array, Indices, Mask
 from fieldcast.data.places import EARTH_RADIUS_KM, SAME_PLACE_KM, cells_of
@@ -14,14 +13,6 @@ from fieldcast.online.engine import UNNAMED, Batch
 
 SAME_PLACE = SAME_PLACE_KM / EARTH_RADIUS_KM
 FINEST_RADIUS = 0.02 / EARTH_RADIUS_KM
-SMOOTHED = 12
-"""This many neighbours make the smoothed field."""
-SLOPED = 32
-"""This many neighbours make the field's slope."""
-WITNESSES = 8
-"""This many neighbours make the guess for a silent site."""
-MOST_DENSE = 200
-"""With more sites than this, the matrices between sites are sparse."""
 
 
 @dataclass(frozen=True)
@@ -109,31 +100,9 @@ class Sites:
     @cached_property
     def spacing(self) -> float:
         """The usual chord from a site to the nearest other."""
-        chords = self._neighbours[1]
+        points = self.points[self.placed]
+        chords = nearest_others(points, points, np.arange(len(points)), 1)[1]
         return max(float(np.median(chords[:, 0])), FINEST_RADIUS) if chords.size else SAME_PLACE
-
-    def surroundings(self, fields: Array, mean: Array) -> Array:
-        """Return rows by 3 by sites: each row's local mean, and its slopes east and north.
-
-        `fields` is rows by sites. A site with no neighbours is surrounded by `mean`.
-        """
-        operator, alone = self._operator
-        result = (fields @ operator).reshape(len(fields), 3, -1)
-        result[:, 0] += mean * alone
-        return result
-
-    def witnesses(self, heard: Mask) -> Any:
-        """Return sites by sites: a weight for each other `heard` site, falling with distance."""
-        if len(self) <= MOST_DENSE:
-            return self._closeness * heard
-        sources, placed = np.flatnonzero(heard & self.placed), np.flatnonzero(self.placed)
-        if not (count := min(WITNESSES + 1, len(sources))):
-            return sparse.csr_array((len(self), len(self)))
-        chords, found = KDTree(self.points[sources]).query(
-            self.points[placed], [*range(1, count + 1)]
-        )
-        weights = (sources[found] != placed[:, None]) / (chords**2 + self.spacing**2)
-        return self._matrix(weights, sources[found])
 
     def _with(self, points: Array, owners: Indices) -> Self:
         return replace(self, points=np.r_[self.points, points], owners=np.r_[self.owners, owners])
@@ -150,43 +119,6 @@ class Sites:
     def _anchors(self) -> tuple[Indices, KDTree]:
         anchors = np.flatnonzero(self.owners == UNNAMED)
         return anchors, KDTree(self.points[anchors])
-
-    @cached_property
-    def _closeness(self) -> Array:
-        weights = 1 / (distance.cdist(self.points, self.points, "sqeuclidean") + self.spacing**2)
-        np.fill_diagonal(weights, 0)
-        return np.nan_to_num(weights)
-
-    @cached_property
-    def _neighbours(self) -> tuple[Indices, Array]:
-        """For each placed site, the nearest others and the chords to them."""
-        placed = np.flatnonzero(self.placed)
-        points = self.points[placed]
-        found, chords = nearest_others(points, points, np.arange(len(points)), SLOPED)
-        return placed[found], chords
-
-    @cached_property
-    def _operator(self) -> tuple[Any, Array]:
-        """The matrix that `surroundings` applies, and ones for the sites with no neighbours."""
-        found, chords = self._neighbours
-        if not found.size:
-            return sparse.csr_array((len(self), 3 * len(self))), np.ones(len(self))
-        points = self.points[self.placed]
-        weights = 1 / np.maximum(chords[:, :SMOOTHED], self.spacing)
-        blocks = [self._matrix(weights / weights.sum(axis=1, keepdims=True), found[:, :SMOOTHED])]
-        east = np.cross([0, 0, 1], points)
-        east /= np.linalg.norm(east, axis=1, keepdims=True) + 1e-12
-        for direction in (east, np.cross(points, east)):
-            cosines = np.matvec(self.points[found], direction) / (chords + FINEST_RADIUS)
-            slope = (cosines - cosines.mean(axis=1, keepdims=True)) * 2 / found.shape[1]
-            blocks.append(self._matrix(slope, found))
-        operator = sparse.vstack(blocks).T
-        return operator.toarray() if len(self) <= MOST_DENSE else operator, 1.0 - self.placed
-
-    def _matrix(self, weights: Array, columns: Indices) -> Any:
-        """Build a sparse matrix of sites by sites from a row of weights for each placed site."""
-        starts = np.r_[0, np.cumsum(self.placed * columns.shape[1])]
-        return sparse.csr_array((weights.ravel(), columns.ravel(), starts), (len(self), len(self)))
 
 
 def nearest_others(

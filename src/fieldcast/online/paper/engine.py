@@ -9,7 +9,7 @@ from scipy.spatial import KDTree
 
 from fieldcast.data.arrays import Array, Indices, Mask
 from fieldcast.online.calibration import FAR_OUTSIDE, OnlineCalibration, size_factor
-from fieldcast.online.engine import EVERY_LEAD_UP_TO, Batch, Targets, at_leads
+from fieldcast.online.engine import EVERY_LEAD_UP_TO, Batch, Span, Targets, at_leads
 from fieldcast.online.paper.dybm import PaperModel
 from fieldcast.online.paper.scaled import ScaledDybm
 from fieldcast.online.paper.settings import Wishes
@@ -52,8 +52,12 @@ class PaperEngine:
         sensors = np.unique(np.concatenate([points for points, _ in steps]), axis=0)
         return cls(scaled, spread, calibration, sensors)
 
-    def update(self, batch: Batch) -> tuple[Mask, Mask]:
-        """Take the next step. Return masks of the readings far outside and of those unused."""
+    def update(self, span: Span) -> tuple[Mask, Mask]:
+        """Take the next steps. Return masks of the readings far outside and of those unused."""
+        far, aside = zip(*map(self._step, span.batches()), strict=True)
+        return np.concatenate(far), np.concatenate(aside)
+
+    def _step(self, batch: Batch) -> tuple[Mask, Mask]:
         placed = np.isfinite(batch.points[:, 0])
         points, values = batch.points[placed], batch.values[placed] / self.spread
         far = np.zeros(len(placed), bool)

@@ -1,0 +1,37 @@
+"""Compile the loops that take one step or one reading at a time."""
+
+import hashlib
+from collections.abc import Callable
+from pathlib import Path
+from typing import Any, TypeVar, cast
+
+import numba
+
+Function = TypeVar("Function", bound=Callable[..., Any])
+
+# Sums may be reordered, which lets them use vector instructions. NaN keeps its meaning.
+_OPTIONS = {"error_model": "numpy", "fastmath": {"reassoc", "contract", "arcp"}, "nogil": True}
+
+
+def inner(function: Function) -> Function:
+    """Compile a function as a part of the compiled functions that call it."""
+    return cast(Function, numba.njit(no_cpython_wrapper=True, **_OPTIONS)(function))
+
+
+def compiled(function: Function) -> Function:
+    """Compile a function that Python calls, and keep the result in Numba's cache.
+
+    Numba notices changes to the function's own file only, and not to the files of the functions
+    and constants that it uses. So the cache's files are named after all these sources.
+    """
+    function.__qualname__ += f"_{_SOURCES}"
+    return cast(Function, numba.njit(cache=True, **_OPTIONS)(function))
+
+
+def _digest_of_sources() -> str:
+    sources = map(Path.read_bytes, sorted(Path(__file__).parent.rglob("*.py")))
+    uses_numba = (each for each in sources if b"fieldcast.online.compiled" in each)
+    return hashlib.sha256(b"".join(uses_numba)).hexdigest()[:8]
+
+
+_SOURCES = _digest_of_sources()

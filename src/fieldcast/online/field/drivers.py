@@ -1,0 +1,252 @@
+"""Correct the forecasts by drivers, such as the rain or public holidays.
+
+The forecasts are first made without them. So a driver that is late, ends early or says nothing
+costs no more than its own gain, and the intervals are those of the forecast that was really made.
+"""
+
+from dataclasses import dataclass
+from typing import NamedTuple, Self
+
+import numpy as np
+
+from fieldcast.data.arrays import Array, Indices, Mask
+from fieldcast.online.compiled import compiled
+from fieldcast.online.engine import at_leads
+from fieldcast.online.field.cycles import YEAR
+from fieldcast.online.field.inputs import HEIGHT
+from fieldcast.online.field.intervals import Intervals
+from fieldcast.online.field.journal import LEVEL, PRESENT, Forecasts, Journal
+from fieldcast.online.field.regression import Regression, sample_weights
+from fieldcast.online.field.samples import Samples, own_changes
+
+LAGS = 3
+TRACE_RATES = (0.4, 0.15, 0.04, 0.01)
+FILTERS = LAGS + len(TRACE_RATES)
+MEAN, SIZE, AGE, MISSED = range(2 * FILTERS, 2 * FILTERS + 4)
+SIGNALS = MISSED + 1
+"""Of each driver, a site keeps lags and traces of its standard score, the same of that score
+squashed, its mean and mean deviation, and the counts of the steps with and without a value."""
+LONGEST_MEAN = 4000
+LARGEST_SCORE = 30.0
+MEMORY_STEPS = 6000
+KNOWN_SHARE = 0.75
+"""A driver is known up to a lead if it is known then, and at this share of the steps until then."""
+STIFFNESS, GATED_STIFFNESS = 3.0, 6.0
+FEWEST_STEPS = 30
+"""A correction is used once it has done better than none, over at least this many steps."""
+
+
+class Cases(NamedTuple):
+    """Some forecasts that were made without the drivers. Each array has a row for each."""
+
+    origin: Array
+    target: Array
+    """The signals then and at the lead, as forecasts by drivers by signals."""
+    leads: Indices
+    times: Indices
+    centre: Array
+    guess: Array
+    states: Array
+    risks: Array
+    own_changes: Array
+
+    def is_known_ahead(self) -> Mask:
+        missed = self.target[..., MISSED] - self.origin[..., MISSED]
+        is_covered = missed <= (1 - KNOWN_SHARE) * self.leads[:, None]
+        return (is_covered & (self.target[..., AGE] > 0)).all(axis=1)
+
+    def is_known_so_far(self) -> Mask:
+        return (self.origin[..., AGE] > 0).all(axis=1)
+
+
+@dataclass
+class Correction:
+    """A regression of the forecasts' errors on the drivers, with its own intervals."""
+
+    looks_ahead: bool
+    """Whether it takes the drivers up to the lead, or only up to the origin."""
+    regression: Regression
+    without_each: Array
+    """The weights that it would have without each driver, as drivers by leads by inputs."""
+    intervals: Intervals
+    losses: Array
+    """Leads by the sums of absolute errors: uncorrected, corrected, and without each driver."""
+
+    def is_of_use(self) -> Mask:
+        """Mark the leads at which it has beaten the uncorrected forecast."""
+        return (self.regression.steps >= FEWEST_STEPS) & (self.losses[:, 1] < self.losses[:, 0])
+
+    def gains(self) -> Array:
+        """Return leads by drivers: the share by which each cuts the error that the others leave."""
+        others = np.minimum(self.losses[:, 2:], self.losses[:, :1]) + 1e-300
+        return np.maximum(1 - self.losses[:, 1:2] / others, 0) * self.is_of_use()[:, None]
+
+    def learn(self, samples: Samples, inputs: Array, sizes: Array) -> None:
+        """Score the weights on samples that they have not seen, and then learn from those."""
+        regression, errors, count = self.regression, np.empty(len(sizes)), len(self.without_each)
+        for row, own, steps in samples.by_lead:
+            weights = np.vstack([0 * inputs[0], regression.weights[row], self.without_each[:, row]])
+            tried = samples.errors[own] - weights @ inputs[own].T
+            errors[own], counts = tried[1], samples.counts[own]
+            memory = min(2 * regression.steps[row] + 100, MEMORY_STEPS)
+            self.losses[row] = np.exp(-2 * steps / memory) * self.losses[row] + abs(tried) @ counts
+            roots = np.sqrt(counts * sample_weights(errors[own], sizes[own]))
+            design = np.column_stack([inputs[own], samples.errors[own]]) * roots[:, None]
+            regression.learn(row, design, np.sum((roots * errors[own]) ** 2), steps, MEMORY_STEPS)
+        self.intervals.learn(samples, errors)
+        rows, prior = np.unique(samples.rows), np.zeros(regression.weights.shape)
+        stiffness, owners = _layout(count, self.looks_ahead)
+        for driver in range(count if count > 1 else 0):
+            regression.solve(rows, prior, np.where(owners == driver, 1e12, stiffness))
+            self.without_each[driver, rows] = regression.weights[rows]
+        regression.solve(rows, prior, stiffness)
+
+
+@dataclass
+class DriverModel:
+    """One correction for drivers that are known up to the lead, and one for when they are not."""
+
+    step_hours: float
+    corrections: list[Correction]
+
+    @classmethod
+    def start(cls, leads: Indices, count: int, step_hours: float) -> Self:
+        def correction(looks_ahead: bool) -> Correction:
+            prior = np.zeros((len(leads), len(_layout(count, looks_ahead)[0])))
+            without, losses = np.zeros((count, *prior.shape)), np.zeros((len(leads), 2 + count))
+            regression = Regression.start(leads, prior)
+            return Correction(looks_ahead, regression, without, Intervals.start(leads), losses)
+
+        return cls(step_hours, [correction(False), correction(True)])
+
+    def take(self, journal: Journal, slots: Indices, last: int, values: Array) -> None:
+        """Write the signals of some steps to their slots. `values` is steps by sites by drivers."""
+        before = journal.signals[last] if last >= 0 else np.zeros(journal.signals.shape[1:])
+        journal.signals[slots] = _signals(before, np.ascontiguousarray(values))
+
+    def learn(self, samples: Samples, sizes: Array) -> None:
+        journal = samples.journal
+        cases = Cases(
+            _by_driver(journal.signals[samples.origins, samples.sites]),
+            _by_driver(journal.signals[samples.targets, samples.sites]),
+            journal.times[samples.targets] - journal.times[samples.origins],
+            journal.times[samples.origins],
+            samples.centre,
+            samples.guess,
+            samples.states,
+            samples.risks,
+            samples.own_changes,
+        )
+        for each in self.corrections:
+            chosen, inputs = self._inputs(cases, each.looks_ahead)
+            if chosen.any():
+                each.learn(samples[chosen], inputs, sizes[chosen])
+
+    def corrected(
+        self, journal: Journal, leads: Indices, issued: Forecasts, future: Array
+    ) -> tuple[Array, list[tuple[Intervals, Mask]]]:
+        """Return the latest centres as corrected, and where each correction's intervals hold.
+
+        `future` has the drivers from the next step on, as steps by sites by drivers.
+        """
+        latest, shape = journal.latest, issued.centre.shape
+        future = np.concatenate([future, np.full((1, *future.shape[1:]), np.nan)])
+        signals = _signals(journal.signals[latest], future)[np.minimum(leads, len(future)) - 1]
+        rows, sites = np.indices(shape).reshape(2, -1)
+        cases = Cases(
+            _by_driver(journal.signals[latest, sites]),
+            _by_driver(signals[rows, sites]),
+            leads[rows],
+            np.full(len(rows), journal.times[latest]),
+            issued.centre.ravel(),
+            issued.guess.ravel(),
+            journal.states[latest, sites],
+            journal.risks[latest, sites],
+            own_changes(journal.features[latest])[sites],
+        )
+        centre, choices = issued.centre.flatten(), []
+        for each in self.corrections:
+            learned = each.regression.leads
+            chosen, inputs = self._inputs(cases, each.looks_ahead)
+            weights = at_leads(each.regression.weights, learned, leads)[rows[chosen]]
+            moved = issued.centre.flatten()
+            moved[chosen] += np.vecdot(weights, inputs)
+            chosen &= (at_leads(1.0 * each.is_of_use(), learned, leads) >= 0.5)[rows]
+            centre[chosen] = moved[chosen]
+            choices.append((each.intervals, chosen.reshape(shape)))
+        return centre.reshape(shape), choices
+
+    def gains(self, known_steps: int) -> Array:
+        """Return by what share each driver has lately cut the error, as a mean over the leads.
+
+        At leads of over `known_steps`, only the drivers' past counts.
+        """
+        past, ahead = (each.gains() for each in self.corrections)
+        is_known = self.corrections[0].regression.leads <= known_steps
+        return np.where(is_known[:, None], ahead, past).mean(axis=0)
+
+    def _inputs(self, cases: Cases, looks_ahead: bool) -> tuple[Mask, Array]:
+        """Mark the cases whose drivers are known, and return their inputs in `_layout`'s order."""
+        chosen = cases.is_known_ahead() if looks_ahead else cases.is_known_so_far()
+        cases = Cases(*(each[chosen] for each in cases))
+        present, level = cases.states[:, PRESENT], cases.states[:, LEVEL]
+        plain = np.column_stack([cases.centre - present, cases.own_changes])
+        origin = cases.origin[..., : 2 * FILTERS]
+        latest = cases.target[..., : 2 * FILTERS] if looks_ahead else origin
+        # The same rain moves a river more if the ground is wet, and a holiday flattens a rush hour.
+        season = 2 * np.pi * cases.times * self.step_hours / YEAR
+        gates = np.column_stack([cases.risks[:, HEIGHT], np.cos(season), np.sin(season)])
+        gates = np.column_stack([gates, latest[..., -len(TRACE_RATES)]])
+        gated = gates[:, None, :, None] * latest[:, :, None, : FILTERS - 2]
+        scores = [origin, latest] if looks_ahead else [origin]
+        scores.append(gated.reshape(*origin.shape[:2], gates.shape[1] * (FILTERS - 2)))
+        own = np.concatenate(scores, axis=2) * cases.guess[:, None, None]
+        anomalies = np.column_stack([cases.centre, present]) - level[:, None]
+        products = [each[..., FILTERS, None] * anomalies[:, None] for each in (origin, latest)]
+        own = np.concatenate([own, *products], axis=2)
+        return chosen, np.column_stack([plain, own.reshape(len(own), own.shape[1] * own.shape[2])])
+
+
+def _layout(count: int, looks_ahead: bool) -> tuple[Array, Indices]:
+    """Return each input's stiffness, and the driver that it belongs to, or -1."""
+    linear, gated = 2 * FILTERS * (1 + looks_ahead), (3 + count) * (FILTERS - 2)
+    own = np.r_[np.full(linear, STIFFNESS), np.full(gated, GATED_STIFFNESS), np.full(4, STIFFNESS)]
+    owners = np.r_[np.full(4, -1), np.repeat(np.arange(count), len(own))]
+    return np.r_[np.full(4, STIFFNESS), np.tile(own, count)], owners
+
+
+def _by_driver(signals: Array) -> Array:
+    return signals.reshape(len(signals), signals.shape[1] // SIGNALS, SIGNALS)
+
+
+@compiled
+def _signals(before: Array, values: Array) -> Array:
+    """Carry the signals (sites by columns) through `values`, and return them after each step.
+
+    A step without a value takes the fastest trace's, and has its `AGE` negated.
+    """
+    steps, count, drivers = values.shape
+    after = np.empty((steps, count, drivers * SIGNALS))
+    for step in range(steps):
+        for site in range(count):
+            for at in range(drivers * SIGNALS):
+                after[step, site, at] = after[step - 1, site, at] if step else before[site, at]
+            for driver in range(drivers):
+                own, value = after[step, site, driver * SIGNALS :], values[step, site, driver]
+                if np.isnan(value):
+                    score, own[AGE] = own[LAGS], -abs(own[AGE])
+                    own[MISSED] += 1
+                else:
+                    own[AGE] = abs(own[AGE]) + 1
+                    rate = 1 / min(own[AGE], LONGEST_MEAN)
+                    own[MEAN] += rate * (value - own[MEAN])
+                    own[SIZE] += rate * (abs(value - own[MEAN]) - own[SIZE])
+                    score = (value - own[MEAN]) / (own[SIZE] + 1e-300)
+                    score = min(max(score, -LARGEST_SCORE), LARGEST_SCORE)
+                for first, latest in ((0, score), (FILTERS, np.tanh(score / 2))):
+                    for lag in range(LAGS - 1, 0, -1):
+                        own[first + lag] = own[first + lag - 1]
+                    own[first] = latest
+                    for at, rate in enumerate(TRACE_RATES):
+                        own[first + LAGS + at] += rate * (latest - own[first + LAGS + at])
+    return after

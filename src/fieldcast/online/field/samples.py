@@ -1,0 +1,146 @@
+"""The journal's forecasts that have just been verified, as samples to learn from."""
+
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Self
+
+import numpy as np
+
+from fieldcast.data.arrays import Array, Indices, Mask
+from fieldcast.online.calibration import OnlineCalibration
+from fieldcast.online.compiled import compiled
+from fieldcast.online.field.journal import PRESENT, TARGET, Journal, Verified
+from fieldcast.online.field.memory import CHANGES
+from fieldcast.online.field.step import OWN_CHANGES
+
+
+@dataclass(frozen=True)
+class Samples:
+    """Verified forecasts, each of one site at one lead, in the order of their leads."""
+
+    journal: Journal
+    rows: Indices
+    """Each one's place in the ladder of leads."""
+    origins: Indices
+    targets: Indices
+    """The journal's slots of the step that issued each, and of the step that verifies it."""
+    sites: Indices
+
+    @classmethod
+    def of(cls, journal: Journal, verified: Verified, born: Array) -> Self:
+        """List the forecasts that have a reading. A site has none from before it was `born`."""
+        is_known = np.isfinite(journal.states[verified.targets, :, TARGET])
+        at, sites = np.nonzero(is_known & (born <= journal.times[verified.origins, None]))
+        return cls(journal, verified.rows[at], verified.origins[at], verified.targets[at], sites)
+
+    def __getitem__(self, chosen: Mask) -> Self:
+        columns = self.rows, self.origins, self.targets, self.sites
+        return type(self)(self.journal, *(each[chosen] for each in columns))
+
+    @cached_property
+    def by_lead(self) -> list[tuple[int, slice, int]]:
+        """Each lead's row, its samples, and how many steps they stand for."""
+        forecasts = self.rows * len(self.journal.times) + self.origins
+        firsts = np.flatnonzero(np.diff(forecasts, prepend=-1))
+        steps = np.bincount(self.rows[firsts], self.counts[firsts])
+        edges = np.searchsorted(self.rows, np.arange(len(steps) + 1)).tolist()
+        rows = np.flatnonzero(steps).tolist()
+        return [(row, slice(edges[row], edges[row + 1]), int(steps[row])) for row in rows]
+
+    @cached_property
+    def counts(self) -> Array:
+        """How many origins each stands for."""
+        return self.journal.counts[self.origins, self.rows].astype(float)
+
+    @cached_property
+    def truth(self) -> Array:
+        return self.journal.states[self.targets, self.sites, TARGET]
+
+    @cached_property
+    def changes(self) -> Array:
+        """The readings less the values at their origins."""
+        return self.truth - self.states[:, PRESENT]
+
+    @cached_property
+    def states(self) -> Array:
+        return self._at_origins(self.journal.states)
+
+    @cached_property
+    def errors(self) -> Array:
+        return self.truth - self.centre
+
+    @cached_property
+    def centre(self) -> Array:
+        return self._issued(self.journal.forecasts.centre)
+
+    @cached_property
+    def shared(self) -> Array:
+        return self._issued(self.journal.forecasts.shared)
+
+    @cached_property
+    def guess(self) -> Array:
+        return self._issued(self.journal.forecasts.guess)
+
+    @cached_property
+    def risks(self) -> Array:
+        return self._at_origins(self.journal.risks).astype(float)
+
+    @cached_property
+    def own_changes(self) -> Array:
+        return own_changes(self.journal.features)[self.origins, self.sites]
+
+    def sizes(self, calibration: OnlineCalibration) -> Array:
+        """Return the errors' expected sizes, each moved halfway to its lead's mean.
+
+        A quiet or stuck site must not outweigh the others.
+        """
+        sizes = self.guess * calibration.size_factors(self.rows, self.risks)
+        means = np.bincount(self.rows, sizes) / np.maximum(np.bincount(self.rows), 1)
+        return (sizes + means[self.rows]) / 2
+
+    def design(self, chosen: slice, roots: Array) -> Array:
+        """Return some samples' features, changes and target, times the `roots` of their weights."""
+        journal, places = (
+            self.journal,
+            (self.rows[chosen], self.origins[chosen], self.sites[chosen]),
+        )
+        changes, targets = journal.forecasts.changes, self.changes[chosen]
+        return _design(journal.features, changes, *places, targets, roots[chosen])
+
+    def _at_origins(self, array: Array) -> Array:
+        """Pick from slots by sites by columns."""
+        cells = self.origins * array.shape[1] + self.sites
+        return array.reshape(-1, array.shape[2]).take(cells, axis=0)
+
+    def _issued(self, array: Array) -> Array:
+        """Pick from slots by leads by sites."""
+        return array.take((self.origins * array.shape[1] + self.rows) * array.shape[2] + self.sites)
+
+
+def own_changes(features: Array) -> Array:
+    """Return the changes that a site's own regression takes, along the last axis."""
+    rows = np.array(OWN_CHANGES)
+    return features[..., rows] + features[..., CHANGES + rows]
+
+
+@compiled
+def _design(
+    features: Array,
+    changes: Array,
+    rows: Indices,
+    origins: Indices,
+    sites: Indices,
+    targets: Array,
+    roots: Array,
+) -> Array:
+    split, more = features.shape[2], changes.shape[3]
+    design = np.empty((len(rows), split + more + 1))
+    for at in range(len(rows)):
+        for column in range(split):
+            design[at, column] = roots[at] * features[origins[at], sites[at], column]
+        for column in range(more):
+            design[at, split + column] = (
+                roots[at] * changes[origins[at], rows[at], sites[at], column]
+            )
+        design[at, split + more] = roots[at] * targets[at]
+    return design
