@@ -49,7 +49,10 @@ def engine_in_3(old: dict[str, Any], members: dict[str, Array], step_hours: floa
     new["intake"] = arrays.object("intake", **intake | {"age": np.array([intake["age"]])})
 
     sums = dict(old["regression"]["fields"])
-    sums["gram"] = _widened(_widened(arrays.read(sums["gram"]), 1), 2)
+    gram = sums["gram"] = _widened(_widened(arrays.read(sums["gram"]), 1), 2)
+    # The new inputs keep their weights of 0 until as much has been seen of them as of the others.
+    added = np.r_[OLD_FEATURES : OLD_FEATURES + NEW_FEATURES, -NEW_CHANGES:0]
+    gram[:, added, added] = np.einsum("lii->li", gram).mean(axis=1, keepdims=True)
     sums |= {key: _widened(arrays.read(sums[key]), 1) for key in ("moments", "weights")}
     new["regression"] = arrays.object("regression", **sums)
     new["site_regression"] = arrays.object(
@@ -87,7 +90,8 @@ def _journal(arrays: _Arrays, old: dict[str, Any], leads: Array, sites: int) -> 
         array = array.swapaxes(-1, -2)
         return np.concatenate([array, np.zeros((*array.shape[:-1], more))], -1).astype(np.float32)
 
-    states = np.concatenate([stacked("state", 4), stacked("targets", 1)], axis=1).swapaxes(1, 2)
+    readings = stacked("targets", 1)
+    states = np.concatenate([stacked("state", 4), readings, readings], axis=1).swapaxes(1, 2)
     centre = stacked("centre", len(leads))
     strides = 5 ** np.maximum(np.ceil(np.log(leads / 48) / np.log(5)), 0).astype(int)
     forecasts = arrays.object(

@@ -8,6 +8,7 @@ from scipy import signal
 import fieldcast
 from fieldcast import Forecaster, InputError
 from fieldcast.data.clock import Clock
+from fieldcast.data.holidays import holiday_dates
 from fieldcast.data.timegrid import Step
 from fieldcast.models.forecast.driver_values import DriverValues
 
@@ -69,8 +70,8 @@ def test_a_saved_forecaster_takes_newer_values_in_place_of_older(river, tmp_path
 
 def test_a_calendar_tells_of_a_holiday():
     days = pd.date_range("2018-01-01", "2023-10-02")
-    is_off = (days.day_of_week > 4) | days.strftime("%m-%d").isin(
-        ["01-01", "05-01", "10-03", "12-25", "12-26"]
+    is_off = (days.day_of_week > 4) | np.isin(
+        days.date, holiday_dates("holidays:DE", set(days.year))
     )
     counts = np.random.default_rng(0).normal(np.where(is_off, 300, 1000), 20)
     table = pd.DataFrame({"time": days, "station": "a", "cars": counts})

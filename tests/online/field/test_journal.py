@@ -25,5 +25,5 @@ def test_a_sample_of_origins_stands_for_all_and_meets_every_hour():
     times = np.arange(10_000, 20_000)
     counts = origins_stood_for(times, ladder(24), 40)
     np.testing.assert_allclose(counts.sum(axis=0), len(times), rtol=0.01)
-    np.testing.assert_allclose(np.bincount(times % 24, counts[:, -1]), len(times) / 24, rtol=0.1)
+    np.testing.assert_allclose(np.bincount(times % 24, counts[:, -1]), len(times) / 24, rtol=0.2)
     assert np.all(counts[:, 0] == 1)

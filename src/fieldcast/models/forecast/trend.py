@@ -66,7 +66,9 @@ class Trend:
                 with_rows(each, count, 0) for each in tables
             )
         block = self.sums[:, self.steps // self.block_steps]
-        for column, each in enumerate((1.0, self.steps + 1.0 * span.steps, batch.values)):
+        for column, each in enumerate(
+            np.broadcast_arrays(1.0, self.steps + 1.0 * span.steps, batch.values)
+        ):
             np.add.at(block[:, column], batch.stations, each)
         self.steps += len(span)
         self.risen += len(span) * self.slopes

@@ -206,7 +206,7 @@ class VariableForecaster:
             learned = self._running(self.scale)
             if isinstance(learned, FieldModel) and isinstance(fresh.engine, FieldModel):
                 fresh.engine.interpolator = learned.interpolator
-            else:
+            elif isinstance(learned, PaperEngine) and isinstance(fresh.engine, PaperEngine):
                 fresh.engine.calibration = learned.calibration
         return fresh
 

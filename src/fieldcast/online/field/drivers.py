@@ -53,10 +53,10 @@ class Cases(NamedTuple):
     def is_known_ahead(self) -> Mask:
         missed = self.target[..., MISSED] - self.origin[..., MISSED]
         is_covered = missed <= (1 - KNOWN_SHARE) * self.leads[:, None]
-        return (is_covered & (self.target[..., AGE] > 0)).all(axis=1)
+        return np.logical_and.reduce(is_covered & (self.target[..., AGE] > 0), axis=1)
 
     def is_known_so_far(self) -> Mask:
-        return (self.origin[..., AGE] > 0).all(axis=1)
+        return np.logical_and.reduce(self.origin[..., AGE] > 0, axis=1)
 
 
 @dataclass

@@ -1,5 +1,6 @@
 """Keep forecasts as they were issued, until the readings that verify them have come."""
 
+from collections.abc import Callable
 from typing import NamedTuple, Self
 
 import numpy as np
@@ -15,8 +16,8 @@ STEPS_FOR_THINNING, SITES_FOR_THINNING = 400, 4
 """An origin may stand for one more with every so many steps, if there are so many more sites."""
 FREE = -1
 """The time of a slot that holds nothing."""
-PRESENT, LEVEL, OFFSET, IS_STILL, TARGET = range(5)
-"""The columns of a state. The target is the reading that verifies earlier forecasts, or NaN."""
+PRESENT, LEVEL, OFFSET, IS_STILL, READING, TARGET = range(6)
+"""The columns of a state. The target is the reading, unless that was set aside or a lone jump."""
 
 
 class Forecasts(NamedTuple):
@@ -84,17 +85,15 @@ class Journal(NamedTuple):
 
     def taken(self, sites: Indices) -> Self:
         """Keep or copy sites, so that new site i is old site `sites[i]`."""
-        used = self.compacted()
-        forecasts = Forecasts(*(each.take(sites, axis=2) for each in used.forecasts))
-        return self._make(
-            [*used[:2], *(each.take(sites, axis=1) for each in used[2:-1]), forecasts]
-        )
+        times, counts, *by_site, forecasts = self.compacted()
+        states, features, risks, signals = (each.take(sites, axis=1) for each in by_site)
+        forecasts = Forecasts(*(each.take(sites, axis=2) for each in forecasts))
+        return type(self)(times, counts, states, features, risks, signals, forecasts)
 
     def compacted(self) -> Self:
         """Return the same journal in order of time, and without its free slots."""
         slots = self.since(FREE)
-        forecasts = Forecasts(*(each[slots] for each in self.forecasts))
-        return self._make([*(each[slots] for each in self[:-1]), forecasts])
+        return self._with_each(lambda array: array[slots])
 
     def with_room(self, steps: int) -> tuple[Self, Indices]:
         """Return a journal that has free slots for so many steps, and those slots."""
@@ -102,12 +101,8 @@ class Journal(NamedTuple):
         if len(free) >= steps:
             return self, free[:steps]
         more = steps - len(free) + len(self.times) // 4
-
-        def longer(array: Array, blank: int = 0) -> Array:
-            return np.concatenate([array, np.full((more, *array.shape[1:]), blank, array.dtype)])
-
-        forecasts = Forecasts(*map(longer, self.forecasts))
-        grown = self._make([longer(self.times, FREE), *map(longer, self[1:-1]), forecasts])
+        grown = self._with_each(lambda a: np.pad(a, [(0, more)] + [(0, 0)] * (a.ndim - 1)))
+        grown.times[-more:] = FREE
         return grown.with_room(steps)
 
     def verified(self, slots: Indices, leads: Indices) -> Verified:
@@ -122,6 +117,11 @@ class Journal(NamedTuple):
         """Free the slots whose forecasts no lead still waits to verify."""
         is_awaited = (self.times[:, None] + leads > self.times.max()) & (self.counts > 0)
         self.times[~is_awaited.any(axis=1)] = FREE
+
+    def _with_each(self, changed: Callable[[Array], Array]) -> Self:
+        times, counts, states, features, risks, signals = map(changed, self[:-1])
+        forecasts = Forecasts(*map(changed, self.forecasts))
+        return type(self)(times, counts, states, features, risks, signals, forecasts)
 
 
 def origins_stood_for(times: Indices, leads: Indices, sites: int) -> Indices:

@@ -10,7 +10,7 @@ from fieldcast.online.engine import EVERY_LEAD_UP_TO
 from fieldcast.online.field import inputs
 from fieldcast.online.field.cycles import GROUPS, Cycles
 from fieldcast.online.field.interpolator import Fields, leave_out, note_oddness
-from fieldcast.online.field.journal import LEVEL, OFFSET, PRESENT, TARGET, Verified
+from fieldcast.online.field.journal import LEVEL, OFFSET, PRESENT, READING, TARGET, Verified
 from fieldcast.online.field.memory import ANOMALY, CHANGES, Memory
 from fieldcast.online.field.phases import TRACES
 from fieldcast.online.field.regression import MEMORY_STEPS, sample_weights
@@ -45,7 +45,9 @@ def learn(model: "FieldModel") -> None:
     sizes = samples.sizes(model.intervals.moving)
     _learn_weights(model, samples, sample_weights(samples.errors, sizes))
     if model.driver_model:
-        model.driver_model.learn(samples, sizes)
+        # A holiday or a flood may look wild without its driver, and is what there is to learn.
+        every = Samples.of(journal, verified, model.memory.born, READING)
+        model.driver_model.learn(every, every.sizes(model.intervals.moving))
     model.intervals.learn(samples, samples.errors)
     model.intake.refit()
 
@@ -91,7 +93,7 @@ def _learn_maps(model: "FieldModel", slots: Indices, verified: Verified) -> None
     """Teach the interpolator by trials, in which some sites are forecast from the others."""
     journal, interpolator = model.journal, model.interpolator
     latest = journal.states[slots, :, TARGET]
-    heard = np.isfinite(latest).any(axis=0)
+    heard = np.isfinite(latest).sum(axis=0) > 0
     if not (trial := leave_out(model.sites, model.memory, heard, journal.times[slots[0]])):
         return
 

@@ -64,7 +64,7 @@ class Memory(NamedTuple):
 
     def taken(self, sites: Indices) -> Self:
         """Keep or copy sites, so that new site i is old site `sites[i]`."""
-        return self._make(each.take(sites, axis=-1) for each in self)
+        return type(self)(*(each.take(sites, axis=-1) for each in self))
 
     def begin(self, first: int, time: int) -> None:
         """Mark the sites from `first` on as new: they have a copied past, but no readings."""

@@ -64,7 +64,7 @@ class Phases(NamedTuple):
 
     def taken(self, sites: Indices) -> Self:
         """Keep or copy sites, so that new site i is old site `sites[i]`."""
-        return self._make([*self[:3], *(each[sites] for each in self[3:])])
+        return type(self)(*self[:3], *(each[sites] for each in self[3:]))
 
 
 @inner

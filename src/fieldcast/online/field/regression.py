@@ -13,6 +13,7 @@ MEMORY_STEPS = 1500
 SITE_MEMORY_STEPS = 2000
 LEAST_ERROR = 0.5
 """A sample counts by the inverse of its error, down to this share of the expected size."""
+SAMPLE_SHARE = 1.0
 OWN_PRIOR = np.array([1.0, 0, 0, 0])
 OWN_STIFFNESS = np.array([10.0, 20, 20, 20])
 """For each of a site's own weights, how many leads' length of evidence the network's is worth."""
@@ -117,8 +118,10 @@ class SiteRegression:
         weights = np.broadcast_to(OWN_PRIOR, (len(rows), 1, size))
         network = sums.mean(axis=1, keepdims=True), counts.mean(axis=1, keepdims=True)
         for own, count in (network, (sums, counts)):
-            noise = leads[rows, None] * own[..., -1, -1] / np.maximum(count, 1)
-            ridge = noise[..., None] * OWN_STIFFNESS + 1e-9 * (1 + own[..., 0, 0, None])
+            # The prior is worth so many typical samples, however well they are predicted.
+            typical = np.diagonal(own, 0, 2, 3) / np.maximum(count, 1)[..., None]
+            noise = typical[..., -1:] + SAMPLE_SHARE * typical[..., :size]
+            ridge = leads[rows, None, None] * noise * OWN_STIFFNESS + 1e-9
             gram = own[..., :size, :size] + ridge[..., None] * np.eye(size)
             right = own[..., :size, size] + ridge * weights
             weights = np.linalg.solve(gram, right[..., None])[..., 0]

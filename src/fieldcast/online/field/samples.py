@@ -25,16 +25,20 @@ class Samples:
     targets: Indices
     """The journal's slots of the step that issued each, and of the step that verifies it."""
     sites: Indices
+    truth: Array
 
     @classmethod
-    def of(cls, journal: Journal, verified: Verified, born: Array) -> Self:
-        """List the forecasts that have a reading. A site has none from before it was `born`."""
-        is_known = np.isfinite(journal.states[verified.targets, :, TARGET])
-        at, sites = np.nonzero(is_known & (born <= journal.times[verified.origins, None]))
-        return cls(journal, verified.rows[at], verified.origins[at], verified.targets[at], sites)
+    def of(cls, journal: Journal, verified: Verified, born: Array, column: int = TARGET) -> Self:
+        """List the forecasts whose truth is in that column. A site has none before it is `born`."""
+        truth = journal.states[verified.targets, :, column]
+        is_known = np.isfinite(truth) & (born <= journal.times[verified.origins, None])
+        counts = is_known.sum(axis=1)
+        sites = np.broadcast_to(np.arange(len(born)), truth.shape)[is_known]
+        rows, origins, targets = (each.repeat(counts) for each in verified)
+        return cls(journal, rows, origins, targets, sites, truth[is_known])
 
     def __getitem__(self, chosen: Mask) -> Self:
-        columns = self.rows, self.origins, self.targets, self.sites
+        columns = self.rows, self.origins, self.targets, self.sites, self.truth
         return type(self)(self.journal, *(each[chosen] for each in columns))
 
     @cached_property
@@ -51,10 +55,6 @@ class Samples:
     def counts(self) -> Array:
         """How many origins each stands for."""
         return self.journal.counts[self.origins, self.rows].astype(float)
-
-    @cached_property
-    def truth(self) -> Array:
-        return self.journal.states[self.targets, self.sites, TARGET]
 
     @cached_property
     def changes(self) -> Array:

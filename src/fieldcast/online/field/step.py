@@ -15,6 +15,7 @@ from fieldcast.online.field.journal import (
     LEVEL,
     OFFSET,
     PRESENT,
+    READING,
     TARGET,
     Forecasts,
     Journal,
@@ -111,6 +112,7 @@ def run_steps(
                 memory.offset[site],
                 is_still(memory, site),
             )
+            states[site, READING] = readings[step, site]
             states[site, TARGET] = np.nan if jumps[site] else accepted[site]
             if not np.isnan(states[site, TARGET]):
                 anomaly = features[site, ANOMALY] + features[site, CHANGES + ANOMALY]
