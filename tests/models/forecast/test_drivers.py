@@ -76,7 +76,7 @@ def test_a_calendar_tells_of_a_holiday():
     counts = np.random.default_rng(0).normal(np.where(is_off, 300, 1000), 20)
     table = pd.DataFrame({"time": days, "station": "a", "cars": counts})
     assert fieldcast.forecast(table)["value"][0] > 850
-    assert fieldcast.forecast(table, driver="holidays:DE")["lower"][0] < 500
+    assert fieldcast.forecast(table, driver="holidays:DE")["value"][0] < 500
 
 
 def test_a_backtest_says_that_it_had_the_observed_rain(river):
