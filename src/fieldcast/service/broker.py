@@ -45,6 +45,9 @@ class Broker:
         self._log, self._stopping, self._alert_topic = log, stopping, options.alert_topic
         self._connection = 0
         """It counts the connections, as a message may be acknowledged only on its own."""
+        self._last = Future[Any]()
+        """It is done when the last message has been stored."""
+        self._last.set_result(None)
         self._confirmed: set[int] = set()
         client = self._client = mqtt.Client(
             CallbackAPIVersion.VERSION2,
@@ -127,13 +130,13 @@ class Broker:
             pass
         connection, payload = self._connection, bytes(sent.payload)
 
-        def acknowledge(_: Future[Any] | None = None) -> None:
+        def acknowledge(_: Future[Any]) -> None:
             if connection == self._connection:
                 client.ack(sent.mid, sent.qos)
 
         names = None if sent.topic == self._alert_topic else self._topics.names(sent.topic, payload)
         if names is None:
-            acknowledge()
+            self._last.add_done_callback(acknowledge)  # MQTT wants them in the messages' order
             return
         message = Message(
             payload,
@@ -143,7 +146,8 @@ class Broker:
             may_be_repeat=bool(sent.dup),
             is_old=bool(sent.retain),
         )
-        self._intake.submit(message).add_done_callback(acknowledge)
+        self._last = self._intake.submit(message)
+        self._last.add_done_callback(acknowledge)
 
     def _publish_alerts(self) -> bool:
         """Publish some events that the broker has not had, and say whether there were any."""

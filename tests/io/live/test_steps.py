@@ -69,3 +69,11 @@ def test_one_stations_backlog_from_the_future_costs_the_others_nothing():
 def test_a_lone_survivor_goes_on():
     found = sizes(steady(range(10)) + steady(range(10, 40), "a"), QUORUM)
     assert found == {hour: 3 if hour < 10 else 1 for hour in range(40)}
+
+
+@pytest.mark.parametrize("alone", [3, 15])
+def test_in_a_live_network_a_lone_survivor_counts_at_once_up_to_the_present(alone):
+    now = (pd.Timestamp.now() - pd.Timestamp("2024-01-01")) // pd.Timedelta("1h")
+    end = now + 1 - alone
+    rows = steady(range(end - 10, end)) + steady([*range(end, now + 1), now + 3], "a")
+    assert list(sizes(rows, QUORUM).values()) == [3] * 10 + [1] * alone

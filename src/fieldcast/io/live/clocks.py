@@ -27,6 +27,10 @@ def steps_of(clock: Clock, readings: Readings) -> tuple[Indices, Mask]:
     return steps, fits & (np.isnan(readings.offsets) == (clock.zone is None))
 
 
+def present_step(clock: Clock) -> int:
+    return int(clock.steps_at(pd.DatetimeIndex([pd.Timestamp.now(clock.zone)]))[0][0])
+
+
 def is_credible(clock: Clock, latest: int, step: int, steps: int) -> bool:
     """Say whether to believe a jump from the `latest` step, with so many `steps` from its end on.
 

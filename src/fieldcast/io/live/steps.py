@@ -17,6 +17,7 @@ from fieldcast.io.live.clocks import (
     STEPS_TO_CONFIRM_THE_FUTURE,
     first_clock,
     is_credible,
+    present_step,
     steps_of,
 )
 from fieldcast.io.live.columns import Readings
@@ -170,10 +171,9 @@ class Gatherer:
         yield from self.pause()
         while self._ahead and self._is_credible():
             yield from self._take_first_ahead(is_confirmed=True)
-        if self._open and self._front is not None:
-            # A station may be the first of a new step. If it is any further, its clock is wrong.
-            is_next = max(self._open) == self._front + 1
-            self._front += is_next
+        if self.clock and self._front is not None and self._rules.needs_quorum:
+            self._go_on_without_quorum(self._front, present_step(self.clock))
+        if self._front is not None:
             yield from self._complete_before(self._front + 1 - waits_for_late * self.late_steps)
 
     def finish(self) -> Iterator[Gathered]:
@@ -245,6 +245,19 @@ class Gatherer:
                 break
             yield from self._take_first_ahead(is_confirmed=not is_near)
 
+    def _go_on_without_quorum(self, front: int, present: int) -> None:
+        """Begin the steps that a few stations alone have reached, if their clocks seem right.
+
+        They do for the very next step, and in a network that is live, for any up to the present.
+        """
+        steps = [*self._open, *self._ahead]
+        is_live = present - front <= 2 * (LONGEST_TRUSTED_JUMP + STEPS_TO_CONFIRM_THE_FUTURE)
+        reached = [step for step in steps if is_live and step <= present]
+        self._front = max(
+            front + (max(steps, default=front) == front + 1), max(reached, default=front)
+        )
+        self._open |= {step: self._ahead.pop(step) for step in reached if step in self._ahead}
+
     def _is_far(self, step: int) -> bool:
         latest = self._seen if self._front is None else self._front
         return latest is not None and step > latest + LONGEST_TRUSTED_JUMP
@@ -261,8 +274,7 @@ class Gatherer:
         first, count = min(self._ahead), len(self._ahead)
         if not any(map(self._has_quorum, self._ahead.values())):
             # The others may all be dead, but then the survivors' times are not in the future.
-            present = self.clock.steps_at(pd.DatetimeIndex([pd.Timestamp.now(self.clock.zone)]))
-            return count >= STEPS_TO_CONFIRM_THE_FUTURE and bool(first <= present[0][0])
+            return count >= STEPS_TO_CONFIRM_THE_FUTURE and first <= present_step(self.clock)
         latest = self._seen if self._front is None else self._front
         return is_credible(self.clock, latest or 0, first, count)
 
