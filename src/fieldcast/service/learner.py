@@ -66,7 +66,8 @@ class Chore:
     """Work that is repeated, but only so often that it takes a small share of the time."""
 
     share: float
-    least_seconds: float
+    rest_seconds: tuple[float, float]
+    """The shortest and the longest rest. A first run may be slow only because it compiles."""
     done_at: int = -1
     """The last reading that it took in."""
     due: float = 0.0
@@ -76,10 +77,8 @@ class Chore:
             start = time.monotonic()
             work()
             end = time.monotonic()
-            self.done_at, self.due = (
-                last_id,
-                max(start + (end - start) / self.share, end + self.least_seconds),
-            )
+            rest = np.clip((end - start) * (1 / self.share - 1), *self.rest_seconds)
+            self.done_at, self.due = last_id, end + float(rest)
 
 
 class Learner:
@@ -113,8 +112,8 @@ class Learner:
         self._silence: Callable[[float, Changes], None] | None = None
         """Judges the silences at so many steps after the view's."""
         self._heard_at = time.monotonic()
-        self._publishing, self._saving = Chore(0.25, 0.02), Chore(0.05, 1.0)
-        self._exporting = Chore(0.05, 1.0)
+        self._publishing, self._saving = Chore(0.25, (0.02, 5)), Chore(0.05, (1, 300))
+        self._exporting = Chore(0.05, (1, 30))
 
     @property
     def left_out(self) -> int:

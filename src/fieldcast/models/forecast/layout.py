@@ -2,6 +2,7 @@
 
 from collections.abc import Collection, Iterable, Mapping
 from dataclasses import dataclass, field
+from itertools import compress
 from typing import NamedTuple
 
 import numpy as np
@@ -36,18 +37,19 @@ def lay_out(sensors: Iterable[Sensors], target: Leads) -> tuple[Places, dict[str
     """Return the places of a forecast, each sensor's row among them, and each target place's."""
     if target.places and not target.at_sensors:
         return target.places, {}, np.arange(len(target.places.names))
-    unknown = np.full(2, np.nan)
-    where = {name: unknown for own in target.left_empty.values() for name in own}
+    given = [name for own in target.left_empty.values() for name in own]
+    parts = [np.full((len(given), 2), np.nan)]
     for own in sensors:
-        where.update(zip(own.names, own.positions, strict=True))
-    names = sorted(where)
-    positions, row_of = [where[name] for name in names], {name: at for at, name in enumerate(names)}
-    place_rows = []
-    if target.places:
-        for name, position in zip(target.places.names, target.places.positions, strict=True):
-            place_rows.append(row_of.get(name, len(names)))
-            if name not in row_of:
-                names.append(name)
-                positions.append(position)
-    places = Places(tuple(names), np.reshape(positions, (-1, 2)), are_sensors=not target.places)
-    return places, row_of, np.array(place_rows, int)
+        given += own.names
+        parts.append(own.positions)
+    last = dict(zip(given, range(len(given)), strict=True))
+    names = sorted(last)
+    positions = np.concatenate(parts)[list(map(last.__getitem__, names))]
+    row_of, place_rows = dict(zip(names, range(len(names)), strict=True)), np.zeros(0, int)
+    if others := target.places:
+        place_rows = np.array([row_of.get(name, -1) for name in others.names], int)
+        is_new = place_rows < 0
+        place_rows[is_new] = len(names) + np.arange(is_new.sum())
+        names += compress(others.names, is_new)
+        positions = np.r_[positions, others.positions[is_new]]
+    return Places(tuple(names), positions, are_sensors=not target.places), row_of, place_rows
