@@ -8,6 +8,7 @@ from fieldcast.gp.direction import DirectionParameters
 from fieldcast.gp.grid.conditioned import GridParameters
 from fieldcast.gp.grid.coupled import CoupledSpectrum
 from fieldcast.gp.grid.shared import SharedSpectrum
+from fieldcast.gp.grid.tiles import Tile, TiledParameters
 from fieldcast.gp.pointwise import PointwiseParameters
 from fieldcast.kernels.bands import Bands
 from fieldcast.models.fill.corrector import Corrector, Featuriser
@@ -50,6 +51,8 @@ _NETWORK = (
 )
 _GAUSSIAN_PROCESS = (
     kind("grid_parameters", GridParameters, "levels scales delays spectrum"),
+    kind("tiled_parameters", TiledParameters, "tiles parts"),
+    kind("tile", Tile, "rows earlier size"),
     kind("shared_spectrum", SharedSpectrum, "bands basis weights"),
     kind("coupled_spectrum", CoupledSpectrum, "bands basis densities"),
     kind("bands", Bands, "length knots shapes centres widths"),

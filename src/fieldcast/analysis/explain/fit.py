@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, cast
 
 import numpy as np
 from threadpoolctl import threadpool_limits
@@ -97,7 +97,8 @@ def _explain(
     variable, level = record.variables[name], options.level
     timing = describe_timing(record.grid, trusted, stations, level)
     solver = choose_solver(options.model, record.grid, trusted)
-    gp = solver.builder(record.grid.part(np.flatnonzero(rows), slice(None)))(trusted, options.seed)
+    build = solver.builder(record.grid.part(np.flatnonzero(rows), slice(None)))
+    gp = cast(KernelGP, build(trusted, options.seed))  # as the model is always a named kernel
     for done in range(ROUNDS):
         progress(0.8 * done / ROUNDS)
         gp.learn()

@@ -26,6 +26,7 @@ FINAL_MEAN = Effort(tolerance=0.004, most_iterations=400)
 TEMPERING_LIMIT = 2.0
 """Readings are pulled in to this many root mean squares of the leave-one-out errors."""
 FEWEST_MARGIN_STEPS = 48
+INDEPENDENT_DRAWS = 50
 CELLS_AT_ONCE = 500_000
 VARIED_CELLS = 3_000_000
 """The draws behind the variances hold about this many cells in all, but are from 2 to 16."""
@@ -109,6 +110,8 @@ class ConditionedGrid:
         self._embedding, self._spectrum, self._cells = embedding, spectrum, record.size
         self._backend, self._rng = backend_in_use(), np.random.default_rng(seed)
         self._posterior, self._record, self._field = self._started(record)
+        self.network_cells = record.size
+        """The size of the whole job that this may be a part of. A larger one takes fewer draws."""
 
     def rough_centre(self, cells: Mask) -> Array:
         self._field = self._posterior.mean(self._field, FITTING)
@@ -125,26 +128,34 @@ class ConditionedGrid:
         return self._centre_and_residuals(posterior, record, posterior.mean(field, FITTING))
 
     def errors(self, count: int) -> Array:
-        posterior, copies, gaps = (
-            self._posterior,
-            _copies_at_once(self._cells),
-            self._posterior.gaps,
-        )
-        position = np.full(gaps.chosen.shape, -1, np.int32)
-        position[gaps.chosen] = np.arange(gaps.count)
-        position = self._embedding.extract(position)
-        in_record = position[position >= 0]
-        scales = np.repeat(self._embedding.scales, np.count_nonzero(position >= 0, axis=1))
-        draws = np.empty((count, len(in_record)))
+        return stretched_draws(lambda solved: self.errors_given(np.zeros((solved, 0))), count)
 
-        def draw(rows: Array, rng: np.random.Generator) -> None:
-            errors = self._backend.get(posterior.errors(len(rows), rng, SAMPLING))
-            np.multiply(errors.take(in_record, axis=1), scales, out=rows)
+    def errors_given(self, given: Array) -> Array:
+        """Continue draws of the first missing cells to the rest. Both are draws by cells."""
+        backend, (count, known) = self._backend, given.shape
+        posterior, missing = self._posterior, self._posterior.gaps.chosen.copy()
+        places = self._embedding.extract(np.arange(self._cells).reshape(missing.shape))
+        places = places[self._embedding.extract(missing)]
+        scales = self._embedding.scales[places // missing.shape[1], 0]
+        if known:
+            missing.flat[places[:known]] = False
+            posterior = Posterior(self._spectrum, Gaps(backend, missing))
+        wanted = np.searchsorted(np.flatnonzero(missing), places[known:])
 
-        batches = [draws[first : first + copies] for first in range(0, count, copies)]
+        def draw(some: slice, rng: np.random.Generator) -> None:
+            copies, fields = len(given[some]), None
+            if known:
+                flat = np.zeros((copies, self._cells), posterior.dtype)
+                flat[:, places[:known]] = given[some] / scales[:known]
+                fields = backend.put(flat.reshape(copies, *missing.shape))
+            errors = backend.get(posterior.errors(copies, rng, SAMPLING, fields))
+            draws[some] = errors.take(wanted, axis=1) * scales[known:]
+
+        draws, size = np.empty((count, len(wanted))), _copies_at_once(self._cells)
+        batches = [slice(first, first + size) for first in range(0, count, size)]
         jobs = zip(batches, self._rng.spawn(len(batches)), strict=True)
         list(in_parallel([partial(draw, *job) for job in jobs], count * self._cells))
-        return draws.T
+        return draws
 
     def _started(self, record: Array) -> tuple[Posterior, Tensor, Tensor]:
         """Return an embedded record's posterior, the record on the device, and a rough fill."""
@@ -164,10 +175,10 @@ class ConditionedGrid:
         self._field, found = in_parallel([mean, spread], self._cells)
         return found
 
-    def _spread(self, fitted_cells: int = 0) -> Array:
-        """Return each cell's standard deviation. A larger fit can afford fewer draws."""
+    def _spread(self) -> Array:
+        """Return each cell's standard deviation."""
         posterior, gaps = self._posterior, self._posterior.gaps
-        draws = 2 ** int(np.clip(np.log2(VARIED_CELLS / (fitted_cells or self._cells)), 1, 4))
+        draws = 2 ** int(np.clip(np.log2(VARIED_CELLS / self.network_cells), 1, 4))
         copies = min(_copies_at_once(self._cells), draws // 2)
         batches = draws // copies
         # Twin sensors' variances are tiny beside the rest, and are the last to converge.
@@ -229,8 +240,23 @@ class _Reconditioned(ConditionedGrid):
         shortened = self._parameters.shortened(values.shape[1])
         part = _Reconditioned(shortened, values, self._seed, slice(None))
         spread = np.zeros(self._values.shape)
-        spread[:, near] = self._refine_mean_beside(partial(part._spread, self._cells))
+        part.network_cells = self.network_cells
+        spread[:, near] = self._refine_mean_beside(part._spread)
         return self._moments(spread)
+
+
+def stretched_draws(solve: Callable[[int], Array], count: int) -> Array:
+    """Return `count` normal draws as cells by draws, from fewer that `solve` gives the other way.
+
+    A draw's negative is a draw too, and so is the difference of two over the root of 2. Many draws
+    so need a solve for one in four, and each still has exactly the right distribution.
+    """
+    solved = solve(max(min(count, INDEPENDENT_DRAWS), -(-count // 4)))
+    draws = [solved, -solved[: count - len(solved)]]
+    if count > 2 * len(solved):
+        turned = (solved - np.roll(solved, 1, axis=0)) / np.sqrt(2)
+        draws += [turned, -turned]
+    return np.concatenate(draws)[:count].T
 
 
 def _copies_at_once(cells: int) -> int:

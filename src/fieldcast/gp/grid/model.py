@@ -113,7 +113,7 @@ class GridGP(ConditionedGrid):
 
     def _completed(self) -> Tensor:
         """Refine the mean, and return copies of the record with draws in their gaps."""
-        posterior, xp, cells = self._posterior, self._backend.xp, self._cells
+        posterior, xp, cells = self._posterior, self._backend.xp, self.network_cells
         copies = int(np.clip(200_000 // cells, 1, 3))
         # More draws steady the late rounds; a very large record is steady with one.
         batches = 3 if self._rounds >= 2 and cells < 600_000 else 1

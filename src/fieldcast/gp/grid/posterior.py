@@ -42,9 +42,17 @@ class Posterior:
         excess = self._solve(gaps.gather(self._precision.times(fields)), effort)
         return gaps.scatter(gaps.gather(fields) - excess, fields)[0, ...]
 
-    def errors(self, copies: int, rng: np.random.Generator, effort: Effort) -> Tensor:
-        """Return joint draws of the missing cells around their mean, as copies by cells."""
-        return self._solve(self._noise(copies, rng), effort)
+    def errors(
+        self, copies: int, rng: np.random.Generator, effort: Effort, given: Tensor | None = None
+    ) -> Tensor:
+        """Return joint draws of the missing cells around their mean, as copies by cells.
+
+        `given` are fields that add errors to the readings, and are zero in the gaps.
+        """
+        pull = self._noise(copies, rng)
+        if given is not None:
+            pull -= self.gaps.gather(self._precision.times(given))
+        return self._solve(pull, effort)
 
     def excess_variance(self, copies: int, rng: np.random.Generator, effort: Effort) -> Tensor:
         """Return an unbiased estimate of each missing cell's variance over its own, less 1.

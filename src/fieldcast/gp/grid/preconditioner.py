@@ -16,19 +16,21 @@ class Preconditioner:
 
     It is a sum of three terms: each station's gaps given all the other stations; the leading modes,
     as far as the stations that are running leave them open; and the other modes in outages of the
-    whole network. Each series is a first-order autoregression, whose precision is tridiagonal.
-    Higher orders save iterations, but LAPACK's banded solver is too slow for that to pay.
+    whole network. Each mode is a first-order autoregression, whose precision is tridiagonal, and
+    each station is a sum of two. Higher orders save iterations, but banded solvers are too slow.
     """
 
     def __init__(self, spectrum: Spectrum, gaps: Gaps, dtype: type) -> None:
         self._gaps, backend, bands = gaps, gaps.backend, spectrum.bands
         precision = spectrum.station_precision()
-        modes = autoregressions(bands, spectrum.mode_precision())
+        modes = _autoregressions(bands, spectrum.mode_precision())
         leading = min(MOST_LEADING_MODES, (len(precision) + 3) // 4)
-        self._stations = _among_cells(autoregressions(bands, precision), gaps, dtype)
+        self._fast, self._slow = (
+            _among_cells(each, gaps, dtype) for each in _fast_and_slow(bands, precision)
+        )
 
         self._patterns = backend.put(spectrum.basis[:, :leading], dtype)
-        typical = autoregressions(bands, np.exp(np.log(precision).mean(axis=0))[None])[0]
+        typical = _autoregressions(bands, np.exp(np.log(precision).mean(axis=0))[None])[0]
         seen = (self._patterns**2).T @ backend.cast(~gaps.mask, dtype)
         self._leading = _given_readings(backend, modes[:leading], typical, seen, dtype)
 
@@ -45,7 +47,8 @@ class Preconditioner:
         `fields` is room to work in: whole records that are zero at the readings.
         """
         gaps, xp, patterns = self._gaps, self._gaps.backend.xp, self._patterns
-        result = self._stations(residuals)
+        result = self._fast(residuals)
+        result += self._slow(residuals)
         result += gaps.gather(
             patterns @ self._leading(patterns.T @ gaps.scatter(residuals, fields))
         )
@@ -56,22 +59,37 @@ class Preconditioner:
         return gaps.in_outage.scatter(gaps.in_outage.gather(result) + added, result)
 
 
-def autoregressions(bands: Bands, precision: Array) -> Array:
+def _autoregressions(bands: Bands, precision: Array, weights: Array | None = None) -> Array:
     """Return, for each row, the diagonal and off-diagonal of a like autoregression's precision.
 
-    `precision` is an inverse spectrum, as rows by knots. The match is in logarithms, with every
-    octave counted, because slow errors are few but large.
+    `precision` is an inverse spectrum, as rows by knots. The match is in logarithms. By default its
+    `weights` count every octave, because slow errors are few but large.
     """
-    roughness = 4 * np.sin(np.pi * bands.knots / bands.length) ** 2
-    weights = bands.counts / (bands.knots + 8)
-    weights /= weights.sum()
+    weights = bands.counts / (bands.knots + 8) if weights is None else weights
+    weights = weights / weights.sum()
     corners = np.geomspace(1e-8, 1e2, 60)
-    shapes = np.log(corners[:, None] + roughness)
+    shapes = np.log(corners[:, None] + _roughness(bands))
     shapes_mean, logs = shapes @ weights, np.log(precision)
     centred = shapes - shapes_mean[:, None]
     best = np.argmin(centred**2 @ weights - 2 * (logs * weights) @ centred.T, axis=1)
     scale = np.exp(logs @ weights - shapes_mean[best])
     return np.column_stack([scale * (corners[best] + 2), -scale])
+
+
+def _fast_and_slow(bands: Bands, precision: Array) -> tuple[Array, Array]:
+    """Return an autoregression for each row, and another for the slow power that the first lacks.
+
+    Without the second, a station's level in a long gap is the last thing to converge.
+    """
+    fast = _autoregressions(bands, precision)
+    power = 1 / (fast[:, :1] + fast[:, 1:] * (2 - _roughness(bands)))
+    lacking = np.maximum(1 / precision - power, 0.02 * power)
+    return fast, _autoregressions(bands, 1 / lacking, bands.counts / (bands.knots + 1) ** 1.5)
+
+
+def _roughness(bands: Bands) -> Array:
+    """Return the power that taking differences passes at each knot."""
+    return 4 * np.sin(np.pi * bands.knots / bands.length) ** 2
 
 
 def _among_cells(autoregressions: Array, cells: Gaps, dtype: type) -> Linear:

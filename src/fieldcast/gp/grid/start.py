@@ -17,22 +17,25 @@ def levels_and_scales(values: Array) -> tuple[Array, Array]:
     years have different raw means. A short record leans on the network's spread.
     """
     observed = np.isfinite(values)
-    counts = observed.sum(axis=1, keepdims=True)
-    levels = np.nanmean(values, axis=1, keepdims=True)
-    spreads = np.nanstd(values, axis=1, keepdims=True)
+    counts, running = observed.sum(axis=1), observed.sum(axis=0)
+    means = np.nanmean(values, axis=1)
+    # With zeros in the gaps, each mean over the readings is one product with a vector.
+    centred, is_read = np.where(observed, values - means[:, None], 0), observed.astype(float)
+    spreads = np.sqrt(np.vecdot(centred, centred) / counts)
     typical = np.median(spreads[spreads > 0]) if spreads.any() else 1.0
     own = counts / (counts + 10)
     spreads = np.maximum(spreads, 1e-3 * typical)
     unseen = np.zeros_like(spreads)  # the share of a station's variance that its record misses
+    offsets = np.zeros_like(means)
     for _ in range(12):
         scales = (spreads / np.sqrt(1 - unseen)) ** own * typical ** (1 - own)
-        anomalies = (values - levels) / scales
-        network = mean_of_readings(anomalies, axis=0)
-        network -= np.nanmean(network)
-        levels = levels + scales * np.nanmean(anomalies - network, axis=1, keepdims=True)
-        seen = np.nanvar(np.where(observed, network, np.nan), axis=1, keepdims=True)
-        unseen = np.clip((np.nanvar(network) - seen) / max(np.nanvar(network), 1), -1, 0.95)
-    return levels, scales
+        network = ((1 / scales) @ centred - (offsets / scales) @ is_read) / np.maximum(running, 1)
+        network -= network[running > 0].mean()
+        whole, seen_means = network[running > 0].var(), is_read @ network / counts
+        offsets = -scales * seen_means
+        seen = is_read @ network**2 / counts - seen_means**2
+        unseen = np.clip((whole - seen) / max(whole, 1), -1, 0.95)
+    return (means + offsets)[:, None], scales[:, None]
 
 
 def network_trend(anomalies: Array) -> Array:

@@ -11,6 +11,7 @@ from fieldcast.data.threads import in_parallel
 from fieldcast.data.transforms import Transform
 from fieldcast.data.variables import Bounds
 from fieldcast.gp.grid.model import GridGP
+from fieldcast.gp.grid.tiles import TiledGP
 from fieldcast.gp.network import Moments
 from fieldcast.models.fill.companions import (
     Companion,
@@ -123,7 +124,7 @@ def is_worth_trying(values: Array, companions: Sequence[Companion]) -> bool:
 
 
 def learn_corrector(
-    gp: GridGP,
+    gp: GridGP | TiledGP,
     moments: Moments,
     context: Context,
     holdout: Holdout,
@@ -172,7 +173,7 @@ def _mask_count(values: Array) -> int:
 
 
 def _examples(
-    gp: GridGP,
+    gp: GridGP | TiledGP,
     featuriser: Featuriser,
     context: Context,
     judges: Mask,

@@ -1,6 +1,5 @@
 """Pick the solver and the kernel from the size and regularity of a record."""
 
-from collections.abc import Callable
 from dataclasses import dataclass
 from functools import partial
 from typing import Literal, cast
@@ -14,7 +13,8 @@ from fieldcast.data.record import Grid
 from fieldcast.data.timegrid import step_to_suggest
 from fieldcast.gp.exact.fit import DEFAULT_KERNEL
 from fieldcast.gp.grid.model import Coupling, GridGP
-from fieldcast.gp.network import KernelGP
+from fieldcast.gp.grid.tiles import shared_gp
+from fieldcast.gp.network import Builder
 from fieldcast.gp.pointwise import MOST_EXACT_READINGS, PointwiseGP
 from fieldcast.kernels.components import FORMS
 
@@ -34,12 +34,14 @@ class Solver:
     name: Literal["exact", "vecchia", "grid"]
     model: str
 
-    def builder(self, grid: Grid, may_delay: bool = True) -> Callable[[Array, int], KernelGP]:
+    def builder(self, grid: Grid, may_delay: bool = True) -> Builder:
         """Return the function that starts a fit to a grid, from its values and a seed."""
         if self.name != "grid":
             times, is_exact = grid.offsets(), self.name == "exact"
             return partial(PointwiseGP, times=times, kernel=self.model, is_exact=is_exact)
         distances = distances_km(grid.positions)
+        if self.model == "shared":
+            return partial(shared_gp, distances=distances)
         return partial(
             GridGP, distances=distances, coupling=cast(Coupling, self.model), may_delay=may_delay
         )

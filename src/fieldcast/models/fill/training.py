@@ -16,6 +16,7 @@ from fieldcast.data.transforms import Intermittent, Transform, fill_transforms
 from fieldcast.data.variables import Bounds, Variable
 from fieldcast.gp.direction import DirectionGP
 from fieldcast.gp.grid.model import GridGP
+from fieldcast.gp.grid.tiles import TiledGP
 from fieldcast.gp.network import Builder, NetworkGP
 from fieldcast.models.calibration import Calibration, calibrate, error_shapes
 from fieldcast.models.fill.blend import FEWEST_CELLS_TO_SNAP, fit_shares, snap
@@ -71,7 +72,7 @@ def fit_gap_model(
     progress(0.3)
     moments, corrector = gp.predict(), None
     is_correctable = holdout.hidden.any() and is_worth_trying(values, context.companions)
-    if may_correct and is_correctable and isinstance(gp, GridGP):
+    if may_correct and is_correctable and isinstance(gp, GridGP | TiledGP):
         progress(0.4)
         corrector = learn_corrector(
             gp, moments, context, holdout, link.transform, link.bounds, seed
