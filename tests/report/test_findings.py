@@ -76,7 +76,8 @@ def test_a_forecasts_report_has_each_stations_chance_and_says_why_a_test_is_miss
     np.testing.assert_allclose(shown.str.extract(r"(\d+)")[0].astype(int), 100 * chances, atol=1)
     assert text(section(path, "found")).startswith("What was found The forecast is highest")
     assert "There is no backtest. It was not scored, as a direction" in text(section(path, "found"))
-    assert "only the record from 3 Jan 2024, 12:00 on" in text(section(path, "backtest"))
+    for name in ("found", "backtest"):
+        assert "from 3 Jan 2024, 12:00 on" in text(section(path, name))
 
 
 def test_faults_in_the_parts_of_longer_steps_are_told(tmp_path):

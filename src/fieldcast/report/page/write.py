@@ -119,7 +119,10 @@ def _findings(
         sentences.of_drivers((described.get("model") or described).get("driver_gains", {}))
     )
     if backtest and name in backtest.summary["variables"]:
-        yield " ".join(sentences.of_backtest(backtest.summary, name))
+        tested = list(sentences.of_backtest(backtest.summary, name))
+        if since := contents.tested_since:
+            tested.append(f"The test took only the time from {sentences.moment(since, record)} on.")
+        yield " ".join(tested)
     else:
         yield f"There is no backtest. {_why_absent(contents, name, 'backtest')}"
     if not contents.record.moves:
