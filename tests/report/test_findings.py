@@ -98,3 +98,13 @@ def test_the_first_screen_says_what_each_driver_gained(tmp_path):
     gain = summary["variables"]["flow"]["model"]["driver_gains"]["rain"]
     said = f"unseen readings: rain by {gain:.0%}. Nothing was gained from noise."
     assert said in text(section(options["report"], "found"))
+
+
+def test_points_with_no_time_are_neither_dated_nor_called_unusable(tmp_path):
+    lat, lon, zinc = np.random.default_rng(0).random((3, 12))
+    points = pd.DataFrame({"lat": 48 + lat, "lon": 11 + lon, "zinc": zinc})
+    fieldcast.map(points, grid="30km", report=(path := tmp_path / "r.html"))
+    found = text(section(path, "found"))
+    assert "12 readings of zinc. There is no backtest. It needs readings of at least 3" in found
+    assert "1970" not in found
+    assert not rows(path, "odd")

@@ -28,7 +28,7 @@ from fieldcast.models.protocol import Choice
 from fieldcast.options.verbs import BacktestOptions
 from fieldcast.report.basemap import with_basemap
 from fieldcast.report.page.map_data import MOST_MAP_NUMBERS
-from fieldcast.screening.screen import ScreenedRecord, screen
+from fieldcast.screening.screen import FEWEST_READINGS, TOO_FEW, ScreenedRecord, screen
 
 MOST_SERIES_NUMBERS = 1_600_000
 """With this limit and that of the map, a page stays under 10 MB."""
@@ -114,6 +114,11 @@ class Contents:
     def recent(self) -> ScreenedRecord:
         return self.since(self.recent_start) if self.recent_start > self.start else self.shown
 
+    def unusable(self, name: str) -> dict[str, str]:
+        """Return the stations that the result could not use. Even one reading helps a map."""
+        reasons, is_map = self.checked.unusable[name].items(), self.test.task == "map"
+        return {station: why for station, why in reasons if not (is_map and why == TOO_FEW)}
+
     def complete(self, progress: Progress | None) -> None:
         """Add the missing sections. One that the record does not allow costs the others nothing."""
         if self.record.moves:
@@ -181,6 +186,8 @@ def _add_sketches(contents: Contents, progress: Share) -> None:
 def _add_backtest(contents: Contents, progress: Share) -> None:
     if not contents.backtest:
         _require_fixed(contents)
+        if len(contents.whole.times) < FEWEST_READINGS:
+            raise InputError(f"It needs readings of at least {FEWEST_READINGS} times.")
         folds = BRIEF_FOLDS[contents.test.task]
         brief = replace(contents.test, folds=folds, progress=without_name(progress))
         # The record's notes would be repeated in the reason for a failure.

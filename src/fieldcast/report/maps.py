@@ -24,7 +24,7 @@ from fieldcast.data.estimates import PROBABILITY, Estimates
 from fieldcast.data.places import KM_IN_DEGREE, Places, Region
 from fieldcast.report.basemap import lines_within, middle_longitude, near_longitude, sensors_behind
 from fieldcast.report.map_labels import HALO, add_names, add_scale_bar, in_degrees
-from fieldcast.report.sentences import label_of
+from fieldcast.report.sentences import is_undated, label_of
 from fieldcast.report.style import READING, Picture, interval_name
 
 MOST_SENSORS_DRAWN = 5000
@@ -114,7 +114,8 @@ def draw_maps(estimates: Estimates) -> Figure:
             bar.set_ylabel(panel.unit, parse_math=False, fontsize=9)
             bar.tick_params(labelsize=8)
             bar.ticklabel_format(useOffset=False)
-            title = panel.title if column else f"{panel.title}, {_moment(estimates.times, at)}"
+            is_dated = not column and not is_undated(estimates.times)
+            title = f"{panel.title}, {_moment(estimates.times, at)}" if is_dated else panel.title
             axes.set_title(title, parse_math=False, fontsize=11, loc="left")
             if not column:
                 _annotate(axes, frame, estimates, name, at)

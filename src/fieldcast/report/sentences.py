@@ -38,11 +38,18 @@ def moment(time: pd.Timestamp, record: Record) -> str:
     return f"{day}, {time:%H:%M}" if record.step.hours < 24 else day
 
 
+def is_undated(times: pd.DatetimeIndex) -> bool:
+    """Say whether these are the times of points that had none, and were dated 1970 on reading."""
+    return list(times.tz_localize(None)) == [pd.Timestamp(0)]
+
+
 def of_record(record: Record) -> str:
     first, last = (moment(record.times[at], record) for at in (0, -1))
     rhythm = f"in steps of {record.step}" if record.is_regular else "at irregular times"
     zone = f" ({record.times.tz})" if record.times.tz else ""
     stations = counted(len(record.stations), "station")
+    if len(record.times) == 1:
+        return f"{stations}." if is_undated(record.times) else f"{stations}, on {first}{zone}."
     return f"{stations}, from {first} to {last}{zone}, {rhythm}."
 
 
@@ -68,6 +75,8 @@ def of_gaps(record: Record, name: str) -> str:
     running = within_span(observed)
     rows, starts, lengths = runs(running & ~observed)
     count = counted(int(observed.sum()), "reading")
+    if len(record.times) == 1:
+        return f"There are {count} of {name}."
     if not len(rows):
         return f"There are {count} of {name}, and no station has a gap between its first and last."
     at = lengths.argmax()
@@ -213,7 +222,8 @@ def of_estimates(kind: str, estimates: Estimates, name: str, record: Record) -> 
         spot = places.names[place]
         if places.raster:
             spot = _bearings(places.positions[place], sensors_behind(estimates, name))
-        return (place, time), f"at {spot} on {moment(estimates.times[time], record)}"
+        when = "" if is_undated(estimates.times) else f" on {moment(estimates.times[time], record)}"
+        return (place, time), f"at {spot}{when}"
 
     unit, (cell, where) = estimates.variables[name].unit, where_highest(columns["value"])
     value, lower, upper = (columns[each][cell] for each in ("value", "lower", "upper"))

@@ -63,7 +63,7 @@ def outlook(contents: Contents, name: str) -> list[Row]:
 def oddities(contents: Contents, name: str) -> list[Row]:
     """Return the unusable stations, then each station's longest spell of each kind of flag."""
     record, steps = contents.checked, contents.whole.times
-    unusable = {station: why for station, why in record.unusable[name].items() if why != EMPTY}
+    unusable = {station: why for station, why in contents.unusable(name).items() if why != EMPTY}
     rows = [
         _station(contents, station) | {"heading": "Unusable:", "detail": f"{why}."}
         for station, why in unusable.items()

@@ -3,6 +3,7 @@
 import base64
 import gzip
 import json
+import re
 from collections.abc import Iterator, Mapping
 from functools import partial
 from pathlib import Path
@@ -108,7 +109,7 @@ def _findings(
     yield sentences.of_gaps(record, name)
     if name in contents.fills and settings["command"] in ("fill", "summarize", "demo"):
         yield " ".join(sentences.of_fills(record.values[name], contents.fills[name]["value"]))
-    yield " ".join(sentences.of_unusable(contents.checked.unusable[name]))
+    yield " ".join(sentences.of_unusable(contents.unusable(name)))
     yield " ".join(sentences.of_means(rows["means"], unit, _limit(contents, name)))
     if (table := contents.statistics) is not None:
         yield from sentences.of_statistics(table[table["variable"] == name], settings["period"])
@@ -142,12 +143,13 @@ def _limit(contents: Contents, name: str) -> str:
 
 def _why_absent(contents: Contents, name: str, section: str) -> str:
     """Give the reason why a section has nothing of a variable, to be shown if that is so."""
+    # The reason for a variable is in the backtest's notes or, if none was scored, in its refusal.
+    notes = contents.backtest.summary["notes"] if contents.backtest else []
+    said = " ".join([*notes, contents.skipped.get("backtest", "")]) if section == "backtest" else ""
+    if own := re.search(rf"(?:^|\. ){re.escape(name)}: (not scored, [^.]*\.)", said):
+        return f"It was {own[1]}"
     if section in contents.skipped:
         return with_flags(contents.skipped[section])
-    if section == "backtest" and contents.backtest:
-        for note in contents.backtest.summary["notes"]:
-            if note.startswith(f"{name}: not scored"):
-                return f"It was {note.removeprefix(f'{name}: ')}"
     if contents.whole.variables[name].is_direction:
         return "It is a direction."
     if section == "forecast" and any(
