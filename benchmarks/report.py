@@ -15,8 +15,13 @@ import fieldcast
 def seconds_to_open(browser, path):
     page = browser.new_page()
     page.goto(path.as_uri())
-    ready = page.wait_for_function("'ready' in document.body.dataset && performance.now()")
-    seconds = ready.json_value() / 1000
+    # Playwright's `wait_for_function` needs `eval`, which the page's security policy forbids.
+    seconds = page.evaluate(
+        """async () => {
+        while (!("ready" in document.body.dataset)) await new Promise(requestAnimationFrame);
+        return performance.now() / 1000;
+        }"""
+    )
     page.close()
     return seconds
 
