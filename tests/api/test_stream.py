@@ -361,3 +361,28 @@ def test_devices_that_report_seconds_apart_do_not_set_a_step_of_seconds():
     lines = [f"2024-01-01 0{hour}:00:0{at},s{at},1" for hour in range(3) for at in range(4)]
     with pytest.raises(InputError, match="`step='1h'`"):
         follow(["time,station,x", *lines])
+
+
+def driven(steps=150):
+    """A flow that follows the rain of the same hour, which is also given for three hours more."""
+    chance = np.random.default_rng(0)
+    rain = chance.gamma(2, 2, steps + 3).round(1)
+    times = pd.date_range("2024-01-01", periods=steps + 3, freq="h")
+    flow = np.r_[(20 + 3 * rain + chance.normal(0, 0.3, steps + 3))[:steps].round(2), [np.nan] * 3]
+    return pd.DataFrame({"time": times, "station": "a", "flow": flow, "rain": rain, "other": flow})
+
+
+@pytest.mark.parametrize("in_two_runs", [False, True])
+def test_a_driver_may_run_ahead_and_be_revised(in_two_runs, tmp_path):
+    table, options = driven(), {"horizon": 3, "variables": "flow", "driver": "rain"}
+    header, *lines = table.to_csv(index=False).splitlines()
+    wrong = table[-3:].assign(rain=99).to_csv(index=False, header=False).splitlines()
+    lines = [*lines[:20], *wrong, *lines[-3:], *lines[20:-3]]
+    if in_two_runs:
+        follow([header, *lines[:26]], state=tmp_path / "s", **options)
+        options, lines = {"state": tmp_path / "s", "variables": "flow"}, lines[26:]
+    rows, messages = follow([header, *lines], **options)
+    expected = fieldcast.forecast(table, horizon=3, variables="flow", driver="rain")["value"]
+    assert [row.numbers[0] for row in rows[-3:]] == list(expected)
+    np.testing.assert_allclose(expected, 20 + 3 * table["rain"][-3:], atol=3)
+    assert ({row.variable for row in rows}, messages) == ({"flow"}, [])

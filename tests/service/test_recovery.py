@@ -4,6 +4,7 @@ import sqlite3
 import traceback
 from contextlib import closing
 
+import numpy as np
 import pytest
 from kill_trial import launcher, trial
 from servers import PASSWORD, eventually
@@ -112,3 +113,19 @@ def test_no_error_at_the_start_holds_a_password(serving, postgresql):
         with pytest.raises(InputError) as caught, serving(**options):
             pass
         assert "lily" not in "".join(traceback.format_exception(caught.value))
+
+
+def test_a_drivers_last_revision_counts_after_a_restart_and_when_learned_afresh(serving, tmp_path):
+    table = whole_network(1, 103).assign(wind=np.random.default_rng(0).gamma(4, 1, 103).round(1))
+    table["pm25"] = (60 - 4 * table["wind"] + table["pm25"] / 50).round(1).where(table.index < 100)
+    options = {"driver": "wind", "horizon": 3}
+    expected = list(fieldcast.forecast(table, **options)["value"])
+    with serving(**options) as client:
+        post(client, table), post(client, table[100:].assign(wind=12))
+        assert values(client)[0] < expected[0] - 5
+        post(client, table[100:])
+    with serving(**options) as client:
+        assert values(client) == expected
+    (tmp_path / "service/state.npz").unlink()
+    with serving(**options) as client:
+        assert values(client) == expected

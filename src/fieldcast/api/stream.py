@@ -12,7 +12,7 @@ import numpy as np
 from threadpoolctl import threadpool_limits
 
 from fieldcast.api.reporting import Call, own_backtest
-from fieldcast.api.stream_follower import Follower, rules_of
+from fieldcast.api.stream_follower import Follower, rules_of, wanted_variables
 from fieldcast.api.stream_step import Learned
 from fieldcast.api.verb import as_bounds, check_paths
 from fieldcast.data.errors import InputError
@@ -80,7 +80,11 @@ class Stream:
             _check_agrees(model, options, rules.step)
         self.follower = Follower(self._options, rules, model, report)
         self._reader = ReadingsReader(
-            stations, options.variables, options, self.follower.conventions.units, report
+            stations,
+            wanted_variables(options, self.follower.drivers),
+            options,
+            self.follower.conventions.units,
+            report,
         )
         self._parser = Parser(LineSplitter(options), self._reader, report)
         if model.clock.is_binned if model else rules.step:
@@ -164,6 +168,8 @@ class Stream:
         # Faults are found step by step, as for plain lines, since a batch may be a single step.
         rows = record.as_read.rows
         rows = rows.with_values({name: rows.values[name] for name in record.variables})
+        if beside := record.driver_record:
+            self._take_all(self.follower.add(as_readings(beside.rows, batch.number)))
         if len(rows):
             self._take_all(self.follower.add(as_readings(rows, batch.number)))
         return len(rows)
@@ -211,8 +217,9 @@ class Stream:
                 self._save()
 
     def _save(self) -> None:
-        if self._state and self.follower.model and not self._is_saved:
-            self._is_saved = True
+        has_changed = self.follower.has_new_drivers or not self._is_saved
+        if self._state and self.follower.model and has_changed:
+            self._is_saved, self.follower.has_new_drivers = True, False
             write_state(self._state, FORECAST_MODEL, self.follower.model)
             self._saved_at = time.monotonic()
 
@@ -233,6 +240,12 @@ def _check_agrees(model: ForecastModel, options: StreamOptions, step: Step | Non
             "other `bounds`",
         ),
         (options.kinds and _by_key(options.kinds) != _by_key(model.kinds), "other `kinds`"),
+        (
+            options.driver
+            and set(map(variable_key, options.driver))
+            != set(map(variable_key, model.drivers.named)),
+            "other names in `driver`",
+        ),
     ):
         if differs:
             raise InputError(

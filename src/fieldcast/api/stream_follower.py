@@ -1,6 +1,6 @@
 """From readings in any batches to a forecaster that is up to date, for `stream` and the service."""
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator, Mapping, Sequence
 from copy import deepcopy
 from dataclasses import replace
 
@@ -9,7 +9,9 @@ import pandas as pd
 
 from fieldcast.api.stream_step import Learned, StepLearner
 from fieldcast.api.verb import as_bounds
+from fieldcast.data.arrays import Mask
 from fieldcast.data.clock import Clock
+from fieldcast.data.errors import InputError
 from fieldcast.data.estimates import Estimates, Request
 from fieldcast.data.places import Places
 from fieldcast.data.record import Record, Rows
@@ -19,10 +21,11 @@ from fieldcast.data.variables import Conventions, is_wanted, setting_for
 from fieldcast.data.wording import counted
 from fieldcast.io.live.columns import Readings
 from fieldcast.io.live.readings import Report
-from fieldcast.io.live.steps import Gathered, Gatherer, Position, Rules
+from fieldcast.io.live.steps import MOST_READINGS_IN_STEP, Gathered, Gatherer, Position, Rules
 from fieldcast.io.read.exclusions import with_rejection
 from fieldcast.io.read.stamps import find_zone
 from fieldcast.models.forecast.checks import horizon_steps
+from fieldcast.models.forecast.drivers import check_named
 from fieldcast.models.forecast.layout import Leads
 from fieldcast.models.forecast.model import ForecastModel
 from fieldcast.models.protocol import Choice
@@ -34,11 +37,28 @@ def rules_of(options: LiveOptions) -> Rules:
     """Return how steps are formed. A misspelt option is refused here, before any input."""
     for span in filter(None, (options.horizon, options.late)):
         Step.parse("1s").steps_in(span)
+    check_named(options.driver, options.model or "auto")
     return Rules(
         Step.parse(options.step) if options.step else None,
         options.late or 0,
         find_zone(options.timezone) if options.timezone else None,
     )
+
+
+def drivers_of(options: LiveOptions, model: ForecastModel | None) -> list[str]:
+    return list(model.drivers.named if model else options.driver)
+
+
+def wanted_variables(options: LiveOptions, drivers: Sequence[str]) -> list[str]:
+    """Return the names of the variables to read, which are none if all are."""
+    return [*options.variables, *drivers] if options.variables else []
+
+
+def are_drivers(readings: Readings, drivers: Sequence[str]) -> Mask:
+    if not drivers:
+        return np.zeros(len(readings), bool)
+    codes, names = pd.factorize(readings.variables)
+    return np.array([is_wanted(name, drivers) for name in names], bool)[codes]
 
 
 class Follower:
@@ -64,8 +84,13 @@ class Follower:
         self.gatherer = Gatherer(rules, position, model.step if model else None, report)
         self._options, self._rules, self._report = options, rules, report
         self._shift = _shift_to_state(model, options, rules.step) // pd.Timedelta(microseconds=1)
+        self.has_new_drivers = False
+        """It is set when the model changes by a driver's readings, which yields no step."""
         self._learner: StepLearner | None = None
         self._replayed = 0
+        self.drivers = drivers_of(options, model)
+        self._expected = Gathered(0)
+        """The drivers' readings that the model has not been given yet."""
 
     @property
     def horizon(self) -> int:
@@ -78,32 +103,42 @@ class Follower:
     def rejection(self) -> Rejection | None:
         return self._learner.rejection if self._learner else None
 
-    def add(self, readings: Readings) -> Iterator[Learned]:
-        return self._learn(self.gatherer.add(self.to_gather(readings)))
+    def add(self, readings: Readings, is_by_time: bool = False) -> Iterator[Learned]:
+        """Take readings in the order of their lines or, with `is_by_time`, of their times."""
+        self._keep_drivers(readings)
+        if is_by_time or self._expected.size > MOST_READINGS_IN_STEP:
+            self._expect()
+        return self._learn(self.gatherer.add(self.to_gather(readings)), is_by_time)
 
     def copy(self) -> "Follower":
         """Return a follower that goes on from here by itself, and reports nothing."""
         model, position = deepcopy(self.model), self.gatherer.position
         copy = Follower(self._options, self._rules, model, lambda _: None, position)
         copy.conventions = self.conventions
-        copy.gatherer.hold(self.gatherer.held())
+        copy.hold(self.held())
         return copy
 
     def held(self) -> Readings:
-        return self.gatherer.held()
+        """Return the readings that the model has not had yet, as they were given."""
+        held = Readings.joined([self.gatherer.held(), *self._expected.parts])
+        return self._shifted(held, -1)
 
     def hold(self, readings: Readings) -> None:
         """Take back the readings that were in no complete step at this follower's position."""
+        self._keep_drivers(readings)
         self.gatherer.hold(self.to_gather(readings))
 
     def pause(self) -> Iterator[Learned]:
-        return self._learn(self.gatherer.pause())
+        yield from self._learn(self.gatherer.pause())
+        self._expect()
 
     def close(self, waits_for_late: bool = False) -> Iterator[Learned]:
-        return self._learn(self.gatherer.close(waits_for_late))
+        yield from self.pause()
+        yield from self._learn(self.gatherer.close(waits_for_late))
 
     def finish(self) -> Iterator[Learned]:
-        yield from self._learn(self.gatherer.finish())
+        yield from self.pause()
+        yield from self._learn(self.gatherer.finish(), has_all_drivers=True)
         self._report_replay()
 
     def forecast(self, places: Places | None, variables: list[str] | None = None) -> Estimates:
@@ -133,13 +168,45 @@ class Follower:
         ]
 
     def to_gather(self, readings: Readings) -> Readings:
-        """Return the readings as the gatherer gets them."""
-        is_shifted = self._shift and not self.is_export
-        return replace(readings, ticks=readings.ticks + self._shift) if is_shifted else readings
+        """Return the readings as the gatherer gets them.
 
-    def _learn(self, steps: Iterator[Gathered]) -> Iterator[Learned]:
+        A driver's are not among them, nor are empty rows beside those, as they may be far ahead.
+        """
+        if self.drivers:
+            readings = readings[~(are_drivers(readings, self.drivers) | np.isnan(readings.values))]
+        return self._shifted(readings)
+
+    def _shifted(self, readings: Readings, sign: int = 1) -> Readings:
+        shift = 0 if self.is_export else sign * self._shift
+        return replace(readings, ticks=readings.ticks + shift) if shift else readings
+
+    def _keep_drivers(self, readings: Readings) -> None:
+        if self.drivers and len(own := readings[are_drivers(readings, self.drivers)]):
+            self._expected.join(self._shifted(own))
+
+    def _expect(self, last_line: float = np.inf) -> None:
+        """Give the model the drivers' readings up to a line. Without a clock, they must wait."""
+        if not (self._expected.size and self.gatherer.clock):
+            if self._expected.size > MOST_READINGS_IN_STEP:
+                raise InputError("The input has only drivers so far. Check `driver`.")
+            return
+        learner = self._learner = self._learner or self._new_learner()
+        readings, self._expected = self._expected.readings, Gathered(0)
+        is_due = readings.lines <= last_line
+        if not is_due.all():
+            self._expected.join(readings[~is_due])
+        is_unlike = np.isnan(readings.offsets) != (learner.model.clock.zone is None)
+        self.gatherer.report_misfits(readings[is_due & is_unlike])
+        learner.model.adopt(self.conventions)
+        learner.expect(readings[is_due & ~is_unlike])
+        self.has_new_drivers = True
+
+    def _learn(self, steps: Iterator[Gathered], has_all_drivers: bool = False) -> Iterator[Learned]:
         for gathered in steps:
             learner = self._learner = self._learner or self._new_learner()
+            # A step has the drivers that came before it was complete, however the batches fall.
+            last_line = max(gathered.readings.lines[-1], self.gatherer.front_line)
+            self._expect(np.inf if has_all_drivers else last_line)
             if (news := learner.unseen_part(gathered.step, gathered.readings)) is None:
                 self._replayed += len(gathered.readings.row_starts())
                 continue
@@ -155,7 +222,12 @@ class Follower:
             horizon = horizon_steps(clock, options.horizon or 1)
             start = model_class("forecast", choice.name).start
             self.model = start(
-                clock, choice, as_bounds(options.bounds), horizon, kinds=options.kinds
+                clock,
+                choice,
+                as_bounds(options.bounds),
+                horizon,
+                kinds=options.kinds,
+                drivers=self.drivers,
             )
         assert self.model
         rejection, rules = _rejection_on(clock, options), self._rules

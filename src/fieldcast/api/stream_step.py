@@ -97,6 +97,19 @@ class StepLearner:
         heard = [name for name in values if model.last_step_of(name) == step]
         return Learned(step, rows, heard, marks)
 
+    def expect(self, readings: Readings) -> None:
+        """Give the model some drivers' readings, which may be of any times."""
+        clock = self.model.clock
+        for name in pd.unique(readings.variables):
+            own = readings[readings.variables == name]
+            times = pd.DatetimeIndex(own.ticks.astype("datetime64[us]"))
+            times = times.tz_localize("UTC").tz_convert(clock.zone) if clock.zone else times
+            positions = np.column_stack([own.latitudes, own.longitudes])
+            steps = clock.steps_at(times)[0]
+            self.model.expect(
+                Rows(clock, steps, own.stations, positions, {name: own.values}), times
+            )
+
     def _usable(self, readings: Readings) -> Readings:
         """Return the readings of variables that can be forecast, at stations within the limit."""
         model, is_kept = self.model, ~np.isnan(readings.values)

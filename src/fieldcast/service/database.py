@@ -7,6 +7,7 @@ from contextlib import contextmanager
 from datetime import UTC, datetime
 from itertools import chain, islice
 from pathlib import Path
+from time import time_ns
 from typing import Any
 
 import numpy as np
@@ -14,7 +15,7 @@ import pandas as pd
 import sqlalchemy as sa
 from sqlalchemy.dialects import postgresql, sqlite
 
-from fieldcast.data.arrays import Array, Indices
+from fieldcast.data.arrays import Array, Indices, Mask
 from fieldcast.data.errors import InputError
 from fieldcast.data.wording import listed
 from fieldcast.io.live.columns import Readings
@@ -90,7 +91,7 @@ class Database:
         with self.reading() as connection:
             return {row.name: row.unit for row in connection.execute(VARIABLES.select())}
 
-    def add_readings(self, connection: sa.Connection, readings: Readings) -> int:
+    def add_readings(self, connection: sa.Connection, readings: Readings, is_driver: Mask) -> int:
         """Store the readings that are not stored yet, and count them."""
         codes, ticks = pd.factorize(readings.ticks)
         columns = {
@@ -101,6 +102,7 @@ class Database:
             "lat": readings.latitudes,
             "lon": readings.longitudes,
             "value": readings.values,
+            "issued": np.where(is_driver, time_ns() // 1_000, 0),
         }
         if count := self._insert(connection, READINGS, columns):
             last = sa.select(sa.func.max(READINGS.c.id)).scalar_subquery()

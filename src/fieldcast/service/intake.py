@@ -14,6 +14,7 @@ from itertools import groupby
 
 import sqlalchemy as sa
 
+from fieldcast.api.stream_follower import are_drivers
 from fieldcast.data.clock import Clock
 from fieldcast.io.live.columns import Readings
 from fieldcast.io.live.payloads import BadLine
@@ -129,7 +130,8 @@ class Intake:
             for _, group in groupby(pairs, lambda pair: pair[0].topic is None and id(pair)):
                 own = [parsed for _, parsed in group]
                 if len(readings := Readings.joined([each.readings for each in own])):
-                    own[0].stored = self._database.add_readings(connection, readings)
+                    is_driver = are_drivers(readings, self._options.driver)
+                    own[0].stored = self._database.add_readings(connection, readings, is_driver)
             self._store_units(connection, self._reader.units)
             self._store_arrivals(connection)
             self._store_refused(connection, [pair for pair in refused if pair[0].topic is not None])

@@ -196,7 +196,7 @@ class Learner:
         ):
             if self._stopping.is_set():
                 raise Stopped
-            self._take(readings)
+            self._take(readings, is_by_time=True)
             after = int(readings.ticks[-1]), int(readings.lines[-1])
         self.last_id, self.is_following = last, True
 
@@ -215,9 +215,9 @@ class Learner:
         self._heard_at = time.monotonic()
         return len(readings) == READINGS_AT_ONCE
 
-    def _take(self, readings: Readings) -> None:
+    def _take(self, readings: Readings, is_by_time: bool = False) -> None:
         self._read_units()
-        self._follow(self._follower, self._paces, self._follower.add(readings))
+        self._follow(self._follower, self._paces, self._follower.add(readings, is_by_time))
 
     def _read_units(self) -> None:
         units = self._patiently(self._database.units)

@@ -9,6 +9,7 @@ from functools import cached_property
 
 import numpy as np
 
+from fieldcast.api.stream_follower import wanted_variables
 from fieldcast.data.errors import InputError
 from fieldcast.io.live.columns import Readings
 from fieldcast.io.live.lines import LineSplitter
@@ -67,7 +68,12 @@ class MessageReader:
         """What the numbers in messages count: lines, or the rows of one JSON document."""
         self._parsed = Parsed(Readings.of([]), [], [])
         self._reader = ReadingsReader(
-            options.stations, options.variables, options, units, self._note, self._complain
+            options.stations,
+            wanted_variables(options, options.driver),
+            options,
+            units,
+            self._note,
+            self._complain,
         )
 
     @property

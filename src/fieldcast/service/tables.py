@@ -39,11 +39,13 @@ READINGS = sa.Table(
     sa.Column("utc_offset", sa.Double),
     *_texts("station variable"),
     *_numbers("lat lon value"),
+    # A driver's value may be revised, and back again. So it has the microsecond of its storing.
+    sa.Column("issued", sa.BigInteger, nullable=False),
     sqlite_autoincrement=True,
 )
 sa.Index(
     "each_reading_once",
-    *(READINGS.c[name] for name in ("time", "station", "variable", "value")),
+    *(READINGS.c[name] for name in ("time", "station", "variable", "value", "issued")),
     # Only a sensor with no name is told from others by its position.
     *(sa.text(f"(CASE WHEN station = '' THEN {name} ELSE 0 END)") for name in ("lat", "lon")),
     unique=True,
