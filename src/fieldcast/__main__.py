@@ -1,5 +1,7 @@
 """The command's entry point. It is ready for Ctrl-C before anything slow is imported."""
 
+import atexit
+import gc
 import signal
 import sys
 
@@ -15,6 +17,9 @@ def main() -> None:
 
     if signal.getsignal(signal.SIGINT) is not signal.SIG_IGN:
         signal.signal(signal.SIGINT, interrupt)
+    # Looking for garbage among the libraries' own objects would take a fifth of a short command.
+    gc.set_threshold(100_000)
+    atexit.register(gc.freeze)
     try:
         from fieldcast.cli import main as commands
 

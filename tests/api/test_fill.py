@@ -71,6 +71,19 @@ def test_order_layout_and_cores_change_nothing(filled, monkeypatch):
     np.testing.assert_array_equal(fieldcast.fill(wide(SEEN))[ESTIMATES], filled[ESTIMATES])
 
 
+def test_corrected_variables_side_by_side_are_as_they_are_in_turn(monkeypatch):
+    seen, truth = simulated(4, 700)
+    other = with_blocks_hidden(
+        truth * np.random.default_rng(0).lognormal(0, 0.02, truth.shape), 0.1, 5
+    )
+    frame = long(seen, "pm25").merge(long(other, "pm10"))
+    in_turn = fieldcast.fill(frame, draws=2)
+    assert in_turn.attrs["summary"]["variables"]["pm25"]["model"]["helped_by"] == ["pm10"]
+    monkeypatch.setattr("fieldcast.data.threads.FEWEST_CELLS", 0)
+    monkeypatch.setattr("fieldcast.data.threads.core_count", lambda: 7)
+    pd.testing.assert_frame_equal(fieldcast.fill(frame, draws=2), in_turn, check_exact=True)
+
+
 def test_units_change_nothing(filled):
     scaled = fieldcast.fill(long(SEEN * 1000, "pm25"))
     np.testing.assert_allclose(scaled[ESTIMATES] / 1000, filled[ESTIMATES], rtol=2e-3)

@@ -7,6 +7,7 @@ from threading import Barrier, Event, Semaphore
 import pytest
 
 from fieldcast.data import threads
+from fieldcast.data.progress import side_by_side
 from fieldcast.data.threads import in_parallel
 
 PATIENCE = 30
@@ -46,3 +47,18 @@ def test_an_error_stops_a_job_that_would_never_end(monkeypatch):
 
     with pytest.raises(ValueError, match="no good"):
         list(in_parallel([failing, endless]))
+
+
+def test_variables_side_by_side_report_one_rising_share(monkeypatch):
+    monkeypatch.setattr(threads, "core_count", lambda: 3)
+    together, shares = Barrier(3, timeout=PATIENCE), []
+
+    def work(name, report):
+        together.wait()
+        report(0.5)
+        return name.upper()
+
+    found = side_by_side(work, "abc", threads.FEWEST_CELLS, lambda _, share: shares.append(share))
+    assert found == ["A", "B", "C"]
+    assert shares == sorted(shares)
+    assert (shares[0], shares[-1]) == (0, 1)

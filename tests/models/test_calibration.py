@@ -3,6 +3,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 from hypothesis.extra.numpy import arrays
+from scipy import special
 
 from fieldcast.data.gaps import runs
 from fieldcast.models.calibration import _fit_log_scale, calibrate
@@ -104,3 +105,13 @@ def test_few_balanced_errors_give_a_balanced_interval(errors):
     cell = calibration.apply(np.zeros(1), np.ones(1), np.zeros((1, 1)), np.zeros(1, int))
     assert cell.quantile(0.95) == pytest.approx(-cell.quantile(0.05))
     assert cell.quantile(0.95) > 1.64
+
+
+def test_a_draw_from_the_table_is_the_quantile_at_its_score():
+    rng = np.random.default_rng(0)
+    group = rng.integers(2, size=4000)
+    cells = calibrated(rng.standard_t(4, 4000) * (1 + 3 * group), rng.normal(size=(4000, 1)), group)
+    scores = np.r_[-9, 9, rng.normal(size=1998)]
+    np.testing.assert_allclose(
+        cells.at_scores(scores), cells.quantile(special.ndtr(scores)), rtol=0.01, atol=0.01
+    )

@@ -9,6 +9,7 @@ from hypothesis import strategies as st
 from hypothesis.extra.numpy import arrays
 
 import fieldcast
+from fieldcast.screening import expectation
 from fieldcast.screening.comparison import best_span
 from fieldcast.screening.expectation import correlate, quantiles
 
@@ -136,3 +137,14 @@ def test_any_record_gives_well_formed_spells(seed, stations, steps, missing):
     spells = fieldcast.check(long(values.clip(0) if seed % 3 else values, "level"))
     assert (spells["start"] <= spells["end"]).all()
     assert np.isfinite(spells["size"]).all()
+
+
+@given(st.integers(1, 7), st.integers(0, 99))
+def test_quick_medians_and_quantiles_skip_gaps_as_numpys_do(rows, seed):
+    rng = np.random.default_rng(seed)
+    values = np.where(rng.random((rows, 12)) < 0.4, np.nan, rng.normal(size=(rows, 12)))
+    values[rng.integers(rows, size=12), np.arange(12)] = rng.normal(size=12)
+    expected = [np.nanquantile(values, 0.5, 0, method=each) for each in ("lower", "higher")]
+    np.testing.assert_array_equal(expectation._middle_pair(values), expected)
+    expected = np.nanquantile(values, (0.2, 0.9), 0, method="nearest")
+    np.testing.assert_array_equal(expectation.quantiles(values.T, (0.2, 0.9)), expected)

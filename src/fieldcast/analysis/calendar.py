@@ -95,8 +95,9 @@ class Calendar:
 
 def _means(values: Array, firsts: Indices, sizes: Indices | int) -> Array:
     """Return the means of the runs from `firsts`, or NaN where too few steps have a value."""
-    counts = np.add.reduceat(np.isfinite(values), firsts, axis=1)
-    sums = np.add.reduceat(np.nan_to_num(values), firsts, axis=1, dtype=float)
+    known = np.isfinite(values)
+    counts = np.add.reduceat(known, firsts, axis=1, dtype=np.int32)
+    sums = np.add.reduceat(np.where(known, values, 0), firsts, axis=1, dtype=float)
     return sums / np.where(counts >= np.maximum(VALID_SHARE * sizes, 1), counts, np.nan)
 
 

@@ -2,10 +2,12 @@
 
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
+from itertools import chain
 from typing import Any
 
 import numpy as np
 import pandas as pd
+from threadpoolctl import threadpool_limits
 
 from fieldcast.analysis.calendar import COUNTS, Calendar
 from fieldcast.analysis.inspection import describe_fills
@@ -14,7 +16,7 @@ from fieldcast.data.arrays import Array
 from fieldcast.data.errors import InputError
 from fieldcast.data.estimates import Request, significant_decimals
 from fieldcast.data.gaps import within_span
-from fieldcast.data.progress import Share, in_turn, split_progress, without_name
+from fieldcast.data.progress import Share, side_by_side, split_progress, without_name
 from fieldcast.data.record import Record
 from fieldcast.data.timegrid import DAY
 from fieldcast.data.wording import counted
@@ -65,17 +67,26 @@ def summarize_record(record: ScreenedRecord, options: SummarizeOptions) -> Summa
         )
     notes += [f"{name}: {limits[name]}; see `rounding`." for name in names if name in limits]
 
-    tables, variables, fills = list[pd.DataFrame](), {}, dict[str, dict[str, Array]]()
-    for name, report in in_turn(names, options.progress):
+    variables, fills = dict.fromkeys(names), dict[str, dict[str, Array]]()
+
+    def summarize_one(name: str, report: Share) -> list[pd.DataFrame]:
         (_, filling), (_, drawing) = split_progress(range(2), report)
         gaps = Gaps(record, only=[name])
         model = fit_for(gaps, Choice(options.model, options.seed), without_name(filling))
         draws = gathered_draws(model, gaps, name, options.draws)
-        tables += _tables(record, name, draws, calendar, limits.get(name), options, drawing)
+        tables = list(_tables(record, name, draws, calendar, limits.get(name), options, drawing))
         variables[name] = describe_fills(model, gaps, name)
         if options.report:
-            fills |= gathered_prediction(model, gaps).estimates(Request(options.level)).columns
-    table = pd.concat(tables).sort_values(["time", "station"], kind="stable", ignore_index=True)
+            estimates = gathered_prediction(model, gaps).estimates(Request(options.level))
+            fills[name] = estimates.columns[name]
+        return tables
+
+    # The limit is the whole process's, so no variable may lift it while another is at work.
+    with threadpool_limits(1, "blas"):
+        cells = len(record.stations) * len(record.times)
+        tables = side_by_side(summarize_one, names, cells, options.progress)
+    table = pd.concat(chain(*tables))
+    table = table.sort_values(["time", "station"], kind="stable", ignore_index=True)
     if not request.limits:
         del table["limit"]
     if not any(record.variables[name].unit for name in names):
@@ -91,7 +102,7 @@ def summarize_record(record: ScreenedRecord, options: SummarizeOptions) -> Summa
         "variables": variables,
         "notes": notes,
     }
-    return Summarized(table, summary, fills)
+    return Summarized(table, summary, {name: fills[name] for name in names if name in fills})
 
 
 def whole_interval(draws: Array, level: float) -> tuple[Array, Array]:

@@ -7,9 +7,9 @@ from fieldcast.data.arrays import Array, Indices, Mask
 
 def runs(mask: Mask) -> tuple[Indices, Indices, Indices]:
     """Return the row, first step and length of each run of true cells, in row order."""
-    edges = np.diff(mask.astype(np.int8), axis=1, prepend=0, append=0)
-    rows, starts = np.nonzero(edges == 1)
-    return rows, starts, np.nonzero(edges == -1)[1] - starts
+    edges = np.flatnonzero(np.diff(mask.astype(bool), axis=1, prepend=False, append=False))
+    rows, starts = np.divmod(edges[::2], mask.shape[1] + 1)
+    return rows, starts, edges[1::2] - edges[::2]
 
 
 def gap_lengths(missing: Mask) -> Indices:
@@ -58,8 +58,9 @@ def mean_of_readings(values: Array, axis: int) -> Array:
 
     It is NaN, with no warning, where there is nothing.
     """
-    counts = np.isfinite(values).sum(axis)
-    return np.where(counts > 0, np.nansum(values, axis) / np.maximum(counts, 1), np.nan)
+    known = np.isfinite(values)
+    counts, sums = known.sum(axis), np.where(known, values, 0).sum(axis)
+    return np.where(counts > 0, sums / np.maximum(counts, 1), np.nan)
 
 
 def linear_in_time(values: Array, is_direction: bool = False, times: Array | None = None) -> Array:

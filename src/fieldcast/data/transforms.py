@@ -4,7 +4,6 @@ from dataclasses import dataclass
 from typing import cast
 
 import numpy as np
-from scipy import special
 
 from fieldcast.data.arrays import Array
 from fieldcast.data.variables import Bounds
@@ -46,18 +45,25 @@ class Power(Transform):
 
     def forward(self, values: Array) -> Array:
         size = np.abs(values)
-        curved = special.boxcox1p(np.minimum(size, self.top) / self.knee, self.exponent)
+        curved = self._curved(np.minimum(size, self.top))
         return np.sign(values) * (curved + np.maximum(size - self.top, 0) * self._slope_at_top)
 
     def inverse(self, latent: Array) -> Array:
         size = np.abs(latent)
-        top = special.boxcox1p(self.top / self.knee, self.exponent)
-        curved = self.knee * special.inv_boxcox1p(np.minimum(size, top), self.exponent)
+        top, power = self._curved(np.array(self.top)), self.exponent
+        within = np.minimum(size, top)
+        ratio = (1 + power * within) ** (1 / power) if power else np.exp(within)
+        curved = self.knee * (ratio - 1)
         return np.sign(latent) * (curved + np.maximum(size - top, 0) / self._slope_at_top)
 
     def slope(self, values: Array) -> Array:
         size = np.minimum(np.abs(values), self.top)
         return (1 + size / self.knee) ** (self.exponent - 1) / self.knee
+
+    def _curved(self, size: Array) -> Array:
+        """Return SciPy's `boxcox1p`, in terms that NumPy works out several times as fast."""
+        ratio = 1 + size / self.knee
+        return (ratio**self.exponent - 1) / self.exponent if self.exponent else np.log(ratio)
 
     @property
     def _slope_at_top(self) -> float:

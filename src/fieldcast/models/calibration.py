@@ -6,6 +6,7 @@ its errors corrects that; the errors that remain, standardised, give the quantil
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
+from functools import cached_property
 from typing import Any
 
 import numpy as np
@@ -21,6 +22,9 @@ PRIOR_ERRORS = special.stdtrit(5, (np.arange(40) + 0.5) / 40)
 """Stand-ins that keep the quantiles sane, and a little wide, when few readings could be hidden."""
 BIN_EDGES = special.ndtr(np.r_[-np.inf, np.linspace(-2.5, 2.5, 11), np.inf])
 BIN_WEIGHTS = np.diff(BIN_EDGES)
+SCORES, SCORE_STEP = np.linspace(-5, 5, 20_001, retstep=True)
+"""The normal scores to which a draw is rounded, as a table is far quicker than a search."""
+MOST_ERRORS = 100_000
 
 
 @dataclass(frozen=True)
@@ -33,6 +37,11 @@ class ErrorShape:
     def quantile(self, probability: Array | float) -> Array:
         positions = np.arange(1, len(self.sorted_errors) + 1) / (len(self.sorted_errors) + 1)
         return np.asarray(np.interp(probability, positions, self.sorted_errors))
+
+    @cached_property
+    def by_score(self) -> Array:
+        """The quantile at each of `SCORES`."""
+        return self.quantile(special.ndtr(SCORES))
 
     def bin_means(self) -> Array:
         """Return nodes for expectations over the errors, to be weighted by `BIN_WEIGHTS`."""
@@ -61,6 +70,11 @@ class CalibratedCells:
         """Return the quantiles at one probability for all the cells, or at one for each."""
         return self._shifted([shape.quantile(probability) for shape in self.shapes])
 
+    def at_scores(self, scores: Array) -> Array:
+        """Return each cell's quantile at its own standard normal score."""
+        places = np.rint((scores - SCORES[0]) / SCORE_STEP).astype(np.intp)
+        return self._shifted([shape.by_score.take(places, mode="clip") for shape in self.shapes])
+
     def expectation(self, function: Callable[[Array], Array]) -> Array:
         nodes = np.array([shape.bin_means() for shape in self.shapes]).T
         total = np.zeros_like(self.centre)
@@ -69,7 +83,7 @@ class CalibratedCells:
         return total
 
     def _shifted(self, by_group: Any) -> Array:
-        return self.centre + self.scale * np.choose(self.group, by_group)
+        return self.centre + self.scale * np.where(self.group, by_group[1], by_group[0])
 
 
 @dataclass(frozen=True)
@@ -102,6 +116,9 @@ def calibrate(
     if not errors.size:
         zeros = np.zeros(features.shape[1])
         return Calibration(zeros, zeros, zeros, zeros, [ErrorShape(PRIOR_ERRORS, 0.0)] * 2)
+    sample = slice(None, None, len(errors) // MOST_ERRORS + 1)
+    errors, features, group, steps = (each[sample] for each in (errors, features, group, steps))
+    gaps = min(gaps, len(errors))
     lowest, highest = np.quantile(features, [0.001, 0.999], axis=0)
     features = np.clip(features, lowest, highest)
     centres = features.mean(axis=0)

@@ -12,6 +12,7 @@ from functools import cached_property
 import numpy as np
 
 from fieldcast.data.arrays import Array, Indices, Mask
+from fieldcast.data.quantile import quantile
 from fieldcast.data.variables import Variable, family_of, is_amount
 
 KINDS = ("code", "impossible", "frozen")
@@ -161,7 +162,7 @@ class Runs:
 
     @cached_property
     def large_change(self) -> float:
-        return float(np.quantile(np.abs(np.diff(self.levels)), 0.98))
+        return quantile(np.abs(np.diff(self.levels)), 0.98)
 
     def outstanding(self) -> Indices:
         """Return the long runs that are much longer than those around them."""

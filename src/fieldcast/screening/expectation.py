@@ -7,6 +7,7 @@ import pandas as pd
 from scipy import ndimage
 
 from fieldcast.data.arrays import Array, Indices, Mask
+from fieldcast.data.quantile import quantile
 
 NEIGHBOURS, FEWEST_NEIGHBOURS = 7, 2
 FEWEST_SHARED_STEPS, MOST_SAMPLED_STEPS = 40, 1_200
@@ -102,20 +103,21 @@ def expect(
     slopes = widths[0] / widths[1]
     (intercepts,) = quantiles(own - slopes * theirs[is_fit], (0.5,))
     guesses = intercepts[:, None] + slopes * values[neighbours[is_fit]]
-    lower, upper = _middle_pair(guesses.T)
+    lower, upper = _middle_pair(guesses)
     # Of two middle guesses the nearer counts, so that one bad neighbour of two blames nobody.
     centre = np.where(np.isnan(readings), (lower + upper) / 2, np.clip(readings, lower, upper))
     centre[np.isfinite(guesses).sum(axis=0) < FEWEST_NEIGHBOURS] = np.nan
     errors = np.abs(baseline[row] - (lower + upper) / 2)[np.isfinite(baseline[row] + centre)]
     if len(errors) < FEWEST_SHARED_STEPS:
         return None
-    usual = max(np.median(errors), LEAST_ERROR_SHARE * np.median(widths[0]))
+    width = quantile(widths[0, :, 0], 0.5)
+    usual = max(quantile(errors, 0.5), LEAST_ERROR_SHARE * width)
     known = np.isfinite(centre)
-    discord = _middle_pair(np.abs(guesses - (lower + upper) / 2).T)[1][known]
+    discord = _middle_pair(np.abs(guesses - (lower + upper) / 2))[1][known]
     discord = ndimage.uniform_filter1d(discord, SMOOTHING_STEPS)
     scale = np.full(len(centre), np.nan)
-    scale[known] = usual * np.maximum(discord / max(np.median(discord), usual / 2), 1)
-    return Expectation(centre, scale, float(np.median(widths[0])))
+    scale[known] = usual * np.maximum(discord / max(quantile(discord, 0.5), usual / 2), 1)
+    return Expectation(centre, scale, width)
 
 
 def likely_healthy(values: Array, likeness: Likeness) -> Mask:
@@ -130,9 +132,9 @@ def likely_healthy(values: Array, likeness: Likeness) -> Mask:
         if len(neighbours) < FEWEST_NEIGHBOURS or not length:
             continue
         steps = steps[: length * BLOCKS]
-        theirs = values[np.ix_(neighbours, steps)].T
+        theirs = values[np.ix_(neighbours, steps)]
         distances = np.abs(values[row, steps] - np.clip(values[row, steps], *_middle_pair(theirs)))
-        spreads = np.subtract(*quantiles(theirs, (0.75, 0.25)))
+        spreads = np.subtract(*quantiles(theirs.T, (0.75, 0.25)))
         distance, spread = quantiles(np.reshape([distances, spreads], (2, BLOCKS, -1)), (0.5,))[0]
         is_far = distance > BLOCK_RATIO * np.fmax(quantiles(distance, (0.2,))[0], spread / 2)
         if is_far[0] and is_far.mean() > 0.5:  # so from the start, and mostly: that is the site
@@ -144,9 +146,10 @@ def likely_healthy(values: Array, likeness: Likeness) -> Mask:
 
 def quantiles(values: Array, shares: tuple[float, ...]) -> Array:
     """Return the nearest-rank quantiles along the last axis, skipping NaN. NumPy's are slow."""
-    ordered, last = np.sort(values), np.isfinite(values).sum(axis=-1, keepdims=True) - 1
-    places = np.rint(np.maximum(last, 0) * np.array(shares)).astype(int)
-    return np.moveaxis(np.take_along_axis(ordered, places, -1), -1, 0)
+    ordered, last = np.sort(values), np.isfinite(values).sum(axis=-1) - 1
+    firsts = np.arange(last.size).reshape(last.shape) * values.shape[-1]
+    places = np.rint(np.multiply.outer(shares, np.maximum(last, 0))).astype(int)
+    return np.asarray(ordered.take(firsts + places))
 
 
 def correlate(values: Array, known: Array) -> Array:
@@ -163,6 +166,13 @@ def _ranks(values: Array) -> Array:
 
 
 def _middle_pair(values: Array) -> tuple[Array, Array]:
-    """Return the two middle values of each row, which are the same if its count is odd."""
-    ordered, counts, rows = np.sort(values), np.isfinite(values).sum(axis=1), np.arange(len(values))
-    return ordered[rows, np.maximum(counts - 1, 0) // 2], ordered[rows, counts // 2]
+    """Return the two middle values of each column, which are the same if its count is odd."""
+    # With so few rows, an insertion sort of whole rows is far quicker. It leaves NaN last.
+    ordered = values.copy()
+    for last in range(1, len(ordered)):
+        for row in range(last, 0, -1):
+            least = np.fmin(ordered[row - 1], ordered[row])
+            np.maximum(ordered[row - 1], ordered[row], out=ordered[row])
+            ordered[row - 1] = least
+    counts, columns = np.isfinite(values).sum(axis=0), np.arange(values.shape[1])
+    return ordered[np.maximum(counts - 1, 0) // 2, columns], ordered[counts // 2, columns]

@@ -1,10 +1,13 @@
 """Test every station against its neighbours, for offset, gain, drift and clock faults."""
 
 from dataclasses import dataclass, field
+from functools import partial
 
 import numpy as np
 
 from fieldcast.data.arrays import Array
+from fieldcast.data.quantile import quantile
+from fieldcast.data.threads import in_parallel
 from fieldcast.data.variables import Variable
 from fieldcast.screening.comparison import Comparison, Departure
 from fieldcast.screening.expectation import (
@@ -94,14 +97,18 @@ def _compare(
                 baseline[row, each.steps[lead]] = np.nan
                 if np.abs(each.scores[lead]).mean() > UNFIT_SCORE * unrest:
                     witnesses[row, each.steps[lead]] = np.nan
-        comparisons = {
-            row: Comparison(readings, expected, scale)
+        jobs = [
+            partial(expect, witnesses, baseline, row, likeness, readings)
             for row, readings in enumerate(latent)
-            if (expected := expect(witnesses, baseline, row, likeness, readings))
+        ]
+        comparisons = {
+            row: Comparison(latent[row], expected, scale)
+            for row, expected in enumerate(in_parallel(jobs, latent.shape[1]))
+            if expected
         }
         if not comparisons:
             break
-        tails = [np.quantile(each.running_size(), TAIL_SHARE) for each in comparisons.values()]
+        tails = [quantile(each.running_size(), TAIL_SHARE) for each in comparisons.values()]
         unrest = max(float(np.median(tails)) / USUAL_TAIL, 1)
     return comparisons, unrest
 

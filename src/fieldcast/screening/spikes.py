@@ -4,6 +4,7 @@ import numpy as np
 from scipy import ndimage
 
 from fieldcast.data.arrays import Array, Mask
+from fieldcast.data.quantile import quantile
 from fieldcast.data.variables import Variable
 
 FEWEST_READINGS = 20
@@ -79,4 +80,4 @@ def _running_median(readings: Array, count: int) -> Array:
 
 
 def _usual_range(readings: Array) -> float:
-    return float(np.ptp(np.quantile(readings, [0.05, 0.95])))
+    return quantile(readings, 0.95) - quantile(readings, 0.05)

@@ -7,6 +7,7 @@ name only a station that stands alone, in a network whose other stations are ali
 import numpy as np
 
 from fieldcast.data.arrays import Array, Indices
+from fieldcast.data.quantile import quantile
 from fieldcast.screening.diagnosis import LONGEST_SHIFT, Fault, diagnose
 from fieldcast.screening.expectation import NEIGHBOURS, Expectation, Likeness, Scale, quantiles
 
@@ -26,7 +27,7 @@ def find_steady_faults(latent: Array, likeness: Likeness, scale: Scale) -> dict[
     for row in rows.tolist():
         reference, steps = _reference(latent, likeness, row)
         if len(steps) >= FEWEST_READINGS:
-            distances[row] = abs(np.median(latent[row, steps] - reference[steps]))
+            distances[row] = abs(quantile(latent[row, steps] - reference[steps], 0.5))
             shifts[row] = _shift(latent[row], reference, steps)
     if len(distances) < FEWEST_STATIONS:
         return faults
@@ -59,7 +60,8 @@ def _shift(series: Array, reference: Array, steps: Indices) -> tuple[int, float,
     shifts = np.array(sorted(range(-LONGEST_SHIFT, LONGEST_SHIFT + 1), key=abs))
     own = series[steps] - series[steps].mean()
     theirs = reference.take(steps - shifts[:, None], mode="clip") - reference[steps].mean()
-    known, theirs = np.isfinite(theirs), np.nan_to_num(theirs)
+    known = np.isfinite(theirs)
+    theirs[~known] = 0
     unexplained = 1 - theirs @ own / np.sqrt((theirs**2).sum(axis=1) * (known @ own**2) + 1e-30)
     # A day further on may fit as well, so the nearest of the best shifts is taken.
     best = int(np.argmax(unexplained <= 1.02 * unexplained.min() + 1e-9))

@@ -13,6 +13,7 @@ from scipy import signal
 import fieldcast
 from fieldcast import InputError, MultiTaskGP
 from fieldcast.data.gaps import interpolate
+from fieldcast.data.simulate import simulate_network
 from fieldcast.gp.backend import HOST
 from fieldcast.gp.grid.cells import Gaps
 from fieldcast.gp.grid.coupled import CoupledSpectrum, knot_periodogram, likeliest_weight
@@ -22,7 +23,11 @@ from fieldcast.gp.grid.whittle import sampled_spectrum, start_from_bands, whittl
 from fieldcast.gp.parameters import free_parameters
 from fieldcast.kernels.bands import make_bands
 from fieldcast.kernels.components import KernelName
+from fieldcast.models.fill.holdout import choose_holdout
+from fieldcast.models.fill.solvers import Solver
+from fieldcast.models.fill.start import start_gp
 from fieldcast.models.registry import KERNELS
+from fieldcast.screening.screen import screen
 
 
 def model_of(table):
@@ -166,3 +171,16 @@ def test_gauges_that_differ_only_in_fast_noise_fill_each_others_long_gaps():
     seen = truth.copy()
     seen[0] = with_blocks_hidden(truth[:1], 0.25, 400)[0]
     assert gap_mae(column_as_grid(fieldcast.fill(wide(seen)), "value"), truth, seen) < 0.04
+
+
+def test_a_large_record_chooses_its_transform_on_a_part(monkeypatch):
+    monkeypatch.setattr("fieldcast.models.fill.start.SAMPLED_CELLS", 3_000)
+    monkeypatch.setattr("fieldcast.models.fill.start.SAMPLED_STATIONS", 6)
+    record = screen(simulate_network(9, 900)[0])
+    values = record.values["pm25"] ** 2
+    values[0, 5:] = np.nan
+    hidden = choose_holdout(np.isfinite(values), np.random.default_rng(0)).hidden
+    solver = Solver("grid", "shared")
+    link, gp = start_gp(record.variables["pm25"], record.grid, values, hidden, solver, 0)
+    assert link.transform.name == "logarithm"
+    assert gp.predict().centre.shape == values.shape

@@ -9,7 +9,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from fieldcast.data.arrays import Array, Indices, Mask
-from fieldcast.data.gaps import gap_lengths, interpolate, within_span
+from fieldcast.data.gaps import runs
 
 LENGTH_CLASSES = (2, 4, 16, 64, 256)
 KINDS = 2 * (len(LENGTH_CLASSES) + 1) + 1
@@ -20,7 +20,7 @@ FEWEST_CELLS_TO_SNAP = 500
 
 @dataclass(frozen=True)
 class GapKinds:
-    """What kind of gap each cell lies in. Every array is stations by steps."""
+    """What kind of gap each cell lies in. Every array is stations by steps, with 0 at a reading."""
 
     kind: Indices
     """The class, by length and by whether both ends are equal. A gap with one end has 0."""
@@ -32,11 +32,18 @@ class GapKinds:
 def classify_gaps(values: Array) -> GapKinds:
     """Classify the gaps of `values`, which is stations by steps with NaN where missing."""
     missing = np.isnan(values)
-    length = gap_lengths(missing)
-    inside = within_span(~missing)
-    level_ends = inside & (np.diff(interpolate(values), axis=1, prepend=np.nan) == 0)
-    kind = inside * (1 + 2 * np.digitize(length, LENGTH_CLASSES) + level_ends)
-    return GapKinds(kind, length, level_ends)
+    rows, starts, lengths = runs(missing)
+    ends = starts + lengths
+    inside = (starts > 0) & (ends < values.shape[1])
+    level_ends = inside & (values[rows, starts - 1] == values[rows, ends % values.shape[1]])
+    kinds = inside * (1 + 2 * np.digitize(lengths, LENGTH_CLASSES) + level_ends)
+
+    def by_cell(by_gap: Array, dtype: type) -> Array:
+        whole: Array = np.zeros(values.shape, dtype)
+        whole[missing] = np.repeat(by_gap.astype(dtype), lengths)
+        return whole
+
+    return GapKinds(by_cell(kinds, np.int8), by_cell(lengths, np.int32), by_cell(level_ends, bool))
 
 
 def fit_shares(errors: Array, towards_line: Array, kinds: Indices, lengths: Indices) -> Array:

@@ -21,18 +21,18 @@ from fieldcast.models.fill.companions import (
 )
 from fieldcast.models.fill.evidence import Kinship, circumstances, differences
 from fieldcast.models.fill.features import Cells
-from fieldcast.models.fill.holdout import Holdout, practice_gaps
+from fieldcast.models.fill.holdout import Holdout, independence, practice_gaps
 from fieldcast.models.fill.perceptron import Examples, Perceptron, train
 
-FEWEST_ALONE, FEWEST_WITH_COMPANIONS = 10_000, 2_000
-"""The readings that a correction needs, without and with other variables."""
+FEWEST_ALONE, FEWEST_WITH_COMPANIONS = 8_000, 1_800
+"""The readings that a correction needs beside the holdout, without and with other variables."""
 MOST_CELLS_ALONE = 1_000_000
+GAUSSIAN_RATIO = 0.78
+"""Errors whose mean size is this share of their root mean square are as the GP assumes."""
 MOST_MASKS, PROBED_CELLS, MOST_EXAMPLES = 8, 2_600_000, 400_000
 MEMBERS, PASSES, MOST_LOOKS = 2, 3, 700_000
 FEWEST_EXAMPLES = 500
 LEAST_GAIN = 0.005
-KEPT_IN_OUTAGE = 0.1
-"""The cells of one outage err together, so only this share of them become examples."""
 NARROWING_PRIOR = 20.0
 """Errors that sum to this many standard deviations are taken to be unchanged by correction."""
 NETWORK_NOISE = 0.1
@@ -116,11 +116,13 @@ def companions_present(context: Context, cells: Mask, withheld: Sequence[Mask]) 
     return np.reshape(rows, (len(rows), int(cells.sum())))
 
 
-def is_worth_trying(values: Array, companions: Sequence[Companion]) -> bool:
-    readings = np.isfinite(values).sum()
+def is_worth_trying(moments: Moments, companions: Sequence[Companion]) -> bool:
+    """Say whether there is enough to learn from. A variable that is alone must also be unruly."""
+    sizes = np.abs(moments.residuals[np.isfinite(moments.residuals)])
     if companions:
-        return bool(readings >= FEWEST_WITH_COMPANIONS)
-    return bool(readings >= FEWEST_ALONE) and values.size <= MOST_CELLS_ALONE
+        return len(sizes) >= FEWEST_WITH_COMPANIONS
+    is_affordable = len(sizes) >= FEWEST_ALONE and moments.residuals.size <= MOST_CELLS_ALONE
+    return is_affordable and bool(sizes.mean() < GAUSSIAN_RATIO * np.sqrt(np.mean(sizes**2)))
 
 
 def learn_corrector(
@@ -187,9 +189,7 @@ def _examples(
     centre, residuals = gp.probe(transform.forward(np.where(seen, context.values, np.nan)))
 
     rows, steps = np.nonzero(extra.hidden & ~judges)
-    running, lost = observed.sum(axis=0)[steps], extra.hidden.sum(axis=0)[steps]
-    chances = np.minimum(KEPT_IN_OUTAGE + 2 * (running - lost) / running, 1)
-    chances = np.maximum(chances, 1 / lost)  # but each step is worth one example
+    chances = independence(observed, extra.hidden)[steps]
     chances *= min(MOST_EXAMPLES / _mask_count(context.values) / (chances.sum() + 1), 1)
     kept = rng.random(len(rows)) < chances
     cells = Cells(seen, rows[kept], steps[kept])

@@ -88,23 +88,22 @@ def partial_weights(series: Array, ridge: float) -> Array:
 def error_features(prediction: Moments, level_ends: Mask, cells: Mask) -> Array:
     """Return the features that predict an error's size, as chosen cells by features."""
     observed = np.isfinite(prediction.residuals)
-    sizes = np.minimum(np.abs(np.nan_to_num(prediction.residuals)), 6)
-    typical = sizes.sum() / max(observed.sum(), 1) + 1e-9
-    stations, steps = observed.shape
+    sizes = np.where(observed, np.minimum(np.abs(prediction.residuals, dtype=np.float32), 6), 0)
+    typical = sizes.sum(dtype=float) / max(observed.sum(), 1) + 1e-9
     rows, columns = np.nonzero(cells)
 
-    def unrest(sums: Array, counts: Array, width: int) -> Array:
-        """Return the log of a window's mean residual size, which is 0 with no readings."""
-        total, count = (
-            width * ndimage.uniform_filter1d(part.astype(float), width, axis=-1, mode="constant")
-            for part in (sums, counts)
-        )
+    def unrest(total: Array, count: Array) -> Array:
+        """Return the log of some residuals' mean size, which is 0 with no readings."""
         return np.log((np.maximum(total, 0) / typical + 2) / (count + 2))
+
+    def around(values: Array, width: int) -> Array:
+        single = values.astype(np.float32, copy=False)
+        return width * ndimage.uniform_filter1d(single, width, axis=-1, mode="constant")
 
     centre = prediction.centre
     spreads = centre.std(axis=1, keepdims=True) + 1e-300
-    level = np.clip((centre - centre.mean(axis=1, keepdims=True)) / spreads, -3, 3)[cells]
-    running = observed.sum(axis=0)
+    level = np.clip((centre[cells] - centre.mean(axis=1)[rows]) / spreads[rows, 0], -3, 3)
+    network, running = sizes.sum(axis=0), observed.sum(axis=0)
     features = [
         np.log(prediction.spread[cells] / spreads[rows, 0] + 1e-9).clip(max=3),
         np.log(steps_to_reading(observed)[cells]) / 2,
@@ -112,9 +111,10 @@ def error_features(prediction: Moments, level_ends: Mask, cells: Mask) -> Array:
         np.abs(level),
         level_ends[cells],
         running[columns] == 0,
-        running[columns] / stations,
-        *(unrest(sizes, observed, width)[cells] for width in (13, 101, 2 * steps + 1)),
-        *(unrest(sizes.sum(axis=0), running, width)[columns] for width in (3, 25)),
+        running[columns] / len(observed),
+        *(unrest(around(sizes, each)[cells], around(observed, each)[cells]) for each in (13, 101)),
+        unrest(sizes.sum(axis=1), observed.sum(axis=1))[rows],
+        *(unrest(around(network, each), around(running, each))[columns] for each in (3, 25)),
     ]
     return np.column_stack(features)
 

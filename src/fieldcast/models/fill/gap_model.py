@@ -1,15 +1,15 @@
 """What is learned about one variable at some stations, and the fills that it gives."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
-from scipy import special
 
 from fieldcast.data.arrays import Array, Indices, Mask
 from fieldcast.data.estimates import Distribution, Evaluation
 from fieldcast.data.gaps import linear_in_time, steps_to_reading
+from fieldcast.data.threads import in_parallel
 from fieldcast.data.transforms import Intermittent, Transform, wrap_degrees
 from fieldcast.data.variables import Bounds, Variable
 from fieldcast.gp.network import ConditionedGP, FittedParameters, Moments
@@ -63,29 +63,30 @@ class RawFills:
     ) -> None:
         """`withheld` marks the companions' readings that count as missing."""
         withheld = withheld or [np.isnan(each.values) for each in context.companions]
-        self.centre, self.spread = moments.centre[cells], moments.spread[cells]
-        self.gp_spread, present = self.spread, np.zeros((0, len(self.spread)))
+        self._link, values, times = link, context.values, context.times
+        gaps, self.gp_spread = classify_gaps(values), moments.spread[cells]
+        self.kinds, self.lengths = gaps.kind[cells], gaps.length[cells]
+        self._level_ends = gaps.level_ends[cells]
+        jobs: list[Callable[[], Any]] = [
+            lambda: simple_fills(link.transform.forward(values), times, cells, link.is_direction),
+            lambda: corrector(context, moments, cells, withheld) if corrector else 0,
+            lambda: error_features(moments, gaps.level_ends, cells),
+            lambda: gaps_in_events(values)[cells] & (not link.is_direction),
+            lambda: linear_in_time(values, link.is_direction, times)[cells],
+        ]
+        simple, change, self.features, self._in_event, self.line = in_parallel(jobs, cells.size)
+        self.centre, self.spread = moments.centre[cells] + change, self.gp_spread
         if corrector:
             present = companions_present(context, cells, withheld)
-            self.centre += corrector(context, moments, cells, withheld)
             self.spread = self.spread * np.take(corrector.narrowing, present[:1].any(axis=0))
-        self.line = linear_in_time(context.values, link.is_direction, context.times)[cells]
-        self._link, gaps = link, classify_gaps(context.values)
-        latent = link.transform.forward(context.values)
-        simple = simple_fills(latent, context.times, cells, link.is_direction)
+            self.features = np.column_stack([self.features, present.T])
         self.rivals = Rivals(
             link.difference(
                 np.array([self.centre, *(each.centre for each in simple)]), self.centre
             ),
             np.array([self.spread, *(each.error for each in simple)]),
-            gaps.kind[cells] == 0,
-            steps_to_reading(np.isfinite(latent))[cells],
-        )
-        self._in_event = gaps_in_events(context.values)[cells] & (not link.is_direction)
-        self.kinds, self.lengths = gaps.kind[cells], gaps.length[cells]
-        self._level_ends = gaps.level_ends[cells]
-        self.features = np.column_stack(
-            [error_features(moments, gaps.level_ends, cells), present.T]
+            self.kinds == 0,
+            steps_to_reading(np.isfinite(values))[cells],
         )
 
     @property
@@ -261,4 +262,4 @@ class GapDistribution(Distribution):
 
     def draw(self, scores: Array) -> Array:
         """Return the values at these normal scores, one for each cell."""
-        return self.rounded(self.model.link.restore(self.cells.quantile(special.ndtr(scores))))
+        return self.rounded(self.model.link.restore(self.cells.at_scores(scores)))

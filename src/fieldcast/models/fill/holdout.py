@@ -5,7 +5,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from fieldcast.data.arrays import Indices, Mask
+from fieldcast.data.arrays import Array, Indices, Mask
 from fieldcast.data.gaps import gap_lengths, runs, within_span
 from fieldcast.screening.screen import FEWEST_READINGS
 
@@ -13,6 +13,7 @@ MOST_HIDDEN = 0.12  # of the readings
 SCATTERED = 0.15  # of the cells
 LONGEST_SCATTERED = 50
 """A scattered copy is cut to one part in so many of the record."""
+WORTH_IN_OUTAGE = 0.1
 ENOUGH_CELLS = 5_000
 WINDOWS = 100
 MOST_COPIES = 3_000
@@ -102,6 +103,15 @@ def practice_gaps(
     for theirs, mask in zip(companions, holdout.withheld, strict=True):
         mask[row, step] |= ~theirs[rows[chosen][copy], origins[chosen][copy] + offset]
     return holdout
+
+
+def independence(observed: Mask, hidden: Mask) -> Array:
+    """Return, for each step, how much each of its hidden readings is worth as evidence, up to 1.
+
+    The cells of an outage err together.
+    """
+    running, lost = np.maximum([observed.sum(axis=0), hidden.sum(axis=0)], 1)
+    return np.clip(WORTH_IN_OUTAGE + 2 * (running - lost) / running, 1 / lost, 1)
 
 
 def _cells_of(gaps: Indices, lengths: Indices) -> tuple[Indices, Indices]:

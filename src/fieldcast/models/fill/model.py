@@ -13,7 +13,7 @@ from fieldcast.data.arrays import Array, Indices, Mask
 from fieldcast.data.errors import InputError
 from fieldcast.data.estimates import Block, Prediction
 from fieldcast.data.places import Places
-from fieldcast.data.progress import Progress, Share, in_turn, split_progress
+from fieldcast.data.progress import Progress, Share, side_by_side, split_progress
 from fieldcast.data.record import Grid, Record
 from fieldcast.data.regularities import ordered_pairs
 from fieldcast.data.rejection import Rejection
@@ -208,15 +208,20 @@ class FillModel:
         in_record = np.zeros((len(self.grid.stations), len(self.grid.times)), bool)
         columns = columns_in(self.grid, record.grid)
         in_record[np.ix_(rows, columns[~between_campaigns(record.grid)])] = True
+        usable = {name: self.screened.usable(name) for name in names}
+        if only_for:
+            names = [name for name in names if only_for.wanted(name)[usable[name][rows]].any()]
+        self.parts |= {name: self.parts.get(name, []) for name in names}
+
+        def estimate(name: str, report: Share) -> None:
+            cells = in_record & usable[name][:, None] & np.isnan(self.screened.values[name])
+            self._estimate(name, cells, only_for is None, report)
+            self.parts[name] = [self._within_limits(name, part) for part in self.parts[name]]
+
         # The solves run side by side, and BLAS threads would only get in their way.
         with threadpool_limits(1, "blas"):
-            for name, report in in_turn(names, progress):
-                usable = self.screened.usable(name)
-                if only_for and not only_for.wanted(name)[usable[rows]].any():
-                    continue
-                cells = in_record & usable[:, None] & np.isnan(self.screened.values[name])
-                self._estimate(name, cells, only_for is None, report)
-                self.parts[name] = [self._within_limits(name, part) for part in self.parts[name]]
+            side_by_side(estimate, names, in_record.size, progress)
+        self.notes.sort(key=lambda note: note.partition(": ")[0])  # whichever finished first
 
     @cached_property
     def _ordered(self) -> list[tuple[str, str]]:
@@ -231,7 +236,7 @@ class FillModel:
 
     def _estimate(self, name: str, cells: Mask, must_fit: bool, progress: Share) -> None:
         """Give each of the cells a fill, from the first model of its station that still suits."""
-        parts, record = self.parts.setdefault(name, []), self.screened
+        parts, record = self.parts[name], self.screened
         for part in parts:
             cells[self.grid.rows_of(part.model.stations)[part.fills.rows], part.fills.columns] = (
                 False

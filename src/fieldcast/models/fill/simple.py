@@ -11,10 +11,12 @@ import numpy as np
 
 from fieldcast.data.arrays import Array, Indices, Mask
 from fieldcast.data.gaps import mean_of_readings
+from fieldcast.data.quantile import quantile
 
 FEWEST_SHARED_STEPS = 10
 MOST_NEIGHBOURS = 5
-FEWEST_TRIPLES = 5
+FEWEST_TRIPLES, MOST_TRIPLES = 5, 1_000
+CELLS_AT_ONCE = 1_000_000
 EXTRAPOLATION = 0.5
 GROWTH_BEYOND = 0.15
 """Further from a reading than can be tested, an error grows with this power of the distance."""
@@ -39,17 +41,23 @@ class Pairs:
 
     @classmethod
     def of(cls, values: Array) -> Self:
-        observed = np.isfinite(values).astype(float)
         levels = np.nan_to_num(mean_of_readings(values, axis=1))[:, None]
-        centred = np.nan_to_num(values - levels)
-        counts = np.maximum(observed @ observed.T, 1)
-        means = centred @ observed.T / counts
-        variances = centred**2 @ observed.T / counts - means**2
-        varies = variances > 1e-12 * (centred**2).mean(axis=1, keepdims=True)
+        counts, sums, squares, products = np.zeros((4, len(values), len(values)))
+        for part in np.array_split(values, values.size // CELLS_AT_ONCE + 1, axis=1):
+            observed = np.isfinite(part).astype(float)
+            centred = np.where(observed, part - levels, 0)
+            counts += observed @ observed.T
+            sums += centred @ observed.T
+            squares += centred**2 @ observed.T
+            products += centred @ centred.T
+        counts = np.maximum(counts, 1)
+        means = sums / counts
+        variances = squares / counts - means**2
+        varies = variances > 1e-12 * squares.diagonal()[:, None] / values.shape[1]
         is_known = (counts >= FEWEST_SHARED_STEPS) & varies & varies.T
         np.fill_diagonal(is_known, False)
         variances[~is_known] = 1
-        covariances = is_known * (centred @ centred.T / counts - means * means.T)
+        covariances = is_known * (products / counts - means * means.T)
         return cls(means + levels, variances, covariances / np.sqrt(variances * variances.T))
 
     def neighbours(self, row: int) -> Indices:
@@ -100,8 +108,9 @@ def _regression(values: Array, pairs: Pairs, row: int, times: Array, wanted: Ind
         [pairs.means[row, each] + pairs.rescaled(values, row, each) for each in others]
     )
     weights = (1.000001 - np.abs(pairs.correlations[row, others])) ** -2.0
-    support = weights @ np.isfinite(series)
-    blend = weights @ np.nan_to_num(series) / np.where(support > 0, support, np.nan)
+    is_read = np.isfinite(series)
+    support = weights @ is_read
+    blend = weights @ np.where(is_read, series, 0) / np.where(support > 0, support, np.nan)
     shared = np.isfinite(blend + values[row])
     if shared.sum() < FEWEST_SHARED_STEPS or not np.ptp(blend[shared]):
         return nothing
@@ -110,7 +119,7 @@ def _regression(values: Array, pairs: Pairs, row: int, times: Array, wanted: Ind
     residual, error = _bridge(values[row] - fitted, times, wanted, fades=True)
     # It is less sure beyond the values that it was fitted on, and without its best neighbours.
     beyond = np.sqrt(1 + EXTRAPOLATION * np.maximum(np.abs(scores[wanted]) - 1.5, 0) ** 2)
-    thinness = (np.median(support[shared]) / np.maximum(support[wanted], 1e-3)) ** 0.25
+    thinness = (quantile(support[shared], 0.5) / np.maximum(support[wanted], 1e-3)) ** 0.25
     centre = fitted[wanted] + residual
     return SimpleFill(
         np.nan_to_num(centre), np.where(np.isnan(centre), np.inf, error * beyond * thinness)
@@ -147,21 +156,21 @@ def _bridge(series: Array, times: Array, wanted: Indices, fades: bool) -> Simple
 
 def _tested(readings: Array, at: Array, is_two_sided: bool, fades: bool) -> Array:
     """Return three rows: the logs of distances, the best share of the line, and its error."""
-    found, apart = [], 1
-    while len(readings) - 2 * apart >= FEWEST_TRIPLES:
-        # A sample of the readings is enough.
-        middle = np.arange(apart, len(readings) - apart, len(readings) // 2_000 + 1)
-        since, until = at[middle] - at[middle - apart], at[middle + apart] - at[middle]
-        line, distances = readings[middle - apart], since
-        if is_two_sided:
-            line = (until * line + since * readings[middle + apart]) / (since + until)
-            distances = 2 / (1 / since + 1 / until)
-        share = np.clip(line @ readings[middle] / (line @ line + 1e-300), 0, 1) if fades else 1.0
-        found.append(
-            (np.log(distances).mean(), share, np.abs(readings[middle] - share * line).mean())
-        )
-        apart *= 2
-    distances, shares, errors = np.transpose(found)
+    apart = 2 ** np.arange(int(np.log2((len(readings) - FEWEST_TRIPLES) / 2)) + 1)[:, None]
+    # An even sample of the readings is enough.
+    places = np.linspace(0, 1, min(len(readings), MOST_TRIPLES), endpoint=False)
+    middle = apart + (places * (len(readings) - 2 * apart)).astype(int)
+    truth, line = readings[middle], readings[middle - apart]
+    spans = since = at[middle] - at[middle - apart]
+    if is_two_sided:
+        until = at[middle + apart] - at[middle]
+        line = (until * line + since * readings[middle + apart]) / (since + until)
+        spans = 2 * since * until / (since + until)
+    shares = np.ones(len(apart))
+    if fades:
+        shares = np.clip(np.vecdot(line, truth) / (np.vecdot(line, line) + 1e-300), 0, 1)
+    distances = np.log(spans).mean(axis=1)
+    errors = np.abs(truth - shares[:, None] * line).mean(axis=1)
     # A cycle may look near again after a whole period, which is no reason to trust a line there.
     return np.array(
         [

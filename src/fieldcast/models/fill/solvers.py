@@ -18,10 +18,14 @@ from fieldcast.gp.network import Builder
 from fieldcast.gp.pointwise import MOST_EXACT_READINGS, PointwiseGP
 from fieldcast.kernels.components import FORMS
 
-EXACT_READINGS = 1_000
+EXACT_READINGS, EXACT_READINGS_OF_KERNEL = 300, 1_000
 EXACT_STATIONS = 3
 EXACT_CELLS = 10_000
-"""A regular record within all three of these sizes goes to the exact solver."""
+"""A regular record within all three of these sizes goes to the exact solver.
+
+Past a few hundred readings the grid does about as well in a fraction of the time, so only a kernel
+that the user names stays longer.
+"""
 MOST_IRREGULAR_CELLS = 5_000_000
 MOST_COUPLED_STATIONS = 200
 MOST_KERNEL_STATIONS = 100
@@ -54,7 +58,8 @@ def choose_solver(model: str, grid: Grid, values: Array) -> Solver:
     if not grid.is_regular:
         _check_irregular(exact.model, grid, values)
         return exact if count <= MOST_EXACT_READINGS else Solver("vecchia", exact.model)
-    is_small = count <= EXACT_READINGS and stations <= EXACT_STATIONS and values.size <= EXACT_CELLS
+    most = EXACT_READINGS if model == "auto" else EXACT_READINGS_OF_KERNEL
+    is_small = count <= most and stations <= EXACT_STATIONS and values.size <= EXACT_CELLS
     if is_small and exact.model in FORMS:
         return exact
     if model == "auto":

@@ -3,7 +3,6 @@
 from collections.abc import Sequence
 from dataclasses import astuple, replace
 from functools import partial
-from operator import itemgetter
 
 import numpy as np
 
@@ -11,13 +10,9 @@ from fieldcast.data.arrays import Array, Mask
 from fieldcast.data.estimates import significant_decimals
 from fieldcast.data.gaps import gap_lengths, runs
 from fieldcast.data.progress import Share
-from fieldcast.data.threads import in_parallel
-from fieldcast.data.transforms import Intermittent, Transform, fill_transforms
-from fieldcast.data.variables import Bounds, Variable
-from fieldcast.gp.direction import DirectionGP
+from fieldcast.data.transforms import Intermittent
 from fieldcast.gp.grid.model import GridGP
 from fieldcast.gp.grid.tiles import TiledGP
-from fieldcast.gp.network import Builder, NetworkGP
 from fieldcast.models.calibration import Calibration, calibrate, error_shapes
 from fieldcast.models.fill.blend import FEWEST_CELLS_TO_SNAP, fit_shares, snap
 from fieldcast.models.fill.companions import Context, choose_companions
@@ -27,6 +22,7 @@ from fieldcast.models.fill.gap_model import Fills, GapModel, Link, RawFills
 from fieldcast.models.fill.holdout import Holdout, choose_holdout
 from fieldcast.models.fill.mixture import Mixture
 from fieldcast.models.fill.solvers import choose_solver
+from fieldcast.models.fill.start import start_gp
 from fieldcast.models.protocol import Choice
 from fieldcast.screening.screen import ScreenedRecord
 
@@ -34,8 +30,6 @@ ROUNDS = 5
 """The rounds of EM before the calibration. One more follows, on all the readings."""
 MOST_ROUNDS = 20
 LONGEST_SCATTERED_GAP = 30
-PLAUSIBLE_RANGES = 2
-"""How far an estimate may go beyond the readings, in multiples of their range."""
 
 
 def fit_gap_model(
@@ -50,7 +44,7 @@ def fit_gap_model(
     """Fit one variable in a `block` of stations and steps, and estimate some `cells` of it."""
     (rows, steps), seed = block, choice.seed
     variable, values = record.variables[name], record.trusted(name)[block]
-    grid = record.grid.part(np.flatnonzero(rows), steps)
+    grid = replace(record.grid, values={}).part(np.flatnonzero(rows), steps)
     solver = choose_solver(choice.name, grid, values)
     may_correct = may_correct and choice.name == "auto" and solver.name == "grid"
     companions = choose_companions(record, name, block) if may_correct else {}
@@ -59,26 +53,23 @@ def fit_gap_model(
     theirs = [np.isfinite(each.values) for each in context.companions]
     hide = partial(_seeded_holdout, np.isfinite(values), seed)
     holdout = hide(theirs)
-    visible = np.where(holdout.hidden, np.nan, values)
-    builders = [solver.builder(grid)]
-    if solver.name == "grid":
-        builders.append(solver.builder(grid, may_delay=False))
-    link, gp = _choose_link(variable, values, visible, holdout.hidden, builders, seed)
-    rounds = _rounds(visible) if solver.name == "grid" else ROUNDS
+    link, gp = start_gp(variable, grid, values, holdout.hidden, solver, seed)
+    rounds = _rounds(np.isnan(values) | holdout.hidden) if solver.name == "grid" else ROUNDS
     for done in range(1, rounds):
         progress(0.1 + 0.2 * done / rounds)
         gp.learn()
 
     progress(0.3)
     moments, corrector = gp.predict(), None
-    is_correctable = holdout.hidden.any() and is_worth_trying(values, context.companions)
+    is_correctable = holdout.hidden.any() and is_worth_trying(moments, context.companions)
     if may_correct and is_correctable and isinstance(gp, GridGP | TiledGP):
         progress(0.4)
         corrector = learn_corrector(
             gp, moments, context, holdout, link.transform, link.bounds, seed
         )
-    seen = replace(context, values=visible)
+    seen = replace(context, values=np.where(holdout.hidden, np.nan, values))
     trial = RawFills(link, corrector, seen, moments, holdout.hidden, holdout.withheld)
+    del moments, seen
     mixture = _fit_mixture(link, trial, values, holdout.hidden)
     trial.mix(mixture)
     driven = fit_driven(Job(record, name, block, values, link, hide, trial, solver, seed))
@@ -86,7 +77,7 @@ def fit_gap_model(
         trial.follow(driven.trial, driven.model.blend)
         context = replace(context, drive=driven.drive)
     line_shares, calibration, snaps, validation = _validate(link, trial, values, holdout.hidden)
-    del moments, trial
+    del trial
 
     progress(0.75)
     gp.update(link.transform.forward(values))
@@ -123,7 +114,11 @@ def fit_gap_model(
         significant_decimals(values),
         {"model": description, "validation": validation},
     )
-    return model, model.fills(context, gp.predict(), cells) if cells.any() else Fills.none()
+    if not cells.any():
+        return model, Fills.none()
+    moments = gp.predict()
+    del gp  # a large record's memory peaks in the next step
+    return model, model.fills(context, moments, cells)
 
 
 def _seeded_holdout(observed: Mask, seed: int, others: Sequence[Mask]) -> Holdout:
@@ -131,12 +126,12 @@ def _seeded_holdout(observed: Mask, seed: int, others: Sequence[Mask]) -> Holdou
     return choose_holdout(observed, np.random.default_rng(seed), others)
 
 
-def _rounds(values: Array) -> int:
+def _rounds(missing: Mask) -> int:
     """Return more rounds for a sparse record, as EM moves at the pace of the share that is seen.
 
     Long gaps do not count: over them, more rounds only feed the model its own errors.
     """
-    lengths = gap_lengths(np.isnan(values))
+    lengths = gap_lengths(missing)
     scattered = np.sum((lengths > 0) & (lengths <= LONGEST_SCATTERED_GAP))
     seen = np.sum(lengths == 0) / (np.sum(lengths == 0) + scattered)
     return int(np.clip(0.6 * ROUNDS / seen, ROUNDS, MOST_ROUNDS))
@@ -177,40 +172,3 @@ def _validate(
         "linear_mae": link.mae(truth, trial.line),
     }
     return line_shares, calibration, snaps, validation
-
-
-def _choose_link(
-    variable: Variable,
-    values: Array,
-    visible: Array,
-    hidden: Mask,
-    builders: Sequence[Builder],
-    seed: int,
-) -> tuple[Link, NetworkGP]:
-    """Return the link that best restores the hidden readings, with its GP after one round.
-
-    A second builder, if there is one, starts the same GP without delays.
-    """
-    transforms = fill_transforms(visible, variable.bounds)[: None if hidden.any() else 1]
-    least, most = float(np.nanmin(values)), float(np.nanmax(values))
-    margin = PLAUSIBLE_RANGES * (most - least)
-    plausible = Bounds(least - margin, most + margin)
-
-    def tried(transform: Transform, is_first: bool = True) -> tuple[float, Link, NetworkGP]:
-        link = Link(transform, variable.bounds, plausible, variable.is_direction)
-        build = builders[0 if is_first else 1]
-        latent = transform.forward(visible)
-        gp = DirectionGP(latent, seed, build) if variable.is_direction else build(latent, seed)
-        gp.learn()
-        has_no_rival = len(transforms) == 1 and not gp.delays.any() and is_first
-        if has_no_rival or not hidden.any():
-            return 0.0, link, gp
-        return link.mae(values[hidden], link.restore(gp.rough_centre(hidden))), link, gp
-
-    trials = in_parallel([partial(tried, transform) for transform in transforms], visible.size)
-    error, link, gp = min(trials, key=itemgetter(0))
-    if gp.delays.any() and len(builders) > 1:
-        # Delays must earn their place on the hidden readings too.
-        plain_error, _, plain = tried(link.transform, is_first=False)
-        gp = plain if plain_error <= error else gp
-    return link, gp
