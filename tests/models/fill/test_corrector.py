@@ -145,7 +145,7 @@ def test_a_twin_sensors_exact_fills_are_left_alone():
 
 
 def test_a_working_sensor_helps_and_a_failed_one_leaves_the_intervals_honest():
-    alone, _, gaps, model = filled("coupled", pm10=COARSE)
+    alone, _, gaps, model = filled("coupled")
     assert not model["corrected"]
     failed = gaps & (np.arange(1500) // 20 % 2 == 0)
     errors, covered, _, model = filled(pm10=np.where(failed, np.nan, COARSE))
