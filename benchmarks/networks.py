@@ -18,7 +18,9 @@ from fieldcast.screening.screen import screen
 
 NOT_VARIABLES = ["hidden", "n_stations"]
 RAIN = ("rain", "precip")
-MOST_STATIONS, MOST_STEPS, MOST_CELLS = 30, 4_000, 16_000
+RAIN_NETWORKS = "camels_fr emilia_rain molene nyc_weather swiss_groundwater trentino"
+SLICE, RAIN_SLICE = (30, 4_000, 16_000), (100, 9_000, 70_000)
+"""The most stations, steps and cells. Rain's error lies in a few storms, so it needs more."""
 BLOCK, SHARE = 7, 0.1
 FILL_ALL = """
 import pathlib, sys, fieldcast
@@ -36,20 +38,23 @@ def hide_blocks(values, seed, share=SHARE):
     return np.where(np.repeat(blocks, BLOCK, axis=1)[:, :steps], np.nan, values)
 
 
-def sliced(folder, rng):
+def sliced(folder, rng, is_rain):
     """The best covered of some random windows, at a random few of its well covered stations."""
     table = pd.read_parquet(folder / "readings.parquet")
     if "hidden" in table:  # aqi36's test cells stay unseen
         table = table[~table["hidden"]]
     places = folder / "stations.csv"
     table = table.drop(columns=NOT_VARIABLES, errors="ignore")
+    if is_rain:
+        table = table.filter(["time", "station", *RAIN])
     record = read(table, stations=places if places.exists() else None)
+    most_stations, most_steps, most_cells = RAIN_SLICE if is_rain else SLICE
     covered = np.mean([np.isfinite(each) for each in record.values.values()], axis=0)
-    steps = min(MOST_CELLS // min(len(covered), MOST_STATIONS), MOST_STEPS, covered.shape[1])
+    steps = min(most_cells // min(len(covered), most_stations), most_steps, covered.shape[1])
     windows = [slice(at, at + steps) for at in rng.integers(covered.shape[1] - steps + 1, size=3)]
     window = max(windows, key=lambda each: covered[:, each].sum())
     shares = covered[:, window].mean(axis=1)
-    rows = rng.permutation(np.flatnonzero(shares >= shares.max() / 2))[:MOST_STATIONS]
+    rows = rng.permutation(np.flatnonzero(shares >= shares.max() / 2))[:most_stations]
     grid = record.grid.part(np.sort(rows), window)
     values = {name: each for name, each in grid.values.items() if np.isfinite(each).mean() > 0.1}
     return Record.of(replace(grid, values=values))
@@ -100,16 +105,20 @@ def main():
     parser.add_argument("data", type=Path, help="the folder that holds one folder a network")
     parser.add_argument("--release", type=Path, help="a checkout of an earlier release")
     parser.add_argument("--only", nargs="+", help="names of networks")
+    parser.add_argument("--rain", action="store_true", help="rain alone, on larger slices")
     parser.add_argument("--seed", type=int, default=0, help="settings were chosen on other seeds")
     parser.add_argument("--keep", type=Path, help="a folder for all scores and the release's fills")
     arguments = parser.parse_args()
     names = [each.parent.name for each in sorted(arguments.data.glob("*/readings.parquet"))]
+    names = RAIN_NETWORKS.split() if arguments.rain else names
     versions = {"fieldcast": None} | ({"release": arguments.release} if arguments.release else {})
     with tempfile.TemporaryDirectory() as scratch:
         cases, root = {}, arguments.keep or Path(scratch)
         for network in arguments.only or [each for each in names if each != "moving_argo"]:
-            whole = sliced(arguments.data / network, np.random.default_rng(arguments.seed))
-            seen, folder = with_gaps(whole, arguments.seed), root / f"{network}-{arguments.seed}"
+            rng = np.random.default_rng(arguments.seed)
+            whole = sliced(arguments.data / network, rng, arguments.rain)
+            seen = with_gaps(whole, arguments.seed)
+            folder = root / f"{network}{'-rain' * arguments.rain}-{arguments.seed}"
             folder.mkdir(parents=True, exist_ok=True)
             readings_table(seen).to_parquet(folder / "seen.parquet")
             if np.isfinite(seen.positions).any():
@@ -127,8 +136,7 @@ def main():
             ]
         table = pd.DataFrame(rows)
         table.to_csv(root / "scores.csv", index=False)
-    overall = [("all", table), ("rain", table[table["variable"].isin(RAIN)])]
-    print_groups(table, [*overall, *table.groupby("network")])
+    print_groups(table, [("all", table), *table.groupby("network")])
 
 
 if __name__ == "__main__":
