@@ -2,7 +2,6 @@
 
 import argparse
 import tempfile
-import time
 from pathlib import Path
 
 import numpy as np
@@ -11,14 +10,7 @@ from common import FIELDCAST, load_network, print_header, print_row, run_measure
 
 import fieldcast
 
-SETS = {
-    "aqi36": ("pm25", 365),
-    "beijing12": ("o3", 365),
-    "madrid_air": ("no2", 365),
-    "nyc_weather": ("temp", 365),
-    "tides": (None, 365),
-    "germany_pm10": ("pm10", 3 * 365),
-}
+SETS = {"aqi36": ("pm25", 365), "germany_pm10": ("pm10", 3 * 365)}
 """Each network's variable, and how many of its last days are used."""
 MONTH = pd.Timedelta(days=30)
 BLOCK, SHARE = 12, 0.15
@@ -35,14 +27,10 @@ def with_hidden_blocks(table, variable):
 
 
 def timed(source, stations, output, **model):
-    """Seconds through the command and through Python."""
+    """The command's seconds."""
     flags = [word for key, path in model.items() for word in (f"--{key.replace('_', '-')}", path)]
-    command = run_measured(
-        [*FIELDCAST, "fill", source, "--stations", stations, "-o", output, *flags]
-    )
-    started = time.perf_counter()
-    fieldcast.fill(source, stations=stations, **model)
-    return np.array([command[0], time.perf_counter() - started])
+    command = [*FIELDCAST, "fill", source, "--stations", stations, "-o", output, *flags]
+    return run_measured(command)[0]
 
 
 def main():
@@ -51,14 +39,12 @@ def main():
     parser.add_argument("--only", nargs="+", default=list(SETS))
     arguments = parser.parse_args()
     print_header(
-        "network", "refit, s", "time: command", "time: Python", "MAE", "against the refit",
-        "straight line", "90% cover", "earlier fills changed",
+        "network", "time against a refit", "MAE against a refit", "against a straight line",
+        "90% cover", "earlier fills changed",
     )  # fmt: skip
-    fieldcast.fill(fieldcast.example_network())  # so that no row pays for the imports
     for network in arguments.only:
         (variable, days), folder = SETS[network], arguments.data / network
         table, stations = load_network(folder)[0], folder / "stations.csv"
-        variable = variable or table.columns[2]
         end = table.dropna(subset=variable)["time"].max()
         table = table[table["time"].between(end - pd.Timedelta(days=days), end, "right")]
         seen, hidden = with_hidden_blocks(table, variable)
@@ -87,11 +73,9 @@ def main():
         earlier = first.query("not observed").dropna(subset="value").merge(kept, on=keys)
         print_row(
             f"{network} {variable}",
-            f"{refit_seconds[0]:.1f}",
-            *(f"{ratio:.2f}" for ratio in seconds / refit_seconds),
-            f"{ours:.4g}",
+            f"{seconds / refit_seconds:.2f}",
             f"{ours / theirs:.3f}",
-            f"{straight:.4g}",
+            f"{ours / straight:.2f}",
             f"{cells[variable].between(cells['lower'], cells['upper']).mean():.1%}",
             f"{(earlier['value_x'] != earlier['value_y']).mean():.0%}",
         )

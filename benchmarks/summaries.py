@@ -11,7 +11,7 @@ from fieldcast.analysis.summarize import summarize_record
 from fieldcast.options.verbs import SummarizeOptions
 from fieldcast.screening.screen import screen
 
-CASES = {"pm25": ("mean", 75), "no2": ("mean", 80), "o3": ("max-8h", 160)}
+CASES = {"pm25": ("mean", 75), "o3": ("max-8h", 160)}
 """China's daily limits (GB 3095-2012, grade II), in µg/m³."""
 SHARE, SHORTEST, LONGEST = 0.3, 24, 14 * 24
 LEAST_CAPTURE = 0.95
