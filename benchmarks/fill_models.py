@@ -55,7 +55,8 @@ def small_record(readings, values, stations, steps, rng):
 def compare_solvers(data):
     """The geometric mean of the error against linear interpolation's, over windows of records."""
     grids = [load_grid(data / network, variable) for network, variable in SAMPLED]
-    solvers.EXACT_STATIONS = 10  # past the default, to show why it stops where it does
+    # Past the defaults, to show why they stop where they do.
+    solvers.EXACT_STATIONS, solvers.EXACT_READINGS = 10, 1_000
     print()
     print_header("stations", "steps", "exact", "grid", "seconds, exact", "seconds, grid")
     for stations, steps in ((3, 50), (3, 120), (3, 300), (6, 60), (10, 90)):
