@@ -9,6 +9,7 @@ import numpy as np
 from fieldcast.data.arrays import Array, Indices, Mask
 from fieldcast.data.threads import in_parallel
 from fieldcast.data.variables import is_wanted
+from fieldcast.gp.network import NetworkGP
 from fieldcast.models.fill.driven.choice import Selection, select_drivers
 from fieldcast.models.fill.driven.inputs import at_rows, calendar, cycles_in, trusted_drivers
 from fieldcast.models.fill.driven.model import (
@@ -82,7 +83,7 @@ def fit_driven(job: Job) -> Driven | None:
 def driver_gains(record: ScreenedRecord, name: str, driven: Driven | None) -> dict[str, float]:
     """Return each driver's gain for the summary. A named one that is not used has gained 0."""
     gains = {
-        each: round(max(gain, 0), 3) for each, gain in (driven.gains if driven else {}).items()
+        each: round(max(gain, 0.0), 3) for each, gain in (driven.gains if driven else {}).items()
     }
     # A direction's components are named as if they had units, so its own name picks them.
     idle = [
@@ -133,15 +134,7 @@ class _Fit:
 
         responses = self._responses(selection, readings, self._visible)
         drive = responses.drive(tested, self._waves)[self._steps]
-        grid = job.record.grid.part(np.flatnonzero(job.block[0]), self._steps)
-        # On a small record the exact solver would take most of the time, and gain little here.
-        is_small = grid.is_regular and job.solver.name == "exact"
-        build = (Solver("grid", "shared") if is_small else job.solver).builder(
-            grid, may_delay=False
-        )
-        gp = build(self._visible - drive.response, job.seed)
-        for _ in range(ROUNDS):
-            gp.learn()
+        gp = self._fitted_gp(self._visible - drive.response)
         trial = DrivenFills.of(drive, gp.predict(), hidden)
         errors = self._errors(trial.centre, trial.lost)
         likely = self._likely_errors(trial, errors)
@@ -152,16 +145,25 @@ class _Fit:
             return None
 
         sizes = np.abs(self._latent[hidden] - [trial.centre, job.trial.centre])
-        ratios = np.minimum(sizes / [trial.spread, job.trial.spread], 20) @ (
-            1.001 - trial.lost_in_gap
-        )
-        blend = Blend(float(SHARES[best]), float((ratios[0] + 1e-9) / (ratios[1] + 1e-9)))
+        sizes = np.minimum(sizes / [trial.spread, job.trial.spread], 20)
+        driven, plain = sizes @ (1 - trial.lost_in_gap) + 1
+        blend = Blend(float(SHARES[best]), float(driven / plain))
         responses = self._responses(selection, readings, self._latent)
         model = DrivenModel(responses, gp.parameters(), blend, job.seed + 1)
-        gains = dict(
-            zip(responses.names, ((1 - errors[best]) * selection.credits()).tolist(), strict=True)
-        )
+        credits = (1 - errors[best]) * selection.credits()
+        gains = dict(zip(responses.names, credits.tolist(), strict=True))
         return Driven(model, responses.drive(readings, self._waves)[self._steps], trial, gains)
+
+    def _fitted_gp(self, rest: Array) -> NetworkGP:
+        job, solver = self._job, self._job.solver
+        grid = job.record.grid.part(np.flatnonzero(job.block[0]), self._steps)
+        # With little or no coupling to learn, the quickest model bridges the rest as well as any.
+        is_simple = grid.is_regular and (len(rest) == 1 or solver.name == "exact")
+        solver = Solver("grid", "shared") if is_simple else solver
+        gp = solver.builder(grid, may_delay=False)(rest, job.seed)
+        for _ in range(1 if is_simple else ROUNDS):
+            gp.learn()
+        return gp
 
     def _pilot_gain(self, selection: Selection, readings: Array, tested: Array) -> float:
         """Try linear responses at a few stations, with a smoothed line in place of the GP."""
@@ -222,6 +224,5 @@ class _Fit:
         steps: Indices = np.flatnonzero(np.isfinite(series))
         runs = np.array_split(steps, 12)
         steps = np.concatenate([run[: most // len(runs)] for run in runs])
-        return Sample(
-            steps + (self._steps.start or 0), series[steps] - series[steps].mean(), self._reach
-        )
+        readings = series[steps] - series[steps].mean()
+        return Sample(steps + self._steps.start, readings, self._reach)
