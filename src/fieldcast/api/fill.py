@@ -22,7 +22,7 @@ from fieldcast.data.gaps import gap_lengths
 from fieldcast.data.record import Record
 from fieldcast.data.rejection import Rejection
 from fieldcast.data.timegrid import Step
-from fieldcast.data.variables import by_variable
+from fieldcast.data.variables import by_variable, is_wanted
 from fieldcast.io.read.record import Data, read
 from fieldcast.io.write.files import SERIES_SUFFIXES
 from fieldcast.io.write.tables import check_wide
@@ -102,7 +102,8 @@ def read_for(
         return screen(read(data, options, part="choose").with_bounds(as_bounds(bounds)))
     reject = saved.rejection.continued_by(Rejection(options.reject)).reject
     options = replace(options, step=saved.gathering_step, reject=reject)
-    options = replace(options, driver=(*saved.drivers.names, *options.driver))
+    unread = [name for name in saved.driving if not is_wanted(name, options.variables)]
+    options = replace(options, driver=(*saved.drivers.names, *unread, *options.driver))
     if saved.drivers.grid and not options.variables:  # its drivers must not become variables
         options = replace(options, variables=list(saved.grid.values))
     like = replace(saved.conventions, units=saved.drivers.units | saved.conventions.units)

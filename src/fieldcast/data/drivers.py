@@ -83,6 +83,11 @@ def drivers_of(
             yield Driver(Variable(calendar, bounds=Bounds(0, 1)), values, True, True)
 
 
+def is_part_of(driver: str, name: str) -> bool:
+    """Say whether a driver is the variable that a name picks, or a component of that direction."""
+    return is_wanted(driver.removesuffix(" (east)").removesuffix(" (north)"), [name])
+
+
 def _linear_parts(variable: Variable) -> Iterator[tuple[Variable, Callable[[Array], Array]]]:
     """Yield a variable as it is or, as angles cannot be averaged, a direction's two components."""
     if variable.is_direction:

@@ -63,7 +63,7 @@ _GAUSSIAN_PROCESS = (
 _DRIVERS = (
     kind("held_drivers", HeldDrivers, "names grid units kinds"),
     kind("driven_model", DrivenModel, "responses gp blend seed"),
-    kind("driven_blend", Blend, "share factor"),
+    kind("driven_blend", Blend, "share factor widening"),
     kind("responses", Responses, "names form cycles worth stations"),
     kind("response_form", Form, "are_amounts delays memory"),
     kind("response", Response, "scaling limits gates first stages second"),

@@ -8,6 +8,7 @@ import numpy as np
 from fieldcast.data.errors import InputError
 from fieldcast.data.holidays import holiday_dates, is_calendar
 from fieldcast.data.record import Record
+from fieldcast.data.timegrid import Step
 from fieldcast.data.variables import Conventions, is_wanted
 from fieldcast.data.wording import listed
 from fieldcast.io.read.alignment import usual_spacing
@@ -98,8 +99,10 @@ def with_driver_record(
     """
     if not sheets:
         return record
-    spacing = min(filter(None, map(usual_spacing, sheets)), default=record.step.duration)
-    step = record.step if may_gather and spacing < record.step.duration else None
+    spacing = min(filter(None, map(usual_spacing, sheets)), default=None)
+    step = record.step if may_gather and spacing and spacing < record.step.duration else None
+    if len({time for sheet in sheets for time in sheet.times.unique()[:2]}) == 1:
+        step = Step.parse("1s")  # a day's update may hold one time alone, which shows no step
     tables = reconcile(sheets, (), step, replace(like, stamps="start"))
     names = tables.conventions.units
     own = {

@@ -179,6 +179,7 @@ class GapModel:
         rows, columns = (each.astype(np.int32) for each in np.nonzero(cells))
         limits = np.full(len(rows), -np.inf), np.full(len(rows), np.inf)
         scale = calibrated.scale * np.where(raw.rivals.is_open, OPEN_WIDENING, 1)
+        scale *= self.driven.blend.widening if self.driven else 1
         return Fills(rows, columns, calibrated.centre, scale, raw.group, raw.gp_spread, *limits)
 
     def distribution(self, fills: "Fills") -> "GapDistribution":

@@ -10,6 +10,7 @@ import numpy as np
 from threadpoolctl import threadpool_limits
 
 from fieldcast.data.arrays import Array, Indices, Mask
+from fieldcast.data.drivers import is_part_of
 from fieldcast.data.errors import InputError
 from fieldcast.data.estimates import Block, Prediction
 from fieldcast.data.places import Places
@@ -193,6 +194,13 @@ class FillModel:
     def part(self) -> Step | None:
         """The step of its grid, if that is only a part of the step of its results."""
         return None if self.grid.step == self.step else self.grid.step
+
+    @property
+    def driving(self) -> list[str]:
+        """Those of its own variables that drive others."""
+        models = [part.model.driven for own in self.parts.values() for part in own]
+        drivers = {name for each in models if each for name in each.responses.names}
+        return [name for name in self.grid.values if any(is_part_of(own, name) for own in drivers)]
 
     @cached_property
     def screened(self) -> ScreenedRecord:

@@ -4,16 +4,18 @@ from collections.abc import Collection, Iterator
 from dataclasses import replace
 
 import numpy as np
+import pandas as pd
 
 from fieldcast.data.arrays import Array
 from fieldcast.data.drivers import Driver, drivers_of
 from fieldcast.data.gaps import interpolate
-from fieldcast.data.record import Grid, Record
+from fieldcast.data.record import Record
 from fieldcast.data.timegrid import DAY
 from fieldcast.screening.screen import ScreenedRecord
 
 SHORTEST_YEAR = 330 * DAY
 """In a shorter record, the season cannot be told from a trend."""
+LEAST_IN_QUARTER = 0.05
 FEWEST_COMPLETE_STEPS = 50
 
 
@@ -34,19 +36,31 @@ def at_rows(driver: Driver, rows: Array) -> Driver:
     return replace(driver, values=driver.values[rows])
 
 
-def cycles_in(grid: Grid, steps: slice) -> tuple[str, ...]:
-    """Return the cycles that some steps of a grid are long and fine enough to show."""
-    times = grid.times[steps]
-    shown = {"day": grid.step.hours <= 8, "year": times[-1] - times[0] >= SHORTEST_YEAR}
-    return tuple(cycle for cycle, is_shown in shown.items() if is_shown)
+def cycles_in(times: pd.DatetimeIndex) -> tuple[str, ...]:
+    """Return the cycles in each quarter of which some of these times of readings lie.
+
+    Of any other, a response would have to guess the part that it has never seen.
+    """
+    cycles = []
+    for cycle, turns in _turns(times).items():
+        quarters = np.histogram(turns, 4, (0, 1))[0]
+        if quarters.min() >= LEAST_IN_QUARTER * len(times):
+            cycles.append(cycle)
+    is_long = times[-1] - times[0] >= SHORTEST_YEAR
+    return tuple(cycle for cycle in cycles if cycle != "year" or is_long)
 
 
-def calendar(grid: Grid, cycles: Collection[str]) -> Array:
-    """Return the sine and the cosine of each step's place in each cycle, as series by steps."""
-    times = grid.times.tz_localize(None)
-    turns = {"day": (times - times.normalize()) / DAY, "year": times.day_of_year / 365.25}
+def calendar(times: pd.DatetimeIndex, cycles: Collection[str]) -> Array:
+    """Return the sine and the cosine of each time's place in each cycle, as series by steps."""
+    turns = _turns(times)
     waves = [wave(2 * np.pi * turns[cycle]) for cycle in cycles for wave in (np.sin, np.cos)]
-    return np.reshape(waves, (len(waves), len(times)))
+    return np.array(waves, np.float32).reshape(len(waves), len(times))
+
+
+def _turns(times: pd.DatetimeIndex) -> dict[str, Array]:
+    local = times.tz_localize(None)
+    day, year = (local - local.normalize()) / DAY, local.day_of_year / 366
+    return {"day": np.asarray(day), "year": np.asarray(year)}
 
 
 def completed(drivers: Array, are_amounts: Collection[bool], waves: Array) -> Array:

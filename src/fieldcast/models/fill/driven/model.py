@@ -55,7 +55,12 @@ class Responses:
         for driver in trusted_drivers(record, name, self.names):
             own = driver.values[rows]
             np.copyto(readings[self.names.index(driver.name)], own, where=np.isfinite(own))
-        return self.drive(readings, calendar(record.grid, self.cycles))
+        return self.drive(readings, calendar(record.times, self.cycles))
+
+
+def presence(lost: Array) -> Array:
+    """Return how much of their weight the drivers keep, where a share of their worth is lost."""
+    return 1 - lost**2
 
 
 def subsets_read(readings: Array) -> Indices:
@@ -101,15 +106,20 @@ class Blend:
     share: float
     factor: float
     """It brings the driven fills' spreads to the measure of the others'."""
+    widening: float
+    """The calibrated intervals are made this many times wider."""
 
     def weights(self, lost: Array) -> Array:
-        return self.share * (1 - lost**2)
+        return self.share * presence(lost)
 
     def __call__(self, centre: Array, spread: Array, driven: DrivenFills) -> tuple[Array, Array]:
         """Return the centre and the spread of the mixture."""
         weights = self.weights(driven.lost)
         trusted = (1 - driven.lost_in_gap) * (1 - (1 - weights) ** 2)
-        variance = trusted * (self.factor * driven.spread) ** 2 + (1 - trusted) * spread**2
+        # The more a driven fill surprises the other one, the less sure it is itself.
+        surprise = np.hypot(1, 0.5 * (driven.centre - centre) / (spread + 1e-300))
+        own = self.factor * driven.spread * surprise
+        variance = trusted * own**2 + (1 - trusted) * spread**2
         return centre + weights * (driven.centre - centre), np.sqrt(variance)
 
 

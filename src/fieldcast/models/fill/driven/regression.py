@@ -17,6 +17,8 @@ LAGS = (0, 1, 2, -1)
 """One step ahead is among them, as a day's rain may be booked to the morning after."""
 TRACE_HALF_LIVES = 7
 """A trace is cut off after this many half-lives."""
+LEAST_SPREAD = 0.02
+"""A feature that hardly varies among the readings must not be magnified in the gaps."""
 FOLDS, BLOCKS_IN_FOLD = 4, 3
 
 
@@ -93,7 +95,7 @@ class Sample:
         The features are in the order of filters, and within that of inputs.
         """
         series = np.concatenate(list(filters.each(inputs, self.steps)))
-        units = series.std(axis=1) + 1e-3
+        units = series.std(axis=1) + LEAST_SPREAD
         return self.fast_part(series / units[:, None]), units
 
 

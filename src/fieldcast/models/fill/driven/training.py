@@ -7,8 +7,8 @@ from functools import partial
 import numpy as np
 
 from fieldcast.data.arrays import Array, Indices, Mask
+from fieldcast.data.drivers import is_part_of
 from fieldcast.data.threads import in_parallel
-from fieldcast.data.variables import is_wanted
 from fieldcast.gp.network import NetworkGP
 from fieldcast.models.fill.driven.choice import Selection, select_drivers
 from fieldcast.models.fill.driven.inputs import at_rows, calendar, cycles_in, trusted_drivers
@@ -18,6 +18,7 @@ from fieldcast.models.fill.driven.model import (
     DrivenFills,
     DrivenModel,
     Responses,
+    presence,
     subsets_read,
 )
 from fieldcast.models.fill.driven.regression import Sample, slow_part
@@ -37,6 +38,8 @@ PRIOR_GAPS = 15
 """The GPs' own spreads are trusted as much as the errors in this many gaps."""
 OPTIMISM = 1.1
 """A response errs this many times more on new readings than on those that it was fitted to."""
+FEW_GAPS = 1.5
+"""Intervals widen by this over the number of gaps tested, as a gap's cells all err one way."""
 SHARES = np.linspace(0, 1, 11)
 ROUNDS = 3
 REACHES = (0.3, 2.0, 10.0, 100.0)
@@ -85,11 +88,10 @@ def driver_gains(record: ScreenedRecord, name: str, driven: Driven | None) -> di
     gains = {
         each: round(max(gain, 0.0), 3) for each, gain in (driven.gains if driven else {}).items()
     }
-    # A direction's components are named as if they had units, so its own name picks them.
     idle = [
         given
         for given in record.named_drivers
-        if not any(is_wanted(each, [given]) for each in (name, *gains))
+        if not any(is_part_of(each, given) for each in (name, *gains))
     ]
     return gains | dict.fromkeys(idle, 0.0)
 
@@ -102,8 +104,8 @@ class _Fit:
         self._latent = job.link.transform.forward(job.values)
         self._hidden = job.hide([]).hidden
         self._visible = np.where(self._hidden, np.nan, self._latent)
-        self._cycles = cycles_in(job.record.grid, self._steps)
-        self._waves = calendar(job.record.grid, self._cycles).astype(np.float32)
+        self._cycles = cycles_in(job.record.times[self._steps][np.isfinite(job.values).any(axis=0)])
+        self._waves = calendar(job.record.times, self._cycles)
         counts = np.isfinite(self._visible).sum(axis=1)
         tested = np.argsort(-self._hidden.sum(axis=1), kind="stable")
         self._pilots = tested[counts[tested] >= FEWEST_READINGS][:PILOT_STATIONS].tolist()
@@ -147,7 +149,7 @@ class _Fit:
         sizes = np.abs(self._latent[hidden] - [trial.centre, job.trial.centre])
         sizes = np.minimum(sizes / [trial.spread, job.trial.spread], 20)
         driven, plain = sizes @ (1 - trial.lost_in_gap) + 1
-        blend = Blend(float(SHARES[best]), float(driven / plain))
+        blend = Blend(float(SHARES[best]), float(driven / plain), 1 + FEW_GAPS / max(self._gaps, 3))
         responses = self._responses(selection, readings, self._latent)
         model = DrivenModel(responses, gp.parameters(), blend, job.seed + 1)
         credits = (1 - errors[best]) * selection.credits()
@@ -183,7 +185,7 @@ class _Fit:
     def _errors(self, centre: Array, lost: Array, is_scored: Mask | slice = slice(None)) -> Array:
         """Return the error at each of `SHARES` of some driven fills, against that without them."""
         job, truth = self._job, self._job.values[self._hidden][is_scored]
-        change = Blend(1, 1).weights(lost) * (centre - job.trial.centre)
+        change = presence(lost) * (centre - job.trial.centre)
         estimates = ((job.trial.centre + share * change)[is_scored] for share in SHARES)
         errors = np.array([job.link.mae(truth, job.link.restore(each)) for each in estimates])
         return (errors + 1e-300) / (errors[0] + 1e-300)
@@ -191,7 +193,7 @@ class _Fit:
     def _likely_errors(self, trial: DrivenFills, errors: Array) -> Array:
         """Weigh the `errors` found in a few gaps with those that the two GPs' spreads foretell."""
         ratio = OPTIMISM * np.mean(trial.spread / self._job.trial.gp_spread)
-        kept = 1 - SHARES * Blend(1, 1).weights(trial.lost).mean()
+        kept = 1 - SHARES * presence(trial.lost).mean()
         # What the better of two fills does not know, the other does not know either.
         foretold = np.sqrt(1 + (ratio**2 - 1) * (1 - kept**2 if ratio < 1 else (1 - kept) ** 2))
         return (self._gaps * errors + PRIOR_GAPS * foretold) / (self._gaps + PRIOR_GAPS)
