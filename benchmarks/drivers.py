@@ -27,7 +27,6 @@ class Case:
 
 CASES = {
     "rivers": Case("camels_fr", "discharge", ("precip",), 20),
-    "rivers-temp": Case("camels_fr", "discharge", ("precip", "temp"), 20),
     "wells": Case("swiss_groundwater", "head", ("precip", "temp"), 60, "pastas"),
     **{flux: Case("flux_tharandt", flux, WEATHER, 240, "hesseflux") for flux in ("NEE", "LE", "H")},
 }

@@ -1,6 +1,6 @@
 """The fill model of a whole network. It keeps its fills, so a longer record does not move them."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 from itertools import product
@@ -23,6 +23,7 @@ from fieldcast.data.variables import Bounds, Conventions, never_falls
 from fieldcast.data.wording import listed
 from fieldcast.models.fill.campaigns import between_campaigns, campaigns
 from fieldcast.models.fill.companions import Companion, Context
+from fieldcast.models.fill.draws import Sampler
 from fieldcast.models.fill.driven.held import HeldDrivers
 from fieldcast.models.fill.gap_model import Fills, GapModel
 from fieldcast.models.fill.groups import groups, with_neighbours
@@ -162,10 +163,7 @@ class FillModel:
         )
 
     def draws(self, target: Gaps, name: str, count: int) -> Iterator[Array]:
-        """Yield so many copies of a variable's readings, each with one joint draw in its gaps.
-
-        The GP gives the draws their dependence, and the calibration gives them their margins.
-        """
+        """Yield so many copies of a variable's readings, each with one joint draw in its gaps."""
         if not count:
             return
         model, samplers = self.updated(target.record, only_for=target), []
@@ -338,43 +336,13 @@ class FillModel:
             if kept.any():
                 yield part.model, part.fills[kept], (rows[kept], columns[kept])
 
-    def _sampler(
-        self, model: GapModel, name: str, fills: Fills, window: slice
-    ) -> Callable[[int], Iterator[Array]]:
-        """Return a function that yields so many joint draws of fills that lie in one window."""
-        context, at = self._context(model, name, window), (fills.rows, fills.columns - window.start)
-        missing, cells = np.isnan(context.values), np.zeros(context.values.shape, bool)
-        cells[at] = True
-        gp, distribution = (
-            model.condition(context, cells, self.choice.seed),
-            model.distribution(fills),
-        )
-        has_other_spread = fills.are_kept.any() or self.screened.doubted(name).any()
-        spread = gp.predict().spread[at] if has_other_spread else fills.gp_spread
-        among_missing = (np.cumsum(missing).reshape(missing.shape) - 1)[at]
-
-        # Each GP's errors have the dependence of the fills that mostly come from it.
-        sources = [(gp, np.ones(len(fills)) / spread)]
-        if model.driven and context.drive:
-            rest = model.condition_driven(context, cells)
-            weights = model.driven.blend.weights(context.drive.lost[at])
-            sources = [
-                (gp, np.sqrt(1 - weights) / spread),
-                (rest, np.sqrt(weights) / rest.predict().spread[at]),
-            ]
+    def _sampler(self, model: GapModel, name: str, fills: Fills, window: slice) -> Sampler:
+        """Return a sampler of fills that lie in one window."""
         common = common_shares(self.screened, name, model, fills)
-        rng = np.random.default_rng(self.choice.seed)
-
-        def sample(count: int) -> Iterator[Array]:
-            with threadpool_limits(1, "blas"):
-                errors = [each.errors(count).T for each, _ in sources]
-            for drawn in zip(*errors, strict=True):
-                pairs = zip(drawn, sources, strict=True)
-                score = sum(error[among_missing] * factor for error, (_, factor) in pairs)
-                own = np.sqrt(1 - common) * score
-                yield distribution.draw(own + np.sqrt(common) * rng.standard_normal())
-
-        return sample
+        fills = replace(fills, columns=fills.columns - np.int32(window.start))
+        if self.screened.doubted(name).any():  # some were made with readings that draws leave out
+            fills = replace(fills, gp_spread=np.full(len(fills), np.nan))
+        return Sampler(model, self._context(model, name, window), fills, common, self.choice.seed)
 
 
 def fit_for(gaps: Gaps, choice: Choice, progress: Progress | None = None) -> FillModel:

@@ -7,6 +7,7 @@ from scipy import signal
 
 import fieldcast
 from fieldcast.cli.summaries import _model_lines
+from fieldcast.models.fill.driven.inputs import cycles_in
 
 DAYS = 1_500
 DAY = np.arange(DAYS)
@@ -115,7 +116,7 @@ def test_a_saved_model_keeps_a_driver_of_another_station_and_step(tmp_path, alon
     path = tmp_path / "model.npz"
     first = fieldcast.fill(earlier, variables="flow", driver="rain", save_model=path)
     assert (set(first["variable"]), set(first["station"])) == ({"flow"}, {"weir"})
-    filler = fieldcast.Filler.load(path).update(later)
+    filler = fieldcast.Filler.load(path).update(later).update([flow[-3:], rain[-1:]])
     filled, is_later = filler.fill(flow), HIDDEN & (DAY >= 1_100)
     assert filled["value"][:1_100].equals(first["value"])
     assert error(filled, is_later) < 0.4 * error(alone, is_later)
@@ -140,3 +141,17 @@ def test_a_holiday_in_a_gap_is_filled_as_a_holiday():
     table = RIVER[["time", "station"]].assign(flow=flow.mask(HIDDEN))
     filled = fieldcast.fill(table, driver="holidays:DE")
     assert error(filled, HIDDEN & is_holiday, flow) < 10
+
+
+def test_a_kept_model_reads_the_drivers_that_it_found(alone):
+    filler = fieldcast.Filler().fit(RIVER[:1_200].drop(columns="voltage"))
+    filled, is_later = filler.fill(RIVER, variables="flow"), HIDDEN & (DAY >= 1_200)
+    assert error(filled, is_later) < 0.4 * error(alone, is_later)
+
+
+def test_a_cycle_that_the_readings_do_not_cover_is_left_out():
+    hours = pd.date_range("2020-01-01", "2021-12-31", freq="h")
+    assert cycles_in(hours) == ("day", "year")
+    assert cycles_in(hours[::24]) == ("year",)
+    assert cycles_in(hours[hours.month < 7]) == ("day",)
+    assert cycles_in(hours[:7_500]) == ("day",)

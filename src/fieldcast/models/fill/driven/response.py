@@ -25,7 +25,7 @@ from fieldcast.models.fill.driven.regression import (
 MOST_GATES, READINGS_A_GATE = 28, 40
 MOST_GATED_STEPS = 1_000_000
 """A longer record has no gates, as each one takes as much memory as a variable."""
-GATE_SLOPE = 2.0
+GATE_SLOPE, SEEN_SHARE = 2.0, 0.4
 STAGE_QUANTILES = (0.1, 0.3, 0.5, 0.7, 0.9, 0.97)
 PENALTIES = ((3.0, 20.0), (20.0, 200.0), (1.0, 3_000.0))
 """The choices of penalty for the linear and the gated slopes. The last all but drops the gates."""
@@ -93,16 +93,15 @@ class Gates:
 
     scaling: Scaling
     weights: Array
-    """Gates by conditions. The last condition is a constant."""
+    """Gates by conditions, with each gate's offset in one more column."""
 
     @classmethod
     def drawn(cls, conditions: Array, count: int, rng: np.random.Generator) -> "Gates":
         scaling, shape = Scaling.of(conditions), (count, len(conditions))
         # A gate that looks at only a few conditions can be sharp in them.
         chances = rng.random(shape)
-        weights = rng.normal(size=shape) * (
-            chances <= np.maximum(chances.min(axis=1, keepdims=True), 0.4)
-        )
+        is_seen = (chances <= SEEN_SHARE) | (chances == chances.min(axis=1, keepdims=True))
+        weights = rng.normal(size=shape) * is_seen
         weights *= GATE_SLOPE / Scaling.of(weights @ scaling(conditions)).spreads
         return cls(scaling, np.c_[weights, 2 * rng.normal(size=count)].astype(np.float32))
 
@@ -111,7 +110,7 @@ class Gates:
 
 
 @dataclass(frozen=True)
-class Drivers:
+class StationDrivers:
     """One station's drivers, standardised and without gaps, and the inputs that they give."""
 
     form: Form
@@ -130,16 +129,15 @@ class Drivers:
         return np.vstack([self.waves, self.waves, *np.where(are_amounts, roots, past)])
 
     def gated(self, gates: Gates) -> Array:
-        """Return the gated inputs. The first driver has half the gates, and all share the rest."""
-        sizes = self.series - self.lowest
-        carriers, numbers = (
-            np.vstack([sizes, np.ones_like(sizes[0])]),
-            np.arange(len(gates.weights)),
-        )
+        """Return the drivers times the gates, a bent copy of each driver, and the calendar.
+
+        The first driver has half the gates. The rest go in turn to each driver and to a constant.
+        """
+        sizes, numbers = self.series - self.lowest, np.arange(len(gates.weights))
+        carriers = np.vstack([sizes, np.ones_like(sizes[0])])
         turns = np.where(numbers % 2, numbers // 2 % len(carriers), 0)
-        bends = np.where(
-            np.array(self.form.are_amounts)[:, None], np.sqrt(sizes.clip(0)), np.abs(self.series)
-        )
+        are_amounts = np.array(self.form.are_amounts)[:, None]
+        bends = np.where(are_amounts, np.sqrt(sizes.clip(0)), np.abs(self.series))
         return np.vstack([gates(self.conditions()) * carriers[turns], bends, self.waves])
 
     def staged(self, estimate: Array, stages: Array) -> Array:
@@ -166,20 +164,21 @@ class Response:
 
     def __call__(self, form: Form, readings: Array, waves: Array) -> Array:
         """Return the response at every step, to the drivers' readings as series by steps."""
-        drivers = self._prepared(form, readings, waves)
-        inputs = self._inputs(drivers)
+        drivers = self.prepared(form, readings, waves)
+        inputs = self.inputs(drivers)
         estimate = _sum(form, self.first, inputs)
         if not self.second:
             return estimate
         return _sum(form, self.second, [*inputs, drivers.staged(estimate, self.stages)])
 
-    def _prepared(self, form: Form, readings: Array, waves: Array) -> Drivers:
+    def prepared(self, form: Form, readings: Array, waves: Array) -> StationDrivers:
+        """Standardise the readings, keep them near the fitted range, and fill their gaps."""
         lowest, highest = self.limits
         margin = FAR_BEYOND * (highest - lowest)
         series = self.scaling(readings).clip(lowest - margin, highest + margin)
-        return Drivers(form, completed(series, form.are_amounts, waves), lowest, waves)
+        return StationDrivers(form, completed(series, form.are_amounts, waves), lowest, waves)
 
-    def _inputs(self, drivers: Drivers) -> list[Array]:
+    def inputs(self, drivers: StationDrivers) -> list[Array]:
         linear = drivers.form.linear_inputs(drivers.series)
         return [linear, drivers.gated(self.gates)] if self.gates else [linear]
 
@@ -187,17 +186,17 @@ class Response:
 def fit_response(
     form: Form, readings: Array, waves: Array, sample: Sample, rng: np.random.Generator | None
 ) -> Response:
-    """Fit one station. Without `rng` there are no gates, which is some ten times quicker."""
+    """Fit one station. Without `rng` there are no gates, which is far quicker."""
     scaling = Scaling.of(readings)
     limits = np.array(
         [scaling(each(readings, axis=1, keepdims=True)) for each in (np.nanmin, np.nanmax)]
     )
     response = Response(scaling, limits, None, [], np.zeros(0), [])
-    drivers = response._prepared(form, readings, waves)
+    drivers = response.prepared(form, readings, waves)
     if rng and readings.shape[1] <= MOST_GATED_STEPS:
         count = min(len(sample.steps) // READINGS_A_GATE, MOST_GATES)
         response = replace(response, gates=Gates.drawn(drivers.conditions(), count, rng))
-    inputs = response._inputs(drivers)
+    inputs = response.inputs(drivers)
     design = _Design(form, sample)
     for each in inputs:
         design.add(each)
@@ -209,9 +208,8 @@ def fit_response(
     design.add(drivers.staged(estimate, stages))
     # These weights lead towards the least absolute error, which a few wild readings cannot steer.
     weights = 1 / (misses + 0.5 * misses.mean() + 1e-30)
-    return replace(
-        response, first=first, stages=stages, second=design.fit(weights / weights.mean())[0]
-    )
+    second, _ = design.fit(weights / weights.mean())
+    return replace(response, first=first, stages=stages, second=second)
 
 
 def _filters(form: Form, term: int) -> Filters:
@@ -251,10 +249,8 @@ class _Design:
             folds = Folds.of(features, target)
             self._strengths = min(PENALTIES, key=lambda each: folds.loss(penalties(each)))
         slopes = fit_slopes(features, target, penalties(self._strengths), weights)
-        parts = np.split(
-            slopes / np.concatenate(self._units),
-            np.cumsum([len(each) for each in self._units[:-1]], dtype=int),
-        )
+        ends = np.cumsum([len(each) for each in self._units])
+        parts = np.split(slopes / np.concatenate(self._units), ends[:-1])
         terms = [
             Term(scaling, part.reshape(-1, len(scaling.means)))
             for scaling, part in zip(self._scalings, parts, strict=True)
