@@ -35,7 +35,7 @@ def assert_predicts_as_it_did(path, name):
     found, expected = found[NUMBERS].to_numpy(), expected[NUMBERS].to_numpy()
     np.testing.assert_allclose(found[:same], expected[:same], rtol=1e-4, atol=2e-4)
     widths = expected[:, 2:3] - expected[:, 1:2]
-    assert np.sum(np.abs(found - expected)[same:] / widths[same:]) <= 0.15 * found[same:].size
+    assert np.sum(np.abs(found - expected)[same:] / widths[same:]) <= 0.2 * found[same:].size
 
 
 def weights_in(node):

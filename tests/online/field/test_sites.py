@@ -5,6 +5,7 @@ from helpers import sphere_points
 from hypothesis import given
 from hypothesis import strategies as st
 
+from fieldcast.data.places import unit_vectors
 from fieldcast.online.engine import UNNAMED, Batch
 from fieldcast.online.field.sites import Sites
 
@@ -23,3 +24,13 @@ def test_every_reading_gets_a_site_near_it(seed):
     assert 0 < thinned.anchor_count <= 10
     assert set(thinned.owners) == set(sites.owners)
     np.testing.assert_array_equal(thinned.points, sites.points[kept])
+
+
+def test_an_anchor_follows_its_readings_and_a_station_stays():
+    home, there, near, nearer = unit_vectors(np.array([[0, 0], [40, 0], [40, 2], [40, 1]]))
+    sites = Sites(np.array([home, there]), np.array([0, UNNAMED]), 0.2)
+    batch = Batch(np.array([0, UNNAMED, UNNAMED]), np.array([home, there, near]), np.zeros(3))
+    moved, at = sites.admit(batch)
+    assert at.tolist() == [0, 1, 1]
+    np.testing.assert_allclose(moved.points, [home, nearer], atol=1e-4)
+    assert moved.admit(batch)[0] is moved

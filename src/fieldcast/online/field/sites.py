@@ -13,6 +13,8 @@ from fieldcast.online.engine import UNNAMED, Batch
 
 SAME_PLACE = SAME_PLACE_KM / EARTH_RADIUS_KM
 FINEST_RADIUS = 0.02 / EARTH_RADIUS_KM
+REACH = 0.5
+"""An anchor takes the readings within this share of the radius."""
 
 
 @dataclass(frozen=True)
@@ -26,7 +28,7 @@ class Sites:
     owners: Indices
     """The station at each site, or `UNNAMED` for an anchor."""
     radius: float = FINEST_RADIUS
-    """An anchor takes the readings within this chord of it."""
+    """The anchors were last thinned to one in each cube of this side."""
 
     def __len__(self) -> int:
         return len(self.owners)
@@ -53,13 +55,15 @@ class Sites:
             order = np.argsort(batch.stations, kind="stable")
             firsts = order[np.searchsorted(batch.stations[order], founders)]
             return self._with(batch.points[firsts], founders).admit(batch)
-        sites[sites < 0] = self.anchors_near(batch.points[sites < 0], self.radius)
+        reach = max(REACH * self.radius, FINEST_RADIUS)
+        sites[sites < 0] = self.anchors_near(batch.points[sites < 0], reach)
         if not (lost := sites < 0).any():
-            return self, sites
-        cells = cells_of(batch.points[lost], self.radius)
+            return self._following(sites, batch.points), sites
+        cells = cells_of(batch.points[lost], reach)
         sites[lost] = len(self) + cells
         anchors = batch.points[lost][np.unique(cells, return_index=True)[1]]
-        return self._with(anchors, np.full(len(anchors), UNNAMED)), sites
+        grown = self._with(anchors, np.full(len(anchors), UNNAMED))
+        return grown._following(sites, batch.points), sites
 
     def nearest_to(self, points: Array) -> Indices:
         """Return the site nearest to each point, whose past a new site there borrows.
@@ -74,7 +78,7 @@ class Sites:
         return nearest
 
     def thinned(self, most: int, silence: Array) -> tuple[Self, Indices]:
-        """Widen the anchors' reach until `most` will do, keeping the last heard of each cell.
+        """Widen the radius until `most` will do, keeping the last heard of each cell.
 
         Return the new sites, and the old number of each.
         """
@@ -103,6 +107,19 @@ class Sites:
         points = self.points[self.placed]
         chords = nearest_others(points, points, np.arange(len(points)), 1)[1]
         return max(float(np.median(chords[:, 0])), FINEST_RADIUS) if chords.size else SAME_PLACE
+
+    def _following(self, sites: Indices, points: Array) -> Self:
+        """Move each anchor to the middle of the readings that it takes, where its value holds."""
+        is_roaming = self.owners[sites] == UNNAMED
+        anchors, groups = np.unique(sites[is_roaming], return_inverse=True)
+        middles = np.column_stack([np.bincount(groups, each) for each in points[is_roaming].T])
+        middles = middles / np.linalg.norm(middles, axis=1, keepdims=True)
+        has_moved = np.linalg.norm(middles - self.points[anchors], axis=1) > FINEST_RADIUS
+        if not has_moved.any():
+            return self
+        moved = self.points.copy()
+        moved[anchors[has_moved]] = middles[has_moved]
+        return replace(self, points=moved)
 
     def _with(self, points: Array, owners: Indices) -> Self:
         return replace(self, points=np.r_[self.points, points], owners=np.r_[self.owners, owners])
