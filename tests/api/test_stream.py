@@ -50,7 +50,11 @@ def clean():
     return rows
 
 
-@pytest.mark.parametrize("table", [READINGS, roaming(4, 20)], ids=["fixed", "moving"])
+@pytest.mark.parametrize(
+    "table",
+    [READINGS, roaming(4, 20), roaming(4, 20).assign(station=list("abcd") * 20)],
+    ids=["fixed", "nameless", "moving"],
+)
 def test_last_forecasts_equal_those_of_the_whole_file(table):
     rows, _ = follow(table.to_csv(index=False).splitlines(), horizon="2h")
     expected = fieldcast.forecast(table, horizon=2)

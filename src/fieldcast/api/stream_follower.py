@@ -226,6 +226,7 @@ class Follower:
                 choice,
                 as_bounds(options.bounds),
                 horizon,
+                options.needs_maps,
                 kinds=options.kinds,
                 drivers=self.drivers,
             )

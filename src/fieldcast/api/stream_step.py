@@ -1,13 +1,14 @@
 """One complete step of a stream: its readings are checked, and the model learns from them."""
 
 from dataclasses import dataclass, field, replace
+from itertools import repeat
 
 import numpy as np
 import pandas as pd
 
 from fieldcast.data.arrays import Array, Indices, Mask
 from fieldcast.data.errors import InputError
-from fieldcast.data.record import Record, Rows
+from fieldcast.data.record import STILL_DEGREES, Record, Rows
 from fieldcast.data.rejection import FLAGS, Rejection, flagged_as
 from fieldcast.data.variables import setting_for
 from fieldcast.data.wording import counted
@@ -80,6 +81,8 @@ class StepLearner:
         positions = np.column_stack([readings.latitudes, readings.longitudes])
         rows = Rows(model.clock, np.full(len(readings), step), readings.stations, positions, values)
 
+        if not model.settings.learns_maps and _has_moved(model, rows):
+            model.begin_maps()
         excluded, failed, flags = self._rejected(rows)
         flags += model.observe(step, rows, True, self.rejection.reject != "none", excluded | failed)
         marks = {name: failing(model, name) for name in values}
@@ -134,6 +137,8 @@ class StepLearner:
 
     def _averaged(self, readings: Readings, moments: Indices) -> Readings:
         """Return one reading of each sensor and moment: the mean of its different values."""
+        if len(set(readings.stations.tolist())) == len(readings):
+            return readings
         series, count = _groups(readings.stations, readings.variables, moments)
         if count == len(readings):
             return readings
@@ -184,6 +189,13 @@ def failing(model: ForecastModel, name: str) -> dict[str, str]:
     """Return the stations whose last reading of a variable was rejected, with the reason."""
     found = model.variables[name.casefold()].monitor.failing()
     return {model.names[station]: kind for station, kind in found.items()}
+
+
+def _has_moved(model: ForecastModel, rows: Rows) -> bool:
+    """Say whether a sensor has no name, or has left its place. Either is forecast from a map."""
+    names, known = rows.stations.tolist(), np.r_[model.positions, [[np.nan, np.nan]]]
+    before = known[list(map(model.numbers.get, names, repeat(-1)))]
+    return "" in names or bool((np.abs(rows.positions - before) > STILL_DEGREES).any())
 
 
 def _groups(*keys: Array) -> tuple[Indices, int]:

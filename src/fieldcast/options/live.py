@@ -38,6 +38,11 @@ class LiveOptions(WithDrivers, WithLimit, EstimateOptions):
         if self.wait is not None and not 0 <= self.wait <= LONGEST_WAIT:
             raise InputError(f"`wait` must be 0 to {LONGEST_WAIT:,} seconds.")
 
+    @property
+    def needs_maps(self) -> bool:
+        """Whether the model may be asked about other places than its stations."""
+        return self.at is not None
+
 
 @dataclass(frozen=True, kw_only=True)
 class ServeOptions(LiveOptions):

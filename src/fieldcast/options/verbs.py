@@ -165,6 +165,10 @@ class StreamOptions(LiveOptions):
 
     state: FilePath | None = written_path("Resume from this file, and keep it up to date.")
 
+    @property
+    def needs_maps(self) -> bool:
+        return super().needs_maps or self.state is not None  # a later run may give places
+
 
 @dataclass(frozen=True, kw_only=True)
 class ExplainOptions(WithDevice, WithIntervals, RecordOptions):

@@ -39,7 +39,9 @@ Result = TypeVar("Result")
 
 READINGS_AT_ONCE = 20_000
 USUAL_LATE_STEPS = 1
-LEARNING_OPTIONS = "step late horizon model seed bounds kinds reject exclude stamps timezone driver"
+LEARNING_OPTIONS = (
+    "step late horizon model seed bounds kinds reject exclude stamps timezone driver needs_maps"
+)
 """A state that was learned with other values of these is learned afresh."""
 EARLIEST_TICK = -(10**16)
 
@@ -269,13 +271,14 @@ class Learner:
         self.alerts.of_forecast(forecast, changes)
         self._patiently(self.alerts.record, changes)
 
-        heard = replace(model, variables={})  # only its names and its clock are kept
-        step = model.step - waited
-        self._silence = lambda more, changes: self.alerts.of_silence(
-            heard, paces, step + more, changes
-        )
         for note in () if self.view else follower.unmatched_limits():
             self._log.say(note)
+        # Only its names and clock are kept. The rest refers to itself, so it would not be freed.
+        model.variables.clear()
+        step = model.step - waited
+        self._silence = lambda more, changes: self.alerts.of_silence(
+            model, paces, step + more, changes
+        )
         rejection = follower.rejection or Rejection(self._options.reject)
         self.view = View(
             self.last_id, model.clock, model.step, forecast, table, variables, rejection

@@ -37,6 +37,7 @@ from fieldcast.models.forecast.variable import (
 )
 from fieldcast.models.protocol import Choice, check_result_rows
 from fieldcast.online.engine import UNNAMED, Batch, Targets
+from fieldcast.online.field.model import FieldModel
 from fieldcast.screening.screen import ScreenedRecord, is_forecastable
 
 NAMELESS = 1 << 40
@@ -142,6 +143,14 @@ class ForecastModel:
         if self.settings.model == "auto":
             for name in self.drivers.find_unnamed(record.rows, self.settings.horizon):
                 self.drivers.add(self.described(name))
+
+    def begin_maps(self) -> None:
+        """Learn the maps from now on, as a model must once its sensors turn out to move."""
+        self.settings = replace(self.settings, learns_maps=True)
+        for variable in self.variables.values():
+            variable.settings = self.settings
+            if isinstance(variable.engine, FieldModel):
+                variable.engine.learns_maps = True
 
     def expect(self, rows: Rows, times: pd.DatetimeIndex | None = None) -> None:
         """Keep the drivers' values among some rows, in place of any earlier ones for those times.
