@@ -1,5 +1,6 @@
 """Open a service's folder, database and port, and answer requests until it is told to stop."""
 
+import gc
 import signal
 import socket
 import sys
@@ -40,6 +41,7 @@ def serve(
 ) -> None:
     """Run a service until SIGTERM or Ctrl-C. `announce` is called once it is up."""
     sys.setswitchinterval(SWITCH_SECONDS)
+    gc.freeze()  # a collection that went through every library's objects would hold up an answer
     with running(folder, options, report) as service:
         signal.signal(signal.SIGTERM, lambda *_: service.parts.stopping.set())
         announce(service)
