@@ -54,6 +54,8 @@ def test_alerts_are_raised_once_and_cleared(serving, database, tmp_path):
         alerts = client.get("/alerts").json()
         assert [each["kind"] for each in alerts] == ["exceedance"] * 4
         assert "of being above 28 at 2024-01-02" in alerts[0]["message"]
+        assert "at 2024-01-02 21:00" not in alerts[0]["message"]
+        assert "at 2024-01-02 21:00" in client.get("/page/state").json()["open"][0]["message"]
     (tmp_path / "service/state.npz").write_bytes(early_state)  # as a crash would leave it
     with serving(**options) as client:
         send(client, table)

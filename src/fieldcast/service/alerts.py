@@ -63,12 +63,7 @@ class Alerts:
             highest = chances.max(axis=1)
             for row in np.flatnonzero(highest >= LIKELY).tolist():
                 if names[row] not in own:
-                    at = int(chances[row].argmax())
-                    limit = amount(forecast.request.limit(name), forecast.variables[name].unit)
-                    message = (
-                        f"{name} at {names[row]} has a chance of {highest[row]:.0%} of being above "
-                        f"{limit} at {forecast.times[at]}."
-                    )
+                    message = exceedance_message(forecast, name, row)
                     changes.raised[EXCEEDANCE, name, names[row]] = message, origin
             if own:
                 at_risk = {names[row] for row in np.flatnonzero(highest >= UNLIKELY).tolist()}
@@ -151,6 +146,16 @@ class Alerts:
 
     def _keys(self) -> list[Key]:
         return [(*key, station) for key, own in self._open.items() for station in own]
+
+
+def exceedance_message(forecast: Estimates, name: str, row: int) -> str:
+    """Say when a place is likeliest to be above a variable's limit."""
+    chances = np.nan_to_num(forecast.columns[name][PROBABILITY][row])
+    limit = amount(forecast.request.limit(name), forecast.variables[name].unit)
+    return (
+        f"{name} at {forecast.places.names[row]} has a chance of {chances.max():.0%} of being "
+        f"above {limit} at {forecast.times[int(chances.argmax())]}."
+    )
 
 
 def tick_of(time: pd.Timestamp) -> int:

@@ -11,10 +11,11 @@ from starlette.requests import Request
 from starlette.responses import JSONResponse, Response
 from starlette.routing import Route
 
+from fieldcast.data.estimates import PROBABILITY, Estimates
 from fieldcast.data.record import Grid, Record
 from fieldcast.io.live.clocks import steps_of
 from fieldcast.screening.screen import screen
-from fieldcast.service.alerts import tick_of
+from fieldcast.service.alerts import EXCEEDANCE, exceedance_message, tick_of
 from fieldcast.service.learner import View
 from fieldcast.service.parts import Parts
 
@@ -33,6 +34,9 @@ def routes(parts: Parts) -> list[Route]:
             each: alerts.listed(each, MOST_ALERTS) if has_database else []
             for each in ("open", "cleared")
         }
+        if view:
+            for alert in listed["open"]:
+                alert["message"] = _up_to_date(alert, view.forecast)
         return JSONResponse(health | listed | {"edition": view and view.last_id})
 
     def charts(request: Request) -> Response:
@@ -53,6 +57,15 @@ def routes(parts: Parts) -> list[Route]:
         Route("/page/state", state),
         Route("/page/charts", charts),
     ]
+
+
+def _up_to_date(alert: dict[str, Any], forecast: Estimates) -> str:
+    """Return an open alert's message. An exceedance may outlast the forecast that raised it."""
+    name, station, names = alert["variable"], alert["station"], forecast.places.names
+    has_chance = PROBABILITY in forecast.columns.get(name, ()) and station in names
+    if alert["kind"] == EXCEEDANCE and has_chance:
+        return exceedance_message(forecast, name, names.index(station))
+    return alert["message"]
 
 
 def _embed() -> Any:
