@@ -36,6 +36,7 @@ from fieldcast.models.forecast.checks import (
 )
 from fieldcast.models.map.covariates import with_matched_covariates
 from fieldcast.models.map.model import MapModel, MapTarget
+from fieldcast.models.map.network import NEEDS
 from fieldcast.models.protocol import Choice, check_result_rows
 from fieldcast.models.registry import model_class
 from fieldcast.options.reading import ReadOptions
@@ -191,4 +192,8 @@ def _summary(
         notes.append(f"The readings before {first} were not needed.")
     if len(estimates.sensors) < FEWEST_TO_CALIBRATE:
         notes.append("Too few places have readings to calibrate the intervals.")
+    elif model.online and record.step_count == 1:
+        notes.append(
+            f"One time cannot calibrate the online model's intervals. Kriging needs {NEEDS}."
+        )
     return summary | {"notes": notes, "step": None if _is_single_time(record) else summary["step"]}

@@ -2,7 +2,7 @@
 
 from fieldcast.models.map.kernels import LocationKernels, Locations
 from fieldcast.models.map.kriging import Covariance, Kriging
-from fieldcast.models.map.model import MapModel
+from fieldcast.models.map.model import MapModel, Tile
 from fieldcast.models.map.online import OnlineMap
 from fieldcast.models.map.stations import Outlook, StationValues
 from fieldcast.models.map.surface import Surface
@@ -14,6 +14,7 @@ MAP_MODEL = Schema(
     MapModel,
     (
         kind("map_model", MapModel, "surfaces online"),
+        kind("map_tile", Tile, "surface core"),
         kind("online_map", OnlineMap, "name first_step covariates rehearsed current"),
         kind(
             "surface",

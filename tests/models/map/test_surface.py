@@ -155,6 +155,27 @@ def test_the_kernels_are_valid_and_agree_with_their_diagonals():
     np.testing.assert_allclose(np.diagonal(kernels.between(sites), 0, 1, 2), kernels.own(sites))
 
 
+def test_tiles_map_much_as_the_whole_network_does(monkeypatch):
+    whole = mapped(horizon=1, time="2024-01-02 03:00")[0]
+    for name, size in {"MOST_IN_ONE_TILE": 20, "CORE_STATIONS": 14, "TILE_STATIONS": 22}.items():
+        monkeypatch.setattr(f"fieldcast.models.map.network.{name}", size)
+    tiled = mapped(horizon=1, time="2024-01-02 03:00")[0]
+    apart = (tiled["value"] - whole["value"]).abs() / (whole["upper"] - whole["lower"])
+    assert (apart < 0.3).all()
+    assert apart.max() > 0
+
+
+def test_in_a_short_record_a_station_with_one_reading_counts():
+    values, newest = TRUTH[:28, :3].copy(), []
+    values[0, :2] = np.nan
+    for excess in (0, 5):
+        values[0, 2] += excess
+        table = fieldcast.map(wide(values), stations=PLACES, at=PLACES[:1], model="gp")
+        newest.append(table["value"].iloc[-1])
+    assert newest[0] == pytest.approx(TRUTH[0, 2], abs=1)
+    assert newest[1] > newest[0] + 0.5
+
+
 def test_what_the_gp_cannot_do_is_refused():
     with pytest.raises(fieldcast.InputError, match="'s030' has no elevation"):
         mapped(PLACES[28:].assign(Elevation=PLACES["Elevation"].drop(30)))

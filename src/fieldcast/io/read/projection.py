@@ -50,7 +50,7 @@ def in_degrees(table: Table, crs: str | None, roles: Mapping[str, Sequence[str]]
     `roles` are the columns that the user has named. Beside a projected `crs`, a latitude and
     a longitude that can be degrees are taken as they are.
     """
-    if crs is None or table.hints.roles:
+    if crs is None or table.hints.roles or table.hints.is_in_degrees:
         return table
     from pyproj import Transformer
 
@@ -79,7 +79,8 @@ def in_degrees(table: Table, crs: str | None, roles: Mapping[str, Sequence[str]]
         )
     names = (lons[0], lats[0]) if lats and lons else ("lon", "lat")
     degrees = dict(zip(names, np.round([lon, lat], 8), strict=True))
-    return replace(table, frame=table.frame.drop(columns=list(columns)).assign(**degrees))
+    frame = table.frame.drop(columns=list(columns)).assign(**degrees)
+    return replace(table, frame=frame).hinted(is_in_degrees=True)
 
 
 def _system(crs: str) -> "CRS":

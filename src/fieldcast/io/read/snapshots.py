@@ -9,7 +9,7 @@ import numpy as np
 from fieldcast.data.record import Record
 from fieldcast.io.read.columns import STATION, position_columns
 from fieldcast.io.read.positions import NAME_COLUMNS, read_covariates
-from fieldcast.io.read.record import Data, open_stations, read_movable
+from fieldcast.io.read.record import Data, read_movable
 from fieldcast.io.read.table import Table
 from fieldcast.io.read.time_columns import NoTimeColumn
 from fieldcast.options.reading import RecordOptions
@@ -57,10 +57,7 @@ def _read_points(table: Table, options: RecordOptions, label: object) -> Record:
         names = [f"row {number}" for number in frame.index]
         frame = frame.drop(columns=list(named)).assign(station=names)
         columns["station"], covariates = ("station",), read_covariates(table)
-    # The table's positions are degrees by now, so only the stations' may still be projected.
-    stations = open_stations(options.stations, options)
-    reading = replace(options, columns=columns, stations=stations, crs=None)
-    record = _read_any_length(replace(table, frame=frame), reading)
+    record = _read_any_length(replace(table, frame=frame), replace(options, columns=columns))
     mapped = {name.casefold() for name in record.variables}
     own = {
         name: {

@@ -83,6 +83,8 @@ class Hints:
     """The signs that those lines explain, and that may follow a good reading."""
     may_group_by_points: bool = False
     """Whether the file is written as in countries where 1.200 is over a thousand."""
+    is_in_degrees: bool = False
+    """Whether its positions have been brought from another system to WGS 84."""
     notes: tuple[str, ...] = ()
 
 

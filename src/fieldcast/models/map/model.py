@@ -5,14 +5,15 @@ from dataclasses import dataclass
 from typing import Any, Self
 
 import numpy as np
+from scipy.spatial import KDTree
 from threadpoolctl import threadpool_limits
 
-from fieldcast.data.arrays import Indices
+from fieldcast.data.arrays import Array, Indices
 from fieldcast.data.errors import InputError
 from fieldcast.data.estimates import Block, Prediction
 from fieldcast.data.places import Places, unit_vectors
 from fieldcast.data.progress import Progress, in_turn
-from fieldcast.data.record import Record
+from fieldcast.data.record import Grid, Record
 from fieldcast.data.regularities import ordered_pairs, quiet_ceiling
 from fieldcast.data.variables import never_falls
 from fieldcast.models.forecast.checks import LONGEST_HORIZON
@@ -20,7 +21,7 @@ from fieldcast.models.forecast.distribution import Limited
 from fieldcast.models.forecast.stations import nearest_lenders
 from fieldcast.models.map.covariates import covariate_table, shared_covariates
 from fieldcast.models.map.kernels import Locations
-from fieldcast.models.map.network import NEEDS, fixed_network
+from fieldcast.models.map.network import NEEDS, fixed_tiles
 from fieldcast.models.map.online import OnlineMap
 from fieldcast.models.map.surface import Surface
 from fieldcast.models.protocol import Choice
@@ -38,10 +39,19 @@ class MapTarget:
 
 
 @dataclass(frozen=True)
+class Tile:
+    """A surface, which maps the places whose nearest station is in its core."""
+
+    surface: Surface
+    core: Array
+    """The positions of those stations."""
+
+
+@dataclass(frozen=True)
 class MapModel:
     """A `Model` of the field between the sensors."""
 
-    surfaces: dict[str, Surface]
+    surfaces: dict[str, list[Tile]]
     online: dict[str, OnlineMap]
     """The variables that have no surface. One model maps all of a variable's steps."""
 
@@ -62,8 +72,13 @@ class MapModel:
         for name, _ in in_turn(list(record.variables), progress):
             if not np.isfinite(record.rows.values[name]).any():
                 continue
-            if surface := _fit_surface(record, name, choice, steps, places, progress):
-                surfaces[name] = surface
+            if choice.name in ("auto", "gp") and (tiles := fixed_tiles(record, name, steps)):
+                surfaces[name] = [
+                    Tile(_fit_surface(record, grid, choice, steps, places, progress), core)
+                    for grid, core in tiles
+                ]
+            elif choice.name == "gp":
+                raise InputError(f"`model='gp'` needs {name} at {NEEDS}.")
             else:
                 online[name] = OnlineMap.fit(record, name, _online(choice), steps, places, progress)
         return cls(surfaces, online)
@@ -72,8 +87,10 @@ class MapModel:
         record, places, steps = target.record.mappable, target.places, target.steps
 
         def blocks_of(name: str) -> Iterator[Block]:
-            if surface := self.surfaces.get(name):
-                yield from surface.blocks(name, places, steps)
+            if tiles := self.surfaces.get(name):
+                chosen = _nearest_tiles(tiles, places)
+                for number, tile in enumerate(tiles):
+                    yield from tile.surface.blocks(name, places, chosen == number, steps)
             elif online := self.online.get(name):
                 yield from online.blocks(record, places, steps, progress)
 
@@ -94,7 +111,8 @@ class MapModel:
 
     def describe(self, name: str) -> dict[str, Any]:
         """Say what maps a variable, with which covariates, and under which transform."""
-        if own := self.surfaces.get(name):
+        if tiles := self.surfaces.get(name):
+            own = tiles[0].surface
             return {"transform": own.transform.name, "past": "gp", "covariates": own.covariates}
         online = self.online.get(name)
         return {
@@ -109,6 +127,12 @@ def map_steps(target: MapTarget, choice: Choice, progress: Progress | None = Non
     fit = model_class("map", choice.name).fit
     model = fit(target.record, choice, progress, steps=target.steps, places=target.places)
     return model.predict(target, progress)
+
+
+def _nearest_tiles(tiles: list[Tile], places: Places) -> Indices:
+    tree = KDTree(unit_vectors(np.concatenate([tile.core for tile in tiles])))
+    numbers = np.repeat(np.arange(len(tiles)), [len(tile.core) for tile in tiles])
+    return numbers[tree.query(unit_vectors(places.positions))[1]]
 
 
 def _online(choice: Choice) -> Choice:
@@ -137,19 +161,14 @@ def _quiet_at_night(
 
 def _fit_surface(
     record: ScreenedRecord,
-    name: str,
+    grid: Grid,
     choice: Choice,
     steps: Indices,
     places: Places | None,
     progress: Progress | None,
-) -> Surface | None:
-    """Return the variable's surface, or None to leave the variable to the online model."""
-    if choice.name not in ("auto", "gp"):
-        return None
-    if not (grid := fixed_network(record, name, steps)):
-        if choice.name == "gp":
-            raise InputError(f"`model='gp'` needs {name} at {NEEDS}.")
-        return None
+) -> Surface:
+    """Fit the surface of a grid's one variable, as far ahead as the sorted steps go."""
+    (name,) = grid.values
     covariates = shared_covariates(record, grid.stations, places) if places else {}
     table = covariate_table(list(covariates.values()), len(grid.stations))
     with threadpool_limits(1, "blas"):

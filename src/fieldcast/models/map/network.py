@@ -1,49 +1,77 @@
-"""Pick the readings that a surface is fitted to, as a grid of stations that stay in place."""
+"""Pick the readings that a surface is fitted to, as grids of stations that stay in place."""
 
 import numpy as np
 import pandas as pd
+from scipy.spatial import KDTree
 
-from fieldcast.data.arrays import Indices
+from fieldcast.data.arrays import Array, Indices
 from fieldcast.data.places import unit_vectors
-from fieldcast.data.record import Grid, Rows
+from fieldcast.data.record import MOST_STATIONS, Grid, Rows
 from fieldcast.models.forecast.aggregation import Aggregation
 from fieldcast.online.engine import Batch
 from fieldcast.screening.screen import ScreenedRecord, screen
 
 FEWEST_PLACES = 4
-MOST_STATIONS = 1_500
+MOST_IN_ONE_TILE = 1_500
+CORE_STATIONS, TILE_STATIONS = 250, 500
+"""A larger network is cut into cores, each of which is mapped with the stations around it."""
 MOST_CELLS = 10_000_000
+SHORT_RECORD = 10
+"""In a record of more steps than this, a station needs two readings."""
 MARGIN_STEPS = 10_000
 """Readings further than this from every wanted step are not used."""
 NEEDS = f"{FEWEST_PLACES} to {MOST_STATIONS:,} fixed places, in up to {MOST_CELLS:,} cells"
 
 
-def fixed_network(record: ScreenedRecord, name: str, steps: Indices) -> Grid | None:
-    """Return a variable's trusted readings around the sorted steps, or None if they do not suit.
+def fixed_tiles(record: ScreenedRecord, name: str, steps: Indices) -> list[tuple[Grid, Array]]:
+    """Return a variable's trusted readings around the sorted steps, or nothing if they do not suit.
 
-    The grid starts and ends with a reading. Each of its stations has two, unless it has one step.
+    Each tile is a grid, and the positions of its core. A grid starts and ends with a reading.
     """
     rows = record.rows.with_values({name: record.rows.values[name]})
     rows = rows[np.isin(rows.steps, _steps_around(rows, steps))]
     is_single = rows.steps[0] == rows.last_step
-    if not record.is_gridded and rows.moves():
-        return None
+    # One step shows no anomalies to carry forward.
+    if (is_single and steps[-1] > rows.last_step) or (not record.is_gridded and rows.moves()):
+        return []
     stations = len(pd.unique(rows.stations))
     if stations > MOST_STATIONS or stations * (rows.last_step + 1 - rows.steps[0]) > MOST_CELLS:
-        return None
+        return []
     if record.clock.is_binned:
         rows = _gathered(rows, name, record.variables[name].kind == "amount")
+    if not len(rows):
+        return []
     grid = rows.to_grid()
     if not record.is_gridded:
         grid = screen(record.with_source(grid)).mappable.grid
     is_read = np.isfinite(grid.values[name]) & np.isfinite(grid.positions[:, :1])
-    usable = np.flatnonzero(is_read.sum(axis=1) >= (1 if is_single else 2))
-    if len(np.unique(grid.positions[usable], axis=0)) < FEWEST_PLACES:
-        return None
-    heard = np.flatnonzero(is_read[usable].any(axis=0))
-    if is_single and steps[-1] > rows.last_step:
-        return None  # one step shows no anomalies to carry forward
-    return grid.part(usable, slice(heard[0], heard[-1] + 1))
+    counts = is_read.sum(axis=1)
+    usable = np.flatnonzero(counts >= (1 if len(grid.times) <= SHORT_RECORD else 2))
+    # Readings that are mostly each at a new place are as good as those of moving sensors.
+    if not len(usable) or (not is_single and counts[counts > 1].sum() < counts.sum() / 2):
+        return []
+    tiles = []
+    for core, seen in _cut(unit_vectors(grid.positions[usable])):
+        heard = np.flatnonzero(is_read[usable[seen]].any(axis=0))
+        tile = grid.part(usable[seen], slice(heard[0], heard[-1] + 1))
+        if len(np.unique(tile.positions, axis=0)) < FEWEST_PLACES:
+            return []
+        tiles.append((tile, grid.positions[usable[core]]))
+    return tiles
+
+
+def _cut(points: Array) -> list[tuple[Indices, Indices]]:
+    """Return each tile's core, and all its stations. Cores are halved across their longest side."""
+    cores = [np.arange(len(points))]
+    if len(points) <= MOST_IN_ONE_TILE:
+        return [(cores[0], cores[0])]
+    while len(cores[0]) > CORE_STATIONS:
+        ordered = (
+            own[points[own, np.ptp(points[own], axis=0).argmax()].argsort()] for own in cores
+        )
+        cores = [half for own in ordered for half in np.array_split(own, 2)]
+    nearness = (np.argsort(KDTree(points[own]).query(points)[0], kind="stable") for own in cores)
+    return [(own, np.sort(near[:TILE_STATIONS])) for own, near in zip(cores, nearness, strict=True)]
 
 
 def _steps_around(rows: Rows, steps: Indices) -> Indices:

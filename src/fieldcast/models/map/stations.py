@@ -35,16 +35,25 @@ class Completed:
 
     @classmethod
     def of(cls, latent: Array, positions: Array, seed: int) -> Self:
-        """Fill the gaps with the spectral GP. Each station that has any needs two readings."""
+        """Fill the gaps with the spectral GP."""
         centre, draw, spreads = latent.copy(), latent.copy(), np.zeros(latent.shape)
-        if (missing := np.isnan(latent)).any():
-            gp = GridGP(latent, seed, distances_km(positions), "shared")
+        is_series = np.isfinite(latent).sum(axis=1) > 1
+        if (missing := np.isnan(latent) & is_series[:, None]).any():
+            gp = GridGP(latent[is_series], seed, distances_km(positions[is_series]), "shared")
             for _ in range(ROUNDS):
                 gp.learn()
-            centre[missing] = gp.rough_centre(missing)
+            centre[missing] = gp.rough_centre(missing[is_series])
             errors = gp.errors(DRAWS)
             draw[missing] = centre[missing] + errors[:, 0]
             spreads[missing] = np.sqrt(np.mean(errors**2, axis=1))
+        # The GP needs two readings. A station with one moves as the others do on average.
+        if (missing := np.isnan(centre)).any():
+            series = draw[is_series] if is_series.any() else np.zeros((1, latent.shape[1]))
+            common = series.mean(axis=0)
+            guess = common + np.nanmean(latent - common, axis=1, keepdims=True)
+            centre[missing], spreads[missing] = guess[missing], np.diff(series - common).std()
+            noise = np.random.default_rng(seed).normal(size=missing.sum())
+            draw[missing] = centre[missing] + spreads[missing] * noise
         return cls(centre, draw, spreads)
 
     def __getitem__(self, rows: Indices) -> Self:

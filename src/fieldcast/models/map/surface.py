@@ -10,7 +10,7 @@ from typing import Self
 import numpy as np
 from scipy import special
 
-from fieldcast.data.arrays import Array, Indices
+from fieldcast.data.arrays import Array, Indices, Mask
 from fieldcast.data.estimates import Block, Distribution, Evaluation
 from fieldcast.data.places import Places
 from fieldcast.data.progress import Progress
@@ -114,11 +114,11 @@ class Surface:
     def restore(self, latent: Array) -> Array:
         return self.bounds.clip(self.transform.inverse(latent))
 
-    def blocks(self, name: str, places: Places, steps: Indices) -> Iterator[Block]:
-        """Yield the distributions at the places, for those of the sorted steps that it covers."""
+    def blocks(self, name: str, places: Places, wanted: Mask, steps: Indices) -> Iterator[Block]:
+        """Yield the distributions at the wanted places, for the sorted steps that it covers."""
         own = [places.covariates[each] for each in self.covariates]
         locations = Locations(places.positions, covariate_table(own, len(places.names)))
-        known = np.flatnonzero(np.isfinite(locations.covariates).all(axis=1))
+        known = np.flatnonzero(wanted & np.isfinite(locations.covariates).all(axis=1))
         for columns, values, deviations in self._stations_at(steps):
             stations, count = values.anomalies.shape
             size = max(min(PAIRS_AT_ONCE // stations, CELLS_AT_ONCE // count), 1)
