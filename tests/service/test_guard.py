@@ -45,7 +45,10 @@ def test_a_token_is_needed_for_reading_too(start, write):
 
 def test_another_sites_page_can_neither_post_nor_rebind(start):
     client = start()
-    for headers in ({"Origin": "https://other.example"}, {"Sec-Fetch-Site": "same-site"}):
+    own = {"Origin": str(client.base_url), "Sec-Fetch-Site": "same-origin"}
+    assert client.post("/readings", content="hello", headers=own).status_code == 400
+    origins = [{"Origin": each} for each in ("https://other.example", "http://127.0.0.1", "null")]
+    for headers in (*origins, {"Sec-Fetch-Site": "same-site"}):
         assert client.post("/readings", json=ROW, headers=headers).status_code == 403
     for host in ("other.example", "localhost.other.example:80", "127.0.0.1.other.example", "["):
         assert {client.get(path, headers={"Host": host}).status_code for path in PATHS} == {403}

@@ -77,10 +77,8 @@ class Guard:
         await app(scope, receive, send_with_headers)
 
     def _refusal(self, method: str, headers: Headers) -> Response | None:
-        # Programs send neither header. The live page only reads, so no page has cause to post.
-        is_from_page = "origin" in headers or headers.get("sec-fetch-site", "none") != "none"
-        if is_from_page and method not in ("GET", "HEAD"):
-            return refusal(403, "A web page may not post to this service.")
+        if method not in ("GET", "HEAD") and _is_from_another_site(headers):
+            return refusal(403, "Another site's page may not post to this service.")
         if self._token:
             if secrets.compare_digest(_offered_token(headers), self._token.encode()):
                 return None
@@ -90,6 +88,13 @@ class Guard:
         if not is_loopback(_host_of(headers)):
             return refusal(403, "Without a token, the service answers only to localhost.")
         return None
+
+
+def _is_from_another_site(headers: Headers) -> bool:
+    """Go by the two headers that a browser adds to a page's request. Programs send neither."""
+    own = [None, *(f"{scheme}://{headers.get('host')}" for scheme in ("http", "https"))]
+    site = headers.get("sec-fetch-site", "none")
+    return headers.get("origin") not in own or site not in ("none", "same-origin")
 
 
 def _host_of(headers: Headers) -> str:

@@ -38,6 +38,8 @@ from fieldcast.store.archive import load_state, write_state
 Result = TypeVar("Result")
 
 READINGS_AT_ONCE = 20_000
+STEPS_BEFORE_STOPPING = 200
+"""A batch of up to so many steps is finished, so that the state can be saved at a stop."""
 USUAL_LATE_STEPS = 1
 LEARNING_OPTIONS = (
     "step late horizon model seed bounds kinds reject exclude stamps timezone driver needs_maps"
@@ -230,7 +232,9 @@ class Learner:
     ) -> dict[str, dict[str, str]]:
         """Go through steps and judge the new ones' alerts. Return each variable's last flags."""
         flags: dict[str, dict[str, str]] = {}
-        for learned in steps:
+        for count, learned in enumerate(steps):
+            if count > STEPS_BEFORE_STOPPING and self._stopping.is_set():
+                raise Stopped
             model, rows = follower.model, learned.rows
             assert model
             stations = np.array([model.numbers[name] for name in rows.stations.tolist()], int)
