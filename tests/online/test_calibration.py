@@ -22,7 +22,7 @@ def test_calibration_takes_a_newton_step_of_the_gamma_likelihood():
     slope = [
         (log_likelihood(start + d) - log_likelihood(start - d)) / 2e-6 for d in 1e-6 * np.eye(3)
     ]
-    curvature = risks @ risks.T + 3 * 51 / 2 * np.eye(3)
+    curvature = risks @ risks.T + 3 * 51 / 2 * np.diag([1, 6, 6])
     np.testing.assert_allclose(curvature @ (calibration.weights[0] - start), slope, rtol=1e-5)
 
 

@@ -18,10 +18,12 @@ MEMORY_LEADS = 60
 """A lead's memory is `MEMORY_STEPS`, plus this many steps for each step of the lead."""
 PRIOR_STEPS = 3.0
 """At lead 1, the prior is worth this many steps of errors."""
-SYMMETRY_STEPS = 50.0
+SYMMETRY_STEPS = 120.0
 """At lead 1, a histogram's skew is half believed after this many steps."""
-STEERING = 0.01
+STEERING = 0.004
 """The rate at which the 90% interval's misses move `stretch`."""
+RISK_STIFFNESS = 6.0
+"""The prior of the risks' weights is worth this many times that of the first, a constant."""
 LEAST_ERROR = 0.05
 """Smaller errors count as this, so that zeros cannot shrink the size for ever."""
 LARGEST_RATIO = 6.0
@@ -74,15 +76,17 @@ class OnlineCalibration:
         longest = MEMORY_STEPS + MEMORY_LEADS * min(self.leads[row], 48)
         kept = np.exp(-steps / min(longest, self.ages[row] / 2 + self.leads[row]))
         weights, counts, curvature = self.weights[row], self.counts[row], self.curvature[row]
-        errors, risks = np.ascontiguousarray(errors, float), np.ascontiguousarray(risks.T, float)
-        misses, gradient = _tally(errors, risks, weights, lower, upper, kept, counts, curvature)
+        errors, risks = np.ascontiguousarray(errors, float), risks.T
+        misses, excesses = _tally(errors, _factor(risks @ weights), lower, upper, kept, counts)
         excess = misses / len(errors) - 0.1
         self.stretch[row] = min(max(self.stretch[row] + STEERING * steps * excess, -0.7), 0.7)
         self.steps[row] = kept * self.steps[row] + steps
         # One Newton step of a gamma regression.
-        hessian = curvature.copy()
-        hessian.flat[:: len(weights) + 1] += _prior_mass(counts, self.steps[row], self.leads[row])
-        weights += lapack.dposv(hessian, gradient)[1]
+        curvature[:] = hessian = kept * curvature + risks.T @ risks
+        prior = _prior_mass(counts, self.steps[row], self.leads[row])
+        hessian.flat[:: len(weights) + 1] += prior * RISK_STIFFNESS
+        hessian[0, 0] = curvature[0, 0] + prior
+        weights += lapack.dposv(hessian, excesses @ risks)[1]
 
     def size_factors(self, rows: Indices, risks: Array) -> Array:
         """Return `size_factor` for forecasts that each have their own row, and a row of risks."""
@@ -123,39 +127,25 @@ def log_size(weights: Array, risks: Array) -> float:
 
 @compiled
 def _tally(
-    errors: Array,
-    risks: Array,
-    weights: Array,
-    lower: float,
-    upper: float,
-    kept: float,
-    counts: Array,
-    curvature: Array,
+    errors: Array, factors: Array, lower: float, upper: float, kept: float, counts: Array
 ) -> tuple[int, Array]:
-    """Add errors to the `kept` share of a histogram and a Hessian.
+    """Add errors, over the `factors` that size them, to the `kept` share of a histogram.
 
-    Return how many lay outside the interval, and the gradient of the gamma log-likelihood.
+    Return how many lay outside the interval, and by what share each exceeded its size.
     """
-    size, misses, gradient = len(weights), 0, np.zeros(len(weights))
+    misses, excesses = 0, np.empty(len(errors))
     for at in range(len(counts)):
         counts[at] *= kept
-    for at in range(size * size):
-        curvature[at // size, at % size] *= kept
     for at, error in enumerate(errors):
-        factor = np.exp(log_size(weights, risks[at]))
-        ratio = error / factor
+        ratio = error / factors[at]
         misses += ratio < lower or ratio > upper
-        below, above = 0, len(counts)
-        while above - below > 1:
-            middle = (below + above) // 2
-            below, above = (middle, above) if EDGES[middle] < ratio else (below, middle)
+        below, width = 0, 128  # a search by halves
+        while width:
+            below += width * (below + width < len(counts) and EDGES[below + width] < ratio)
+            width //= 2
         counts[below] += 1
-        excess = min(max(abs(error), LEAST_ERROR) / factor, LARGEST_RATIO) - 1
-        for first in range(size):
-            gradient[first] += excess * risks[at, first]
-            for second in range(size):
-                curvature[first, second] += risks[at, first] * risks[at, second]
-    return misses, gradient
+        excesses[at] = min(max(abs(error), LEAST_ERROR) / factors[at], LARGEST_RATIO) - 1
+    return misses, excesses
 
 
 @compiled

@@ -15,7 +15,9 @@ _OPTIONS = {"error_model": "numpy", "fastmath": {"reassoc", "contract", "arcp"},
 
 def inner(function: Function) -> Function:
     """Compile a function as a part of the compiled functions that call it."""
-    return cast(Function, numba.njit(no_cpython_wrapper=True, **_OPTIONS)(function))
+    return cast(
+        Function, numba.njit(no_cpython_wrapper=True, forceinline=True, **_OPTIONS)(function)
+    )
 
 
 def compiled(function: Function) -> Function:

@@ -12,8 +12,8 @@ import numpy as np
 
 from fieldcast.data.arrays import Array
 
-OLD_FEATURES, NEW_FEATURES, NEW_CHANGES = 79, 6, 3
-"""The new features follow the old ones, and the new changes to a lead come last."""
+OLD_FEATURES, NEW_FEATURES, NEW_CHANGES, NEW_RISKS = 79, 6, 3, 6
+"""The new features follow the old ones, and the new changes to a lead and risks come last."""
 
 
 class _Arrays:
@@ -41,7 +41,9 @@ def engine_in_3(old: dict[str, Any], members: dict[str, Array], step_hours: floa
     arrays, new = _Arrays(members), dict(old)
     leads, sites = arrays.read(old["leads"]), len(arrays.read(old["sites"]["fields"]["owners"]))
     del new["tolerance"]  # it follows from the calibration
-    moving, still = new.pop("calibration"), new.pop("still_calibration")
+    moving, still = (
+        _with_risks(arrays, new.pop(key)) for key in ("calibration", "still_calibration")
+    )
     new["intervals"] = arrays.object("intervals", moving=moving, still=still)
 
     intake = dict(old["intake"]["fields"])
@@ -66,11 +68,18 @@ def engine_in_3(old: dict[str, Any], members: dict[str, Array], step_hours: floa
     unread, times = journal["unread"], journal["times"]
     return new | {
         "journal": _journal(arrays, journal, leads, max(sites, 1)),
-        "phases": _phases(arrays, step_hours, max(sites, 1)),
+        **_blank_parts(arrays, step_hours, len(leads), max(sites, 1)),
         "driver_model": None,
         "unread": unread,
         "learned_at": times[-unread] - 1 if unread else old["time"],
     }
+
+
+def _with_risks(arrays: _Arrays, calibration: Any) -> Any:
+    old, more = calibration["fields"], (0, NEW_RISKS)
+    weights = np.pad(arrays.read(old["weights"]), [(0, 0), more])
+    curvature = np.pad(arrays.read(old["curvature"]), [(0, 0), more, more])
+    return arrays.object("online_calibration", **old | {"weights": weights, "curvature": curvature})
 
 
 def _widened(array: Array, axis: int) -> Array:
@@ -91,7 +100,9 @@ def _journal(arrays: _Arrays, old: dict[str, Any], leads: Array, sites: int) -> 
         return np.concatenate([array, np.zeros((*array.shape[:-1], more))], -1).astype(np.float32)
 
     readings = stacked("targets", 1)
-    states = np.concatenate([stacked("state", 4), readings, readings], axis=1).swapaxes(1, 2)
+    states = np.concatenate(
+        [stacked("state", 4), np.zeros(readings.shape), readings, readings], axis=1
+    ).swapaxes(1, 2)
     centre = stacked("centre", len(leads))
     strides = 5 ** np.maximum(np.ceil(np.log(leads / 48) / np.log(5)), 0).astype(int)
     forecasts = arrays.object(
@@ -113,10 +124,15 @@ def _journal(arrays: _Arrays, old: dict[str, Any], leads: Array, sites: int) -> 
     )
 
 
-def _phases(arrays: _Arrays, step_hours: float, sites: int) -> Any:
-    """Start the phase traces with no days kept."""
-    # Imported here, as it brings in the compiler, which only a forecaster's state needs.
+def _blank_parts(arrays: _Arrays, step_hours: float, leads: int, sites: int) -> dict[str, Any]:
+    """Start the phase traces and the lead risks, of which nothing was kept."""
+    # Imported here, as they bring in the compiler, which only a forecaster's state needs.
+    from fieldcast.online.field.lead_risks import LeadRisks
     from fieldcast.online.field.phases import Phases
 
-    blank = Phases.start(step_hours).taken(np.zeros(sites, int))
-    return arrays.object("phases", **blank._asdict())
+    phases = Phases.start(step_hours).taken(np.zeros(sites, int))
+    risks = LeadRisks.start(leads, phases.period).taken(np.zeros(sites, int))
+    return {
+        "phases": arrays.object("phases", **phases._asdict()),
+        "lead_risks": arrays.object("lead_risks", **vars(risks)),
+    }

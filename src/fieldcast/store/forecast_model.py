@@ -20,6 +20,7 @@ from fieldcast.online.field.intake import Intake
 from fieldcast.online.field.interpolator import Interpolator
 from fieldcast.online.field.intervals import Intervals
 from fieldcast.online.field.journal import Forecasts, Journal
+from fieldcast.online.field.lead_risks import LeadRisks
 from fieldcast.online.field.memory import Memory
 from fieldcast.online.field.model import FieldModel
 from fieldcast.online.field.phases import Phases
@@ -74,6 +75,7 @@ _DEFAULT_ENGINE = (
         "field_engine",
         FieldModel,
         "leads level_rate sites memory phases cycles intake regression site_regression intervals "
+        "lead_risks "
         "driver_model interpolator journal learns_maps time learned_at unread most_roaming",
     ),
     kind("sites", Sites, "points owners radius"),
@@ -89,6 +91,7 @@ _DEFAULT_ENGINE = (
     kind("interpolator", Interpolator, "calibration gram mix"),
     kind("phases", Phases, "offsets priors kept values differences distances weights"),
     kind("site_regression", SiteRegression, "sums counts weights"),
+    kind("lead_risks", LeadRisks, "by_lead by_phase period"),
     kind("intervals", Intervals, "moving still"),
     kind("driver_model", DriverModel, "step_hours corrections"),
     kind("correction", Correction, "looks_ahead regression without_each intervals losses"),

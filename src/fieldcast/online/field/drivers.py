@@ -31,7 +31,7 @@ LARGEST_SCORE = 30.0
 MEMORY_STEPS = 6000
 KNOWN_SHARE = 0.75
 """A driver is known up to a lead if it is known then, and at this share of the steps until then."""
-STIFFNESS, GATED_STIFFNESS = 3.0, 6.0
+STIFFNESS, GATED_STIFFNESS = 6.0, 16.0
 FEWEST_STEPS = 30
 """A correction is used once it has done better than none, over at least this many steps."""
 
@@ -81,7 +81,7 @@ class Correction:
         others = np.minimum(self.losses[:, 2:], self.losses[:, :1]) + 1e-300
         return np.maximum(1 - self.losses[:, 1:2] / others, 0) * self.is_of_use()[:, None]
 
-    def learn(self, samples: Samples, inputs: Array, sizes: Array) -> None:
+    def learn(self, samples: Samples, inputs: Array, risks: Array, sizes: Array) -> None:
         """Score the weights on samples that they have not seen, and then learn from those."""
         regression, errors, count = self.regression, np.empty(len(sizes)), len(self.without_each)
         for row, own, steps in samples.by_lead:
@@ -93,7 +93,7 @@ class Correction:
             roots = np.sqrt(counts * sample_weights(errors[own], sizes[own]))
             design = np.column_stack([inputs[own], samples.errors[own]]) * roots[:, None]
             regression.learn(row, design, np.sum((roots * errors[own]) ** 2), steps, MEMORY_STEPS)
-        self.intervals.learn(samples, errors)
+        self.intervals.learn(samples, errors, risks)
         rows, prior = np.unique(samples.rows), np.zeros(regression.weights.shape)
         stiffness, owners = _layout(count, self.looks_ahead)
         for driver in range(count if count > 1 else 0):
@@ -124,7 +124,7 @@ class DriverModel:
         before = journal.signals[last] if last >= 0 else np.zeros(journal.signals.shape[1:])
         journal.signals[slots] = _signals(before, np.ascontiguousarray(values))
 
-    def learn(self, samples: Samples, sizes: Array) -> None:
+    def learn(self, samples: Samples, risks: Array, sizes: Array) -> None:
         journal = samples.journal
         cases = Cases(
             _by_driver(journal.signals[samples.origins, samples.sites]),
@@ -140,7 +140,7 @@ class DriverModel:
         for each in self.corrections:
             chosen, inputs = self._inputs(cases, each.looks_ahead)
             if chosen.any():
-                each.learn(samples[chosen], inputs, sizes[chosen])
+                each.learn(samples[chosen], inputs, risks[chosen], sizes[chosen])
 
     def corrected(
         self, journal: Journal, leads: Indices, issued: Forecasts, future: Array

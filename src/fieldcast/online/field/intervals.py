@@ -10,12 +10,13 @@ from fieldcast.online.calibration import OnlineCalibration, size_factor
 from fieldcast.online.engine import at_leads
 from fieldcast.online.field.inputs import RISK_WEIGHTS
 from fieldcast.online.field.journal import IS_STILL
+from fieldcast.online.field.lead_risks import LEAD_RISKS
 from fieldcast.online.field.samples import Samples
 
 
 @dataclass
 class Intervals:
-    """Errors here are in units of their first guess of size, and risks have a row for each site."""
+    """Errors here are in units of their first guess of size."""
 
     moving: OnlineCalibration
     still: OnlineCalibration
@@ -23,10 +24,10 @@ class Intervals:
 
     @classmethod
     def start(cls, leads: Indices) -> Self:
-        weights = np.array(RISK_WEIGHTS) / leads[:, None] ** 0.3
+        weights = np.r_[RISK_WEIGHTS, np.zeros(LEAD_RISKS)] / leads[:, None] ** 0.3
         return cls(*(OnlineCalibration.start(leads, weights.copy()) for _ in range(2)))
 
-    def learn(self, samples: Samples, errors: Array) -> None:
+    def learn(self, samples: Samples, errors: Array, risks: Array) -> None:
         """Learn from the `errors` of some samples, which are in the variable's unit."""
         relative, are_still = errors / samples.guess, samples.states[:, IS_STILL] > 0
         for row, own, steps in samples.by_lead:
@@ -35,24 +36,29 @@ class Intervals:
                 if count := np.count_nonzero(chosen):
                     # A rare regime must neither forget nor steer by whole steps on a few readings.
                     share = steps * count / len(chosen)
-                    risks = samples.risks[own].compress(chosen, axis=0)
-                    calibration.learn(row, relative[own][chosen], risks.T, share)
+                    own_risks = risks[own].compress(chosen, axis=0)
+                    calibration.learn(row, relative[own][chosen], own_risks.T, share)
 
     def quantiles(
         self, leads: Indices, probabilities: Array, risks: Array, is_still: Mask
     ) -> Array:
-        """Return the errors' quantiles, as probabilities by leads by sites."""
-        found = np.empty((len(probabilities), len(leads), len(risks)))
+        """Return the errors' quantiles, as probabilities by leads by sites.
+
+        `risks` is leads by sites by risks.
+        """
+        found = np.empty((len(probabilities), *risks.shape[:2]))
         for calibration, chosen in ((self.moving, ~is_still), (self.still, is_still)):
             if chosen.any():
-                sizes = _size_factors(calibration, leads, risks[chosen])
+                weights = at_leads(calibration.weights, calibration.leads, leads)
+                sizes = size_factor(weights[:, None], risks[:, chosen].swapaxes(1, 2))[:, 0]
                 found[..., chosen] = calibration.quantiles(leads, probabilities)[..., None] * sizes
         return found
 
-    def size_factors(self, leads: Indices, risks: Array) -> Array:
-        """Return the errors' mean size for moving sites, as leads by sites."""
-        return _size_factors(self.moving, leads, risks)
-
-
-def _size_factors(calibration: OnlineCalibration, leads: Indices, risks: Array) -> Array:
-    return size_factor(at_leads(calibration.weights, calibration.leads, leads), risks.T)
+    def origin_weights(self) -> Array:
+        """Return the weights (by lead) that best give a moving site's size without lead risks."""
+        weights, products, split = self.moving.weights, self.moving.curvature, len(RISK_WEIGHTS)
+        ridge = np.eye(split) * (1 + 1e-3 * products[:, :1, :1])
+        lent = products[:, :split, split:] @ weights[:, split:, None]
+        return (
+            weights[:, :split] + np.linalg.solve(products[:, :split, :split] + ridge, lent)[..., 0]
+        )

@@ -12,12 +12,13 @@ THINNING = 5
 """Longer leads keep every 5th origin, or 25th, and so on, which meets all hours of a day."""
 SPREADER = 10**0.5
 """Its multiples are spread evenly modulo 1, and so are those a day or a week of steps apart."""
-STEPS_FOR_THINNING, SITES_FOR_THINNING = 400, 4
+STEPS_FOR_THINNING, SITES_FOR_THINNING = 250, 2
 """An origin may stand for one more with every so many steps, if there are so many more sites."""
 FREE = -1
 """The time of a slot that holds nothing."""
-PRESENT, LEVEL, OFFSET, IS_STILL, READING, TARGET = range(6)
-"""The columns of a state. The target is the reading, unless that was set aside or a lone jump."""
+PRESENT, LEVEL, OFFSET, IS_STILL, UNLIKENESS, READING, TARGET = range(7)
+"""The columns of a state. The unlikeness is of today to the likest earlier days, or 0 if there are
+none. The target is the reading, unless that was set aside or a lone jump."""
 
 
 class Forecasts(NamedTuple):
@@ -131,7 +132,7 @@ def origins_stood_for(times: Indices, leads: Indices, sites: int) -> Indices:
     """
     times = times[:, None]
     most = np.minimum(times // STEPS_FOR_THINNING, sites // SITES_FOR_THINNING)
-    counts = 1 + np.minimum(leads - 1, most) * (leads <= EVERY_ORIGIN_UP_TO)
+    counts = 1 + np.minimum(2 * (leads - 1), most) * (leads <= EVERY_ORIGIN_UP_TO)
     tiers = np.ceil(np.log(leads / EVERY_ORIGIN_UP_TO) / np.log(THINNING))
     is_on_stride = times % THINNING ** np.maximum(tiers, 0).astype(int) == 0
     return counts * (is_on_stride & (times * SPREADER % 1 * counts < 1))

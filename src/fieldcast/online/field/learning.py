@@ -6,6 +6,7 @@ from typing import TYPE_CHECKING
 import numpy as np
 
 from fieldcast.data.arrays import Array, Indices
+from fieldcast.online.calibration import size_factor
 from fieldcast.online.engine import EVERY_LEAD_UP_TO
 from fieldcast.online.field import inputs
 from fieldcast.online.field.cycles import GROUPS, Cycles
@@ -42,13 +43,14 @@ def learn(model: "FieldModel") -> None:
     if model.learns_maps:
         _learn_maps(model, slots, verified)
     samples = Samples.of(journal, verified, model.memory.born)
-    sizes = samples.sizes(model.intervals.moving)
+    risks, sizes = _sized(model, samples)
     _learn_weights(model, samples, sample_weights(samples.errors, sizes))
     if model.driver_model:
         # A holiday or a flood may look wild without its driver, and is what there is to learn.
         every = Samples.of(journal, verified, model.memory.born, READING)
-        model.driver_model.learn(every, every.sizes(model.intervals.moving))
-    model.intervals.learn(samples, samples.errors)
+        model.driver_model.learn(every, *_sized(model, every))
+    model.intervals.learn(samples, samples.errors, risks)
+    model.lead_risks.learn(samples.issued, samples.errors, samples.counts, int(busy.sum()))
     model.intake.refit()
 
 
@@ -63,6 +65,12 @@ def prior_weights(leads: Indices, memory: Memory, cycles: Cycles) -> Array:
     weights[:, ANOMALY] = weights[:, CHANGES + ANOMALY] = -faded
     weights[:, FEATURES : FEATURES + 2 * GROUPS] = cycles.trust()
     return weights
+
+
+def _sized(model: "FieldModel", samples: Samples) -> tuple[Array, Array]:
+    """Return all the risks of some samples, and the sizes that they lead to."""
+    risks = model.lead_risks.of(samples.issued)
+    return risks, samples.sizes(model.intervals.moving.size_factors(samples.rows, risks))
 
 
 def _learn_weights(model: "FieldModel", samples: Samples, weights: Array) -> None:
@@ -96,9 +104,10 @@ def _learn_maps(model: "FieldModel", slots: Indices, verified: Verified) -> None
     heard = np.isfinite(latest).sum(axis=0) > 0
     if not (trial := leave_out(model.sites, model.memory, heard, journal.times[slots[0]])):
         return
+    risk_weights = model.intervals.origin_weights()
 
     def issued(origins: Indices, row: int) -> Fields:
-        factors = model.intervals.moving.size_factors(np.array(row), journal.risks[origins])
+        factors = size_factor(risk_weights[row], journal.risks[origins].swapaxes(1, 2))
         size = journal.forecasts.guess[origins, row] * factors
         return Fields(
             journal.forecasts.centre[origins, row], journal.states[origins, :, LEVEL], size

@@ -6,6 +6,7 @@ from typing import Self
 import numpy as np
 
 from fieldcast.data.arrays import Array, Indices, Mask
+from fieldcast.online.calibration import size_factor
 from fieldcast.online.engine import UNNAMED, Span, Targets, at_leads, ladder
 from fieldcast.online.field.covariates import covariate_slopes
 from fieldcast.online.field.cycles import Cycles
@@ -15,6 +16,7 @@ from fieldcast.online.field.intake import CENTRE_MARGIN, Intake, Verdict
 from fieldcast.online.field.interpolator import Fields, Interpolator
 from fieldcast.online.field.intervals import Intervals
 from fieldcast.online.field.journal import IS_STILL, Forecasts, Journal, origins_stood_for
+from fieldcast.online.field.lead_risks import Issued, LeadRisks
 from fieldcast.online.field.learning import CHANGES_TO_LEAD, FEATURES, learn, prior_weights
 from fieldcast.online.field.memory import LAGS, TRACE_RATES, Memory
 from fieldcast.online.field.neighbours import (
@@ -58,6 +60,7 @@ class FieldModel:
     regression: Regression
     site_regression: SiteRegression
     intervals: Intervals
+    lead_risks: LeadRisks
     driver_model: DriverModel | None
     interpolator: Interpolator
     journal: Journal
@@ -84,18 +87,19 @@ class FieldModel:
     ) -> Self:
         """Make a model with no sites. `usual_range` is the readings' lowest and highest so far."""
         leads, memory, cycles = ladder(horizon), Memory.start(), Cycles.start(step_hours)
-        signals = drivers * SIGNALS
+        phases, signals = Phases.start(step_hours), drivers * SIGNALS
         return cls(
             leads,
             1 / max(LEVEL_STEPS, LEVEL_HOURS / step_hours),
             Sites(np.zeros((0, 3)), np.zeros(0, int)),
             memory,
-            Phases.start(step_hours),
+            phases,
             cycles,
             Intake.start(usual_range),
             Regression.start(leads, prior_weights(leads, memory, cycles)),
             SiteRegression.start(len(leads)),
             Intervals.start(leads),
+            LeadRisks.start(len(leads), phases.period),
             DriverModel.start(leads, drivers, step_hours) if drivers else None,
             Interpolator.start(leads),
             Journal.start(len(leads), FEATURES, len(RISK_WEIGHTS), signals, CHANGES_TO_LEAD),
@@ -149,10 +153,11 @@ class FieldModel:
 
         centre, guess, choices = self._ahead(leads, targets.drivers)
         sites, latest = site_of[own], self.journal.latest
-        risks, is_still = self.journal.risks[latest], self.journal.states[latest, :, IS_STILL] > 0
+        risks = self._risks(leads, sites, centre, guess)
+        is_still = self.journal.states[latest, sites, IS_STILL] > 0
         errors = np.zeros((len(probabilities), len(leads), len(sites)))
         for intervals, is_chosen in choices:
-            found = intervals.quantiles(leads, probabilities, risks[sites], is_still[sites])
+            found = intervals.quantiles(leads, probabilities, risks, is_still)
             errors = np.where(is_chosen[:, sites], found, errors)
         result[..., own] = (centre[:, sites] + errors * guess[:, sites]).clip(*limits)
         if self.memory.suspicion.any():
@@ -162,7 +167,8 @@ class FieldModel:
         if between.any() and (
             stencils := self.interpolator.stencils(self.sites, self.memory, points[between])
         ):
-            size = guess * self.intervals.size_factors(leads, risks)
+            weights = at_leads(self.intervals.origin_weights(), self.leads, leads)
+            size = guess * size_factor(weights, self.journal.risks[latest].T)
             ahead = Fields(centre, np.broadcast_to(self.memory.level, centre.shape), size)
             fields, effects = self._without_covariates(
                 ahead, stencils.rest.usable, targets[between]
@@ -186,6 +192,17 @@ class FieldModel:
             if not weights.any():
                 others, weights = np.flatnonzero(is_witness), np.ones(is_witness.sum())
             self.memory.disown(site, readings, others, weights / (weights.sum() or 1))
+
+    def _risks(self, leads: Indices, sites: Indices, centre: Array, guess: Array) -> Array:
+        """Return the risks of the present forecasts, as leads by these sites by risks."""
+        at, own = np.repeat(np.arange(len(leads)), len(sites)), np.tile(sites, len(leads))
+        rows = np.minimum(self.leads.searchsorted(leads), len(self.leads) - 1)[at]
+        origin = (
+            each[self.journal.latest, own] for each in (self.journal.states, self.journal.risks)
+        )
+        issued = Issued(rows, own, self.time + leads[at], centre[at, own], guess[at, own], *origin)
+        risks = self.lead_risks.of(issued)
+        return risks.reshape(len(leads), len(sites), risks.shape[1])
 
     def _doubts(self, sites: Indices, leads: Indices, probabilities: Array) -> Array:
         """Return how far each quantile moves for the chance that a reading set aside was real."""
@@ -247,6 +264,7 @@ class FieldModel:
         self.memory, self.phases = self.memory.taken(sites), self.phases.taken(sites)
         self.journal, self._settled = self.journal.taken(sites), None
         self.site_regression = self.site_regression.taken(sites)
+        self.lead_risks = self.lead_risks.taken(sites)
         self.cycles.take(sites)
 
     def _run(self, span: Span, site_of: Indices) -> Verdict:
@@ -276,8 +294,8 @@ class FieldModel:
         if not (self._tables and self._tables[0] is self.sites):
             among = np.full(len(self.sites), not self.sites.anchor_count)
             self._tables = self.sites, neighbours_of(self.sites), witnesses_of(self.sites, among)
-        moving, (_, neighbours, witnesses) = self.intervals.moving, self._tables
-        limits = moving.weights[0], moving.far_outside(), self.level_rate
+        intervals, (_, neighbours, witnesses) = self.intervals, self._tables
+        limits = intervals.origin_weights()[0], intervals.moving.far_outside(), self.level_rate
         rules = Rules(neighbours, witnesses, self.cycles.trust(), *limits)
         return self._predictor(self.leads), rules
 

@@ -13,7 +13,7 @@ from fieldcast.data.arrays import Array, Indices
 from fieldcast.online.compiled import inner
 from fieldcast.online.field.cycles import DAY, WEEK, YEAR
 
-MOST_DAYS = 35
+MOST_DAYS = 56
 MOST_STEPS = 8192
 TRACES = 3
 """They weigh the days by recency; by likeness to today; and by likeness, on today's weekday."""
@@ -62,16 +62,22 @@ class Phases(NamedTuple):
         weights = np.zeros((1, TRACES, len(days)))
         return cls(offsets, priors, np.zeros(1, int), values, differences, distances, weights)
 
+    @property
+    def period(self) -> float:
+        """The steps in a day, or 1 if there are no days."""
+        return float(self.offsets[-1] / len(self.offsets)) if len(self.offsets) else 1.0
+
     def taken(self, sites: Indices) -> Self:
         """Keep or copy sites, so that new site i is old site `sites[i]`."""
         return type(self)(*self[:3], *(each[sites] for each in self[3:]))
 
 
 @inner
-def compare_days(phases: Phases, present: Array, offset: Array, features: Array) -> None:
+def compare_days(phases: Phases, present: Array, offset: Array, features: Array) -> Array:
     """Keep the `present` values, less their `offset`, and weigh the earlier days afresh.
 
-    Each site's last `features` become how far it is, and has lately been, above each trace.
+    Each site's last `features` become how far it is, and has lately been, above each trace. The
+    result is its distance from the likest days.
     """
     count, size = phases.values.shape
     now, days = phases.kept[0] % size, _days_within(phases.offsets, phases.kept[0])
@@ -94,7 +100,7 @@ def compare_days(phases: Phases, present: Array, offset: Array, features: Array)
             distances[day] += rates[day] * (distance - distances[day])
             network[day] += distances[day] / count
 
-    first = features.shape[1] - 2 * TRACES
+    first, unlikeness = features.shape[1] - 2 * TRACES, np.zeros(count)
     for site in range(count):
         weights = phases.weights[site]
         for day in range(days):
@@ -103,13 +109,17 @@ def compare_days(phases: Phases, present: Array, offset: Array, features: Array)
             weights[1, day] = phases.priors[1, day] * likeness * likeness
             weights[2, day] = phases.priors[2, day] * likeness
         for trace in range(TRACES):
-            total, at_present, lately = 1e-300, 0.0, 0.0
+            total, at_present, lately, distance = 1e-300, 0.0, 0.0, 0.0
             for day in range(days):
                 total += weights[trace, day]
                 at_present += weights[trace, day] * above[site, day]
                 lately += weights[trace, day] * phases.differences[site, day]
+                distance += weights[trace, day] * phases.distances[site, day]
+            if trace == 1:
+                unlikeness[site] = distance / total
             features[site, first + 2 * trace] = at_present / total
             features[site, first + 2 * trace + 1] = lately / total
+    return unlikeness
 
 
 @inner

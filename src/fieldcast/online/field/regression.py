@@ -11,9 +11,8 @@ from fieldcast.online.compiled import compiled
 
 MEMORY_STEPS = 1500
 SITE_MEMORY_STEPS = 2000
-LEAST_ERROR = 0.5
-"""A sample counts by the inverse of its error, down to this share of the expected size."""
-SAMPLE_SHARE = 1.0
+LEAST_ERROR = 1.0
+"""A sample counts by the inverse of its error, down to this many times the expected size."""
 OWN_PRIOR = np.array([1.0, 0, 0, 0])
 OWN_STIFFNESS = np.array([10.0, 20, 20, 20])
 """For each of a site's own weights, how many leads' length of evidence the network's is worth."""
@@ -120,7 +119,7 @@ class SiteRegression:
         for own, count in (network, (sums, counts)):
             # The prior is worth so many typical samples, however well they are predicted.
             typical = np.diagonal(own, 0, 2, 3) / np.maximum(count, 1)[..., None]
-            noise = typical[..., -1:] + SAMPLE_SHARE * typical[..., :size]
+            noise = typical[..., -1:] + typical[..., :size]
             ridge = leads[rows, None, None] * noise * OWN_STIFFNESS + 1e-9
             gram = own[..., :size, :size] + ridge[..., None] * np.eye(size)
             right = own[..., :size, size] + ridge * weights

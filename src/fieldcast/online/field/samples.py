@@ -7,9 +7,9 @@ from typing import Self
 import numpy as np
 
 from fieldcast.data.arrays import Array, Indices, Mask
-from fieldcast.online.calibration import OnlineCalibration
 from fieldcast.online.compiled import compiled
 from fieldcast.online.field.journal import PRESENT, TARGET, Journal, Verified
+from fieldcast.online.field.lead_risks import Issued
 from fieldcast.online.field.memory import CHANGES
 from fieldcast.online.field.step import OWN_CHANGES
 
@@ -83,18 +83,25 @@ class Samples:
 
     @cached_property
     def risks(self) -> Array:
-        return self._at_origins(self.journal.risks).astype(float)
+        return self._at_origins(self.journal.risks)
+
+    @cached_property
+    def issued(self) -> Issued:
+        times = self.journal.times[self.targets]
+        return Issued(
+            self.rows, self.sites, times, self.centre, self.guess, self.states, self.risks
+        )
 
     @cached_property
     def own_changes(self) -> Array:
-        return own_changes(self.journal.features)[self.origins, self.sites]
+        return self._at_origins(own_changes(self.journal.features))
 
-    def sizes(self, calibration: OnlineCalibration) -> Array:
-        """Return the errors' expected sizes, each moved halfway to its lead's mean.
+    def sizes(self, factors: Array) -> Array:
+        """Return the errors' guesses times `factors`, each moved halfway to its lead's mean.
 
         A quiet or stuck site must not outweigh the others.
         """
-        sizes = self.guess * calibration.size_factors(self.rows, self.risks)
+        sizes = self.guess * factors
         means = np.bincount(self.rows, sizes) / np.maximum(np.bincount(self.rows), 1)
         return (sizes + means[self.rows]) / 2
 

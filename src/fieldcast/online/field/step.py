@@ -17,6 +17,7 @@ from fieldcast.online.field.journal import (
     PRESENT,
     READING,
     TARGET,
+    UNLIKENESS,
     Forecasts,
     Journal,
 )
@@ -105,14 +106,14 @@ def run_steps(
             _filter_waves(predictor.waves, row, waves, cycles[row])
         features, states = journal.features[slot], journal.states[slot]
         compute_inputs(memory, rules.neighbours, cycles, rules.trust, features, journal.risks[slot])
-        compare_days(field.phases, memory.past[0], memory.offset, features)
+        unlikeness = compare_days(field.phases, memory.past[0], memory.offset, features)
         for site in range(count):
             states[site, PRESENT], states[site, LEVEL] = memory.past[0, site], memory.past[-1, site]
             states[site, OFFSET], states[site, IS_STILL] = (
                 memory.offset[site],
                 is_still(memory, site),
             )
-            states[site, READING] = readings[step, site]
+            states[site, UNLIKENESS], states[site, READING] = unlikeness[site], readings[step, site]
             states[site, TARGET] = np.nan if jumps[site] else accepted[site]
             if not np.isnan(states[site, TARGET]):
                 anomaly = features[site, ANOMALY] + features[site, CHANGES + ANOMALY]
