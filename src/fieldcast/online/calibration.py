@@ -18,9 +18,9 @@ MEMORY_LEADS = 60
 """A lead's memory is `MEMORY_STEPS`, plus this many steps for each step of the lead."""
 PRIOR_STEPS = 3.0
 """At lead 1, the prior is worth this many steps of errors."""
-SYMMETRY_STEPS = 120.0
+SYMMETRY_STEPS = 50.0
 """At lead 1, a histogram's skew is half believed after this many steps."""
-STEERING = 0.004
+STEERING = 0.01
 """The rate at which the 90% interval's misses move `stretch`."""
 RISK_STIFFNESS = 6.0
 """The prior of the risks' weights is worth this many times that of the first, a constant."""

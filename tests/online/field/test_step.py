@@ -162,10 +162,12 @@ def test_drivers_signals_are_lags_and_traces_of_standard_scores():
         np.zeros((1, drivers.SIGNALS)), values.to_numpy(copy=True)[:, None, None]
     )
     departures = values - values.expanding().mean()
-    scores = (departures / departures.abs().expanding().mean()).fillna(0)
+    scores = (
+        departures * departures.abs().expanding().mean() / (departures**2).expanding().mean()
+    ).fillna(0)
     expected = [
         [*each[::-1][: drivers.LAGS]]
         + [each.ewm(alpha=rate, adjust=False).mean().iloc[-1] for rate in drivers.TRACE_RATES]
-        for each in (scores, np.tanh(scores / 2))
+        for each in (scores, np.tanh(2 * scores))
     ]
     np.testing.assert_allclose(found[-1, 0, : 2 * drivers.FILTERS], np.ravel(expected))

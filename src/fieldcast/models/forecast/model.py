@@ -14,7 +14,7 @@ from threadpoolctl import threadpool_limits
 
 from fieldcast.data.arrays import Array, Indices, Mask
 from fieldcast.data.clock import Clock
-from fieldcast.data.estimates import Block, Prediction
+from fieldcast.data.estimates import Prediction
 from fieldcast.data.places import unit_vectors
 from fieldcast.data.progress import Progress
 from fieldcast.data.record import Record, Rows
@@ -28,20 +28,18 @@ from fieldcast.models.forecast.batching import (
     spans_of,
 )
 from fieldcast.models.forecast.drivers import Drivers, check_named, in_whole_steps, moments_at
-from fieldcast.models.forecast.layout import Leads, Sensors, lay_out
+from fieldcast.models.forecast.layout import Leads
 from fieldcast.models.forecast.order import Order
+from fieldcast.models.forecast.prediction import assemble
 from fieldcast.models.forecast.variable import (
     WARM_UP_STEPS,
     Settings,
     VariableForecaster,
 )
-from fieldcast.models.protocol import Choice, check_result_rows
-from fieldcast.online.engine import UNNAMED, Batch, Targets
+from fieldcast.models.protocol import Choice
+from fieldcast.online.engine import UNNAMED, Batch
 from fieldcast.online.field.model import FieldModel
 from fieldcast.screening.screen import ScreenedRecord, is_forecastable
-
-NAMELESS = 1 << 40
-"""A station number for a sensor that has only a position, and so has no site of its own."""
 
 YOUNG_REVIEW_STEPS, REVIEW_STEPS = 32, 256
 """So often, during the warm-up and after it, the latest readings are searched for variables that
@@ -299,52 +297,7 @@ class ForecastModel:
 
     def predict(self, target: Leads, progress: Progress | None = None) -> Prediction:
         """Forecast each variable, at the sensors in the order of their names, then the places."""
-        wanted = self.variables if target.variables is None else target.variables
-        chosen = {key: self.variables[key] for key in sorted(map(str.casefold, wanted))}
-        sensors = {key: self._sensors(key) for key in chosen} if target.at_sensors else {}
-        places, row_of, place_rows = lay_out(sensors.values(), target)
-        origins = {key: each.step if each.age else self.step or 0 for key, each in chosen.items()}
-        leads = np.arange(1, target.count + 1)
-        steps = np.unique(np.add.outer(list(set(origins.values())), leads))
-        check_result_rows(len(steps) * len(places.names) * len(chosen))
-        ordered = self._order().unbroken(self.ordered, REVIEW_STEPS)
-
-        def blocks() -> Iterator[Block]:
-            for key, variable in chosen.items():
-                rows, ahead = np.zeros(0, int), origins[key] + leads
-                columns = slice(*np.searchsorted(steps, [ahead[0], ahead[-1] + 1]))
-                if own := sensors.get(key):
-                    empty = target.left_empty.get(variable.name, ())
-                    kept = np.array([name not in empty for name in own.names], bool)
-                    rows = np.array([row_of[name] for name in own.names], int)
-                    targets = Targets(own.numbers[kept], unit_vectors(own.positions[kept]))
-                    highest = self._order().known_limits(key, ordered, targets.stations, ahead)
-                    yield from variable.blocks(targets, ahead, rows[kept], columns, highest)
-                if target.places:
-                    free = ~np.isin(place_rows, rows)
-                    points = unit_vectors(target.places.positions[free])
-                    targets = Targets(np.full(len(points), UNNAMED), points)
-                    yield from variable.blocks(targets, ahead, place_rows[free], columns)
-
-        names = {key: each.name for key, each in chosen.items()}
-        times = self.clock.times(np.r_[list(origins.values()), steps])
-        shape = len(places.names), len(steps)
-        listed = None
-        if len(steps) > target.count:
-            listed = {
-                names[key]: np.broadcast_to(np.isin(steps, origin + leads), shape)
-                for key, origin in origins.items()
-            }
-        return Prediction(
-            times[len(chosen) :],
-            places,
-            {name: Variable(name, self.conventions.units.get(name, "")) for name in names.values()},
-            blocks,
-            origins={name: times[at] for at, name in enumerate(names.values())},
-            listed_cells=listed,
-            rising=[each.name for each in chosen.values() if each.trend.is_counter],
-            ordered=[(names[a], names[b]) for a, b in ordered if a in names and b in names],
-        )
+        return assemble(self, target, self._order(), REVIEW_STEPS)
 
     def notes(self) -> list[str]:
         """Say what widens the forecasts: unconfirmed readings, and drivers that end early."""
@@ -453,18 +406,6 @@ class ForecastModel:
 
     def _order(self) -> Order:
         return Order(self.variables, self.step or 0, len(self.names))
-
-    def _sensors(self, key: str) -> Sensors:
-        """List a variable's stations, then its nameless sensors, which are named by position."""
-        reported = sorted(np.flatnonzero(self.has_reported[key]), key=self.names.__getitem__)
-        numbers, nameless = np.array(reported, int), self.nameless[key]
-        names = [self.names[number] for number in reported]
-        names += [f"at {lat:.8g} {lon:.8g}" for lat, lon in nameless]
-        return Sensors(
-            names,
-            np.concatenate([self.positions[numbers], nameless]),
-            np.concatenate([numbers, np.full(len(nameless), NAMELESS)]),
-        )
 
     def _register(self, rows: Rows) -> tuple[Indices, Array]:
         """Return each row's station number and position, which by default is the last known."""

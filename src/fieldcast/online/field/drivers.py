@@ -13,25 +13,33 @@ from fieldcast.data.arrays import Array, Indices, Mask
 from fieldcast.online.compiled import compiled
 from fieldcast.online.engine import at_leads
 from fieldcast.online.field.cycles import YEAR
-from fieldcast.online.field.inputs import HEIGHT
+from fieldcast.online.field.inputs import HEIGHT, RELATIVE_ERROR
 from fieldcast.online.field.intervals import Intervals
 from fieldcast.online.field.journal import LEVEL, PRESENT, Forecasts, Journal
+from fieldcast.online.field.phases import TRACES, weekday_effects
 from fieldcast.online.field.regression import Regression, sample_weights
 from fieldcast.online.field.samples import Samples, own_changes
 
 LAGS = 3
 TRACE_RATES = (0.4, 0.15, 0.04, 0.01)
 FILTERS = LAGS + len(TRACE_RATES)
-MEAN, SIZE, AGE, MISSED = range(2 * FILTERS, 2 * FILTERS + 4)
+MEAN, ZEROS, SIZE, SQUARE, AGE, MISSED = range(2 * FILTERS, 2 * FILTERS + 6)
 SIGNALS = MISSED + 1
 """Of each driver, a site keeps lags and traces of its standard score, the same of that score
-squashed, its mean and mean deviation, and the counts of the steps with and without a value."""
+squashed, the running means that make the score, and counts of steps with and without it."""
+FEW_ZEROS, MANY_ZEROS = 0.1, 0.3
+"""Between these shares of zeros, a score's centre moves from the mean to 0, as for rain."""
 LONGEST_MEAN = 4000
-LARGEST_SCORE = 30.0
+LARGEST_SCORE = 15.0
 MEMORY_STEPS = 6000
 KNOWN_SHARE = 0.75
 """A driver is known up to a lead if it is known then, and at this share of the steps until then."""
-STIFFNESS, GATED_STIFFNESS = 6.0, 16.0
+STIFFNESS, GATED_STIFFNESS = 4.0, 10.0
+ANOMALIES = 4
+"""A driver may scale the forecast's anomaly, the present one, and the weekday's part in each."""
+ANOMALY_STIFFNESS = 3.0
+PLAIN_INPUTS = ANOMALIES + 7
+"""So many inputs come before the drivers' own."""
 FEWEST_STEPS = 30
 """A correction is used once it has done better than none, over at least this many steps."""
 
@@ -45,10 +53,10 @@ class Cases(NamedTuple):
     leads: Indices
     times: Indices
     centre: Array
-    guess: Array
     states: Array
     risks: Array
     own_changes: Array
+    weekday_effects: Array
 
     def is_known_ahead(self) -> Mask:
         missed = self.target[..., MISSED] - self.origin[..., MISSED]
@@ -132,10 +140,13 @@ class DriverModel:
             journal.times[samples.targets] - journal.times[samples.origins],
             journal.times[samples.origins],
             samples.centre,
-            samples.guess,
             samples.states,
             samples.risks,
             samples.own_changes,
+            weekday_effects(
+                journal.features[samples.origins, samples.sites, -2 * TRACES :],
+                journal.forecasts.changes[samples.origins, samples.rows, samples.sites],
+            ),
         )
         for each in self.corrections:
             chosen, inputs = self._inputs(cases, each.looks_ahead)
@@ -159,10 +170,12 @@ class DriverModel:
             leads[rows],
             np.full(len(rows), journal.times[latest]),
             issued.centre.ravel(),
-            issued.guess.ravel(),
             journal.states[latest, sites],
             journal.risks[latest, sites],
             own_changes(journal.features[latest])[sites],
+            weekday_effects(
+                journal.features[latest, sites, -2 * TRACES :], issued.changes[rows, sites]
+            ),
         )
         centre, choices = issued.centre.flatten(), []
         for each in self.corrections:
@@ -190,18 +203,21 @@ class DriverModel:
         chosen = cases.is_known_ahead() if looks_ahead else cases.is_known_so_far()
         cases = Cases(*(each[chosen] for each in cases))
         present, level = cases.states[:, PRESENT], cases.states[:, LEVEL]
-        plain = np.column_stack([cases.centre - present, cases.own_changes])
+        # The error's own size would not do as a unit, since it shrinks as the model learns.
+        unit = np.sqrt(cases.leads) * np.exp(cases.risks[:, RELATIVE_ERROR])
         origin = cases.origin[..., : 2 * FILTERS]
         latest = cases.target[..., : 2 * FILTERS] if looks_ahead else origin
         # The same rain moves a river more if the ground is wet, and a holiday flattens a rush hour.
         season = 2 * np.pi * cases.times * self.step_hours / YEAR
         gates = np.column_stack([cases.risks[:, HEIGHT], np.cos(season), np.sin(season)])
+        anomalies = np.column_stack([cases.centre - level, present - level, cases.weekday_effects])
+        # A driver's mean score need not be 0, and these let its products' usual part cancel.
+        plain = np.column_stack([anomalies, cases.own_changes, unit, gates * unit[:, None]])
         gates = np.column_stack([gates, latest[..., -len(TRACE_RATES)]])
         gated = gates[:, None, :, None] * latest[:, :, None, : FILTERS - 2]
         scores = [origin, latest] if looks_ahead else [origin]
         scores.append(gated.reshape(*origin.shape[:2], gates.shape[1] * (FILTERS - 2)))
-        own = np.concatenate(scores, axis=2) * cases.guess[:, None, None]
-        anomalies = np.column_stack([cases.centre, present]) - level[:, None]
+        own = np.concatenate(scores, axis=2) * unit[:, None, None]
         products = [each[..., FILTERS, None] * anomalies[:, None] for each in (origin, latest)]
         own = np.concatenate([own, *products], axis=2)
         return chosen, np.column_stack([plain, own.reshape(len(own), own.shape[1] * own.shape[2])])
@@ -210,9 +226,13 @@ class DriverModel:
 def _layout(count: int, looks_ahead: bool) -> tuple[Array, Indices]:
     """Return each input's stiffness, and the driver that it belongs to, or -1."""
     linear, gated = 2 * FILTERS * (1 + looks_ahead), (3 + count) * (FILTERS - 2)
-    own = np.r_[np.full(linear, STIFFNESS), np.full(gated, GATED_STIFFNESS), np.full(4, STIFFNESS)]
-    owners = np.r_[np.full(4, -1), np.repeat(np.arange(count), len(own))]
-    return np.r_[np.full(4, STIFFNESS), np.tile(own, count)], owners
+    own = np.r_[
+        np.full(linear, STIFFNESS),
+        np.full(gated, GATED_STIFFNESS),
+        np.full(2 * ANOMALIES, ANOMALY_STIFFNESS),
+    ]
+    owners = np.r_[np.full(PLAIN_INPUTS, -1), np.repeat(np.arange(count), len(own))]
+    return np.r_[np.full(PLAIN_INPUTS, STIFFNESS), np.tile(own, count)], owners
 
 
 def _by_driver(signals: Array) -> Array:
@@ -240,10 +260,15 @@ def _signals(before: Array, values: Array) -> Array:
                     own[AGE] = abs(own[AGE]) + 1
                     rate = 1 / min(own[AGE], LONGEST_MEAN)
                     own[MEAN] += rate * (value - own[MEAN])
-                    own[SIZE] += rate * (abs(value - own[MEAN]) - own[SIZE])
-                    score = (value - own[MEAN]) / (own[SIZE] + 1e-300)
+                    own[ZEROS] += rate * ((value == 0) - own[ZEROS])
+                    share = (MANY_ZEROS - own[ZEROS]) / (MANY_ZEROS - FEW_ZEROS)
+                    departure = value - min(max(share, 0.0), 1.0) * own[MEAN]
+                    own[SIZE] += rate * (abs(departure) - own[SIZE])
+                    own[SQUARE] += rate * (departure**2 - own[SQUARE])
+                    # In this unit a holiday scores 1, however rare holidays are.
+                    score = departure * own[SIZE] / (own[SQUARE] + 1e-300)
                     score = min(max(score, -LARGEST_SCORE), LARGEST_SCORE)
-                for first, latest in ((0, score), (FILTERS, np.tanh(score / 2))):
+                for first, latest in ((0, score), (FILTERS, np.tanh(2 * score))):
                     for lag in range(LAGS - 1, 0, -1):
                         own[first + lag] = own[first + lag - 1]
                     own[first] = latest

@@ -14,8 +14,9 @@ from fieldcast.online.field.neighbours import Neighbours
 
 RISK_WEIGHTS = (0.0, 0.2, 0.3, 0.0, -0.2, 0.0, 0.0, 0.0)
 """The weights of the risks before any is learned."""
-HEIGHT = 5
-"""This risk says how high the field is around the site, from -1 to 1."""
+RELATIVE_ERROR, HEIGHT = 3, 5
+"""These risks are the log of a site's usual error over the network's, and how high the field is
+around the site, from -1 to 1."""
 STIFFNESS = np.r_[
     np.repeat([3, 20, 40], CHANGES),  # the local, the smoothed and the network's changes
     np.full(6, 6),  # slopes
@@ -65,7 +66,7 @@ def compute_inputs(
         risk[0] = 1
         risk[1] = np.log(0.3 + 0.7 * own[site, _UNREST])
         risk[2] = np.log(0.2 + 0.8 * around[0, _UNREST])
-        risk[3] = np.log((usual + 1e-3 * spread) / mean_error)
+        risk[RELATIVE_ERROR] = np.log((usual + 1e-3 * spread) / mean_error)
         risk[4] = silence / (silence + 2)
         risk[HEIGHT] = np.tanh(around[0, ANOMALY] / (2 * spread))
         risk[6] = np.tanh(abs(own[site, 4] - around[0, 4]) / (2 * usual))

@@ -72,6 +72,15 @@ class Phases(NamedTuple):
         return type(self)(*self[:3], *(each[sites] for each in self[3:]))
 
 
+def weekday_effects(features: Array, changes: Array) -> Array:
+    """Return how far this weekday's trace lies above that of all days: at the lead, and at present.
+
+    The arrays end in the columns that `compare_days` and `phase_changes` write.
+    """
+    present = features[:, -2 * TRACES] - features[:, -2]
+    return np.column_stack([present + changes[:, -1] - changes[:, -TRACES], present])
+
+
 @inner
 def compare_days(phases: Phases, present: Array, offset: Array, features: Array) -> Array:
     """Keep the `present` values, less their `offset`, and weigh the earlier days afresh.
