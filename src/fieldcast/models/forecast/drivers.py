@@ -13,7 +13,7 @@ from fieldcast.data.record import Rows
 from fieldcast.data.variables import Variable, is_wanted
 from fieldcast.models.forecast.driver_values import COMPONENTS, DriverValues
 
-MOST_DRIVERS = 8
+MOST_DRIVERS = 6
 MOST_UNNAMED_DRIVERS = 3
 
 

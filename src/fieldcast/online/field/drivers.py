@@ -13,12 +13,13 @@ from fieldcast.data.arrays import Array, Indices, Mask
 from fieldcast.online.compiled import compiled
 from fieldcast.online.engine import at_leads
 from fieldcast.online.field.cycles import YEAR
-from fieldcast.online.field.inputs import HEIGHT, RELATIVE_ERROR
+from fieldcast.online.field.inputs import RELATIVE_ERROR
 from fieldcast.online.field.intervals import Intervals
 from fieldcast.online.field.journal import LEVEL, PRESENT, Forecasts, Journal
 from fieldcast.online.field.phases import TRACES, weekday_effects
 from fieldcast.online.field.regression import Regression, sample_weights
 from fieldcast.online.field.samples import Samples, own_changes
+from fieldcast.online.field.step import OWN_CHANGES
 
 LAGS = 3
 TRACE_RATES = (0.4, 0.15, 0.04, 0.01)
@@ -37,8 +38,12 @@ KNOWN_SHARE = 0.75
 STIFFNESS, GATED_STIFFNESS = 4.0, 10.0
 ANOMALIES = 4
 """A driver may scale the forecast's anomaly, the present one, and the weekday's part in each."""
-ANOMALY_STIFFNESS = 3.0
-PLAIN_INPUTS = ANOMALIES + 7
+GATES = 5
+GATED_AT_LEAD, GATED_AT_ORIGIN = [0, 1, 2, 3, 4], [0, 3, 4]
+"""These lags and traces of each driver are multiplied by each gate, and by the other drivers."""
+HIGH_ABOVE_LEVEL, HIGH_LEVEL = 8.0, 15.0
+"""In typical steps: how far above its level a site is high, and how high a high level is."""
+PLAIN_INPUTS = ANOMALIES + len(OWN_CHANGES) + 1 + GATES
 """So many inputs come before the drivers' own."""
 FEWEST_STEPS = 30
 """A correction is used once it has done better than none, over at least this many steps."""
@@ -203,34 +208,40 @@ class DriverModel:
         chosen = cases.is_known_ahead() if looks_ahead else cases.is_known_so_far()
         cases = Cases(*(each[chosen] for each in cases))
         present, level = cases.states[:, PRESENT], cases.states[:, LEVEL]
-        # The error's own size would not do as a unit, since it shrinks as the model learns.
-        unit = np.sqrt(cases.leads) * np.exp(cases.risks[:, RELATIVE_ERROR])
         origin = cases.origin[..., : 2 * FILTERS]
         latest = cases.target[..., : 2 * FILTERS] if looks_ahead else origin
-        # The same rain moves a river more if the ground is wet, and a holiday flattens a rush hour.
-        season = 2 * np.pi * cases.times * self.step_hours / YEAR
-        gates = np.column_stack([cases.risks[:, HEIGHT], np.cos(season), np.sin(season)])
+        # The error's own size would not do as a unit, since it shrinks as the model learns.
+        unit = (np.sqrt(cases.leads) * np.exp(cases.risks[:, RELATIVE_ERROR]))[:, None]
+        gates = self._gates(cases)
         anomalies = np.column_stack([cases.centre - level, present - level, cases.weekday_effects])
         # A driver's mean score need not be 0, and these let its products' usual part cancel.
-        plain = np.column_stack([anomalies, cases.own_changes, unit, gates * unit[:, None]])
-        gates = np.column_stack([gates, latest[..., -len(TRACE_RATES)]])
-        gated = gates[:, None, :, None] * latest[:, :, None, : FILTERS - 2]
-        scores = [origin, latest] if looks_ahead else [origin]
-        scores.append(gated.reshape(*origin.shape[:2], gates.shape[1] * (FILTERS - 2)))
-        own = np.concatenate(scores, axis=2) * unit[:, None, None]
-        products = [each[..., FILTERS, None] * anomalies[:, None] for each in (origin, latest)]
-        own = np.concatenate([own, *products], axis=2)
-        return chosen, np.column_stack([plain, own.reshape(len(own), own.shape[1] * own.shape[2])])
+        columns = [anomalies, cases.own_changes, unit, gates * unit]
+        gates = np.column_stack([gates, latest[..., FILTERS + LAGS]])  # as cold turns rain to snow
+        for then, now in zip(origin.swapaxes(0, 1), latest.swapaxes(0, 1), strict=True):
+            gated = np.column_stack([now[:, GATED_AT_LEAD], then[:, GATED_AT_ORIGIN]]) * unit
+            columns += [then * unit, now * unit] if looks_ahead else [then * unit]
+            columns += [gate[:, None] * gated for gate in gates.T]
+            columns += [each[:, FILTERS, None] * anomalies for each in (then, now)]
+        return chosen, np.hstack(columns)
+
+    def _gates(self, cases: Cases) -> Array:
+        """Return the conditions that change a driver's effect, each from -1 to 1.
+
+        The same rain moves a river more if the ground is wet, in winter, or if the river is flashy.
+        """
+        present, level = cases.states[:, PRESENT], cases.states[:, LEVEL]
+        unrest = cases.risks[:, RELATIVE_ERROR]
+        height = (present - level) / (HIGH_ABOVE_LEVEL * np.exp(unrest))
+        season = 2 * np.pi * cases.times * self.step_hours / YEAR
+        squashed = np.tanh([height, 2 * unrest, level / HIGH_LEVEL])
+        return np.column_stack([*squashed, np.cos(season), np.sin(season)])
 
 
 def _layout(count: int, looks_ahead: bool) -> tuple[Array, Indices]:
     """Return each input's stiffness, and the driver that it belongs to, or -1."""
-    linear, gated = 2 * FILTERS * (1 + looks_ahead), (3 + count) * (FILTERS - 2)
-    own = np.r_[
-        np.full(linear, STIFFNESS),
-        np.full(gated, GATED_STIFFNESS),
-        np.full(2 * ANOMALIES, ANOMALY_STIFFNESS),
-    ]
+    gated = (GATES + count) * (len(GATED_AT_LEAD) + len(GATED_AT_ORIGIN))
+    sizes = 2 * FILTERS * (1 + looks_ahead), gated, 2 * ANOMALIES
+    own = np.repeat([STIFFNESS, GATED_STIFFNESS, STIFFNESS], sizes)
     owners = np.r_[np.full(PLAIN_INPUTS, -1), np.repeat(np.arange(count), len(own))]
     return np.r_[np.full(PLAIN_INPUTS, STIFFNESS), np.tile(own, count)], owners
 
