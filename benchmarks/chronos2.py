@@ -7,7 +7,6 @@ import time
 from pathlib import Path
 
 import numpy as np
-import pandas as pd
 from common import print_header, print_row, read
 from series import PROBABILITIES, SCORED, crps, origins_in, scored_table
 from threadpoolctl import threadpool_limits
@@ -98,7 +97,7 @@ def main():
         ratios.append([errors[3] / errors[2], crps(own[1:-1], truth) / crps(theirs, truth)])
         covered = ((own[0] <= truth) & (truth <= own[-1]))[np.isfinite(truth)].mean()
         cells = [f"{each:.4g}" for each in errors] + [f"{each:.3f}" for each in ratios[-1]]
-        label = f"{series.network} {series.variable}", f"{horizon} × {series.step}"
+        label = f"{series.network} {series.variable}", f"{horizon} of {series.step}"
         print_row(*label, *cells, f"{covered:.0%}", *cost)
     means = np.exp(np.log(ratios).mean(axis=0))
     print_row("geometric mean", *[""] * 5, *(f"{each:.3f}" for each in means), "", "", "")
