@@ -1,7 +1,7 @@
 """Fit a `DrivenModel`, in steps that each cost more, and stop once the drivers fail to help."""
 
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import partial
 
 import numpy as np
@@ -104,7 +104,8 @@ class _Fit:
         self._latent = job.link.transform.forward(job.values)
         self._hidden = job.hide([]).hidden
         self._visible = np.where(self._hidden, np.nan, self._latent)
-        self._cycles = cycles_in(job.record.times[self._steps][np.isfinite(job.values).any(axis=0)])
+        read_steps = np.flatnonzero(np.isfinite(job.values).any(axis=0))
+        self._cycles = cycles_in(job.record.times[self._steps][read_steps])
         self._waves = calendar(job.record.times, self._cycles)
         counts = np.isfinite(self._visible).sum(axis=1)
         tested = np.argsort(-self._hidden.sum(axis=1), kind="stable")
@@ -146,15 +147,30 @@ class _Fit:
         if not best or (not is_named and likely[best] > 1 - LEAST_GAIN):
             return None
 
-        sizes = np.abs(self._latent[hidden] - [trial.centre, job.trial.centre])
-        sizes = np.minimum(sizes / [trial.spread, job.trial.spread], 20)
-        driven, plain = sizes @ (1 - trial.lost_in_gap) + 1
-        blend = Blend(float(SHARES[best]), float(driven / plain), 1 + FEW_GAPS / max(self._gaps, 3))
+        blend = self._blend(trial, float(SHARES[best]))
         responses = self._responses(selection, readings, self._latent)
         model = DrivenModel(responses, gp.parameters(), blend, job.seed + 1)
         credits = (1 - errors[best]) * selection.credits()
         gains = dict(zip(responses.names, credits.tolist(), strict=True))
         return Driven(model, responses.drive(readings, self._waves)[self._steps], trial, gains)
+
+    def _blend(self, trial: DrivenFills, share: float) -> Blend:
+        """Scale the driven spreads until a spread means the same with drivers as without them.
+
+        One calibration then serves both the gaps that have drivers and those that lack them.
+        """
+        plain, truth = self._job.trial, self._latent[self._hidden]
+
+        def mean_size(centre: Array, spread: Array, weights: Array) -> float:
+            sizes = np.minimum(np.abs(truth - centre) / spread, 20)
+            return float((sizes @ weights + 1) / (weights.sum() + 1))
+
+        usual = mean_size(plain.centre, plain.spread, np.ones(len(truth)))
+        blend = Blend(share, 1.0, 1 + FEW_GAPS / max(self._gaps, 3))
+        for _ in range(3):
+            size = mean_size(*blend(plain.centre, plain.spread, trial), 1 - trial.lost_in_gap)
+            blend = replace(blend, factor=blend.factor * size / usual)
+        return blend
 
     def _fitted_gp(self, rest: Array) -> NetworkGP:
         job, solver = self._job, self._job.solver
