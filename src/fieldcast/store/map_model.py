@@ -23,7 +23,7 @@ MAP_MODEL = Schema(
         ),
         kind("station_values", StationValues, "anomalies spreads error_sizes shares_observed"),
         kind("outlook", Outlook, "forecaster live numbers persistence"),
-        kind("kriging", Kriging, "kernels levels of_levels of_anomalies"),
+        kind("kriging", Kriging, "kernels levels of_levels of_anomalies plain"),
         kind("spatial_covariance", Covariance, "weights nuggets precision"),
         kind("location_kernels", LocationKernels, "stations ranges centres spreads"),
         kind("locations", Locations, "positions covariates"),

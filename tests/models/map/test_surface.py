@@ -111,17 +111,23 @@ def test_weights_are_plain_kriging_and_leaving_out_is_what_it_says():
     fit = Kriging.fit(sites[:28], TRUTH[:28], TRUTH[:28])
     means, mean = TRUTH[:28].mean(axis=1, keepdims=True), TRUTH[:28].mean()
     parts, kernels = (means - mean, TRUTH[:28] - means), fit.kernels
-    centres, left_out, variances = mean, mean, 0
-    for model, part in zip((fit.of_levels, fit.of_anomalies), parts, strict=True):
+
+    def textbook(model):
         among = np.tensordot(model.weights, kernels.among(), 1) + np.diag(model.nuggets)
         across = np.tensordot(model.weights, kernels.between(sites[28:]), 1)
         weights = np.linalg.solve(among, across.T).T
-        centres = centres + weights @ part
-        whole = model.weights @ kernels.own(sites[28:])
-        variances += whole - np.diag(weights @ across.T) + np.median(model.nuggets)
-        left_out = left_out + among[0, 1:] @ np.linalg.solve(among[1:, 1:], part[1:])
         stand_ins = np.linalg.solve(among[5:, 5:], among[5:, :5]).T
         np.testing.assert_allclose(model.stand_ins(np.arange(28) >= 5), stand_ins, atol=1e-6)
+        left = model.weights @ kernels.own(sites[28:]) - np.diag(weights @ across.T)
+        first = np.linalg.solve(among[1:, 1:], among[0, 1:])
+        return weights, first, left + np.median(model.nuggets)
+
+    centres, left_out, variances, plain = mean, mean, 0, textbook(fit.plain)
+    for model, part in zip((fit.of_levels, fit.of_anomalies), parts, strict=True):
+        weights, first, variance = textbook(model)
+        centres = centres + (0.75 * weights + 0.25 * plain[0]) @ part
+        left_out = left_out + (0.75 * first + 0.25 * plain[1]) @ part[1:]
+        variances += variance
     np.testing.assert_allclose(fit.at(sites[28:]).carry(parts[1]), centres, atol=1e-6)
     np.testing.assert_allclose(fit.at(sites[28:]).variances, variances, rtol=1e-6)
     np.testing.assert_allclose(fit.left_out().carry(parts[1])[0], left_out, atol=1e-6)

@@ -10,6 +10,9 @@ from fieldcast.data.arrays import Array, Indices
 from fieldcast.data.places import EARTH_RADIUS_KM, unit_vectors
 from fieldcast.kernels.spatial import kernel_ranges
 
+FREE = 100.0
+"""A kernel with this weight, against 1, is all but unconstrained."""
+
 
 @dataclass(frozen=True)
 class Locations:
@@ -73,6 +76,11 @@ class LocationKernels:
         """Return each kernel between a place and itself, as kernels by places."""
         covariates = self._standardised(places)
         return self._evaluate(np.zeros(len(places)), covariates, covariates)
+
+    def plain_weights(self) -> Array:
+        """Return the mix of universal kriging: the longest rough kernel, and free drifts."""
+        rough, smooth = np.eye(len(self.ranges))[-1], np.zeros(len(self.ranges) - 1)
+        return np.r_[FREE, rough, smooth, np.tile([FREE, 0, 0], len(self.centres))]
 
     def _evaluate(self, distances: Array, left: Array, right: Array) -> Array:
         """Stack all the kernels, given the distances and both sides' standardised covariates."""

@@ -23,6 +23,8 @@ EVEN_SHARE = 0.2
 LEVEL_NUGGET = 4.0
 """The levels start from the anomalies' mix, evened by that share, and so many kernels of noise."""
 LEAST_NUGGET = 1e-6
+PLAIN_SHARE, PLAIN_NUGGET = 0.25, 0.01
+"""A fit to a few dozen places is unsure, so plain kriging has this share of every weight."""
 
 
 @dataclass(frozen=True)
@@ -33,6 +35,11 @@ class Covariance:
     nuggets: Array
     precision: Array
     """The inverse of the stations' covariance."""
+
+    @classmethod
+    def of(cls, kernels: Array, weights: Array, nuggets: Array) -> Self:
+        covariance = np.tensordot(weights, kernels, 1) + np.diag(nuggets)
+        return cls(weights, nuggets, np.linalg.inv(covariance))
 
     @classmethod
     def fit(cls, kernels: Array, values: Array, prior: Array, rounds: int) -> "Covariance":
@@ -51,8 +58,7 @@ class Covariance:
 
         def current() -> Covariance:
             nuggets = np.maximum(weights[-1] * noisiness, LEAST_NUGGET * variance)
-            covariance = np.tensordot(weights[:-1], kernels, 1) + np.diag(nuggets)
-            return cls(weights[:-1], nuggets, np.linalg.inv(covariance))
+            return cls.of(kernels, weights[:-1], nuggets)
 
         for _ in range(rounds):
             now = current()
@@ -118,6 +124,8 @@ class Kriging:
     of_levels: Covariance
     of_anomalies: Covariance | None
     """A single step has no anomalies."""
+    plain: Covariance
+    """This one is not fitted: a nearly linear variogram, with the covariates as drifts."""
 
     @classmethod
     def fit(cls, stations: Locations, centre: Array, draw: Array) -> Self:
@@ -133,7 +141,8 @@ class Kriging:
             shares = learned + EVEN_SHARE * (shares - learned)
         prior = np.r_[shares, LEVEL_NUGGET * shares[1:].mean()]
         of_levels = Covariance.fit(among, levels - levels.mean(), prior, 2 * rounds)
-        return cls(kernels, centre.mean(axis=1), of_levels, of_anomalies)
+        plain = Covariance.of(among, kernels.plain_weights(), np.full(len(stations), PLAIN_NUGGET))
+        return cls(kernels, centre.mean(axis=1), of_levels, of_anomalies, plain)
 
     def at(self, places: Locations) -> Weights:
         kernels = self.kernels.between(places), self.kernels.own(places)
@@ -145,9 +154,11 @@ class Kriging:
 
     @property
     def _covariances(self) -> list[Covariance]:
-        return [self.of_levels, *([self.of_anomalies] if self.of_anomalies else [])]
+        return [self.plain, self.of_levels, *([self.of_anomalies] if self.of_anomalies else [])]
 
     def _combined(self, parts: list[tuple[Array, Array]]) -> Weights:
+        (plain, _), *fitted = parts
+        weights = [each + PLAIN_SHARE * (plain - each) for each, _ in fitted]
         mean = self.levels.mean()
-        levels = mean + parts[0][0] @ (self.levels - mean)
-        return Weights(levels, parts[-1][0], np.sum([each[1] for each in parts], axis=0))
+        levels = mean + weights[0] @ (self.levels - mean)
+        return Weights(levels, weights[-1], np.sum([each for _, each in fitted], axis=0))
