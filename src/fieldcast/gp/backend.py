@@ -75,7 +75,8 @@ class Backend:
         the odd unknowns are eliminated, which leaves a system of the same form and half the size.
         """
         xp, size = self.xp, diagonal.shape[0]
-        if size <= 1:
+        # Each step weakens the ties, so a few are often enough.
+        if xp.all(xp.abs(off_diagonal) <= float(np.finfo(dtype).eps) * diagonal):
             inverse = self.cast(1 / diagonal, dtype)
             return lambda rows: rows * inverse
 

@@ -15,6 +15,7 @@ LEAST_NOISE = 1e-6
 """This share of a task's variance keeps noise-free and identical series invertible."""
 LOG_REACH = 25.0
 """How far a logarithm may go from its start, so that a wild trial step cannot overflow."""
+RECENT_ITERATIONS = 10
 
 Loss = Callable[[Kernel, Array], tuple[float, Gradient, Array]]
 """A function of a kernel and each task's noise variance: it returns a value and both gradients."""
@@ -179,11 +180,16 @@ class Parameters:
 
 
 def minimise(
-    objective: Objective, vector: Array, iterations: int, steps: Array | float = 1.0
+    objective: Objective,
+    vector: Array,
+    iterations: int,
+    steps: Array | float = 1.0,
+    to_beat: float = np.inf,
 ) -> Array:
     """Return the vector that L-BFGS reaches from `vector`.
 
-    It is quickest if `steps` are the entries' uncertainties.
+    It is quickest if `steps` are the entries' uncertainties. It gives up once twice its recent pace
+    would not bring the objective under `to_beat` in the iterations that are left.
     """
     if not iterations or not len(vector):
         return vector
@@ -192,8 +198,24 @@ def minimise(
         value, gradient = objective(vector + steps * moves)
         return value, steps * gradient
 
+    values: list[float] = []
+
+    def give_up_if_hopeless(intermediate_result: optimize.OptimizeResult) -> None:
+        values.append(intermediate_result.fun)
+        if len(values) > RECENT_ITERATIONS:
+            pace = (values[-1 - RECENT_ITERATIONS] - values[-1]) / RECENT_ITERATIONS
+            if values[-1] - 2 * pace * (iterations - len(values)) > to_beat:
+                raise StopIteration
+
     options = {"maxiter": iterations, "maxfun": 2 * iterations + 5, "ftol": 1e-6, "maxcor": 20}
-    found = optimize.minimize(scaled, 0 * vector, method="L-BFGS-B", jac=True, options=options)
+    found = optimize.minimize(
+        scaled,
+        0 * vector,
+        method="L-BFGS-B",
+        jac=True,
+        callback=give_up_if_hopeless,
+        options=options,
+    )
     return vector + steps * found.x
 
 

@@ -143,12 +143,21 @@ class ExactFit:
         return objective
 
     def learn(
-        self, points: Points, values: Array, iterations: int, approximate: bool = False
+        self,
+        points: Points,
+        values: Array,
+        iterations: int,
+        approximate: bool = False,
+        to_beat: float = np.inf,
     ) -> Process:
-        """Run more iterations of L-BFGS, and return the process."""
+        """Run more iterations of L-BFGS, and return the process.
+
+        It stops early if it has no hope of an exact `objective` under `to_beat`.
+        """
         if iterations:
             objective = self.objective(points, values, approximate, in_own_unit=False)
-            self.vector = minimise(objective, self.vector, iterations)
+            to_beat -= float(np.log(self._scales)[points.tasks].sum())
+            self.vector = minimise(objective, self.vector, iterations, to_beat=to_beat)
         return self.process(self.vector)
 
     def _split(self, vector: Array) -> list[Array]:
@@ -172,14 +181,18 @@ def best_fit(
         fits.append(found)
     if not fits:
         raise InputError("The readings show no narrow bands to start from. Drop `start`.")
-    for fit in fits:
-        fit.learn(points, values, iterations, approximate)
-    if len(fits) == 1:
-        return fits[0]
-    return min(
-        fits,
-        key=lambda fit: fit.objective(points, values, approximate, like=fits[0])(fit.vector)[0],
-    )
+    first, *others = fits
+    first.learn(points, values, iterations, approximate)
+    if not others:
+        return first
+
+    def loss(fit: ExactFit) -> float:
+        return fit.objective(points, values, approximate, like=first)(fit.vector)[0]
+
+    (second,), to_beat = others, loss(first)
+    # Vecchia's fits each learn from a sample of their own, so only their ends can be compared.
+    second.learn(points, values, iterations, approximate, np.inf if approximate else to_beat)
+    return second if loss(second) < to_beat else first
 
 
 def _levels_and_scales(points: Points, values: Array, pool: bool) -> tuple[Array, Array]:
