@@ -40,7 +40,7 @@ def score_planted():
     print_header(
         "steps", "noise", "pairs found", "median error", "largest", "right sign", "covered"
     )
-    for steps, noise in ((500, 0.2), (2000, 0.2), (2000, 0.5), (2000, 1.0)):
+    for steps, noise in ((500, 0.2), (2000, 1.0)):
         rows = []
         for seed in range(10):
             frame = planted(steps, noise, np.random.default_rng(seed))
@@ -84,10 +84,8 @@ def fill_river(folder):
         offsets = np.random.default_rng(seed).integers(spell - HOLE, size=HOLES)
         for start in spell // 2 + spell * np.arange(HOLES) + offsets:
             visible[row, start : start + HOLE] = np.nan
-        estimates = {}
-        for model in ("auto", "gcsm-cc"):
-            record = screen(readings.with_values({"discharge": visible}))
-            estimates[f"fieldcast, {model}"] = fill_record(record, model)[0][row]
+        record = screen(readings.with_values({"discharge": visible}))
+        estimates = {"fieldcast": fill_record(record, "auto")[0][row]}
         for other, hours in RIVER_HOURS.items():
             if (lag := 4 * (RIVER_HOURS[name] - hours)) > 0:
                 estimates[f"regression on {other}"] = regression(visible, row, rows[other], lag)
@@ -95,7 +93,7 @@ def fill_river(folder):
         hidden = np.isnan(visible[row]) & np.isfinite(truth[row])
         errors = {how: np.abs(each - truth[row])[hidden].mean() for how, each in estimates.items()}
         for method, error in errors.items():
-            print_row(name, method, f"{error:.2f}", f"{error / errors['fieldcast, auto']:.2f}")
+            print_row(name, method, f"{error:.2f}", f"{error / errors['fieldcast']:.2f}")
 
 
 if __name__ == "__main__":

@@ -70,7 +70,7 @@ def jura(data, python):
     table = pd.read_parquet(data / "jura/points.parquet")
     train, test = (table[table["split"] == each] for each in ("train", "test"))
     problem = problem_of([(train, "Cd"), (table, "Ni"), (table, "Zn")], test, ["Xloc", "Yloc"])
-    compare(problem, test["Cd"].to_numpy(), ["csm", "gcsm-cc"], ["mogptk", "GPyTorch"], python)
+    compare(problem, test["Cd"].to_numpy(), ["csm"], ["mogptk", "GPyTorch"], python)
 
 
 def heaton(data, python):
@@ -80,17 +80,8 @@ def heaton(data, python):
     compare(problem, test["temp"].to_numpy(), ["csm"], ["GPBoost"], python)
 
 
-def small(*_):
-    """Two tasks of a simulated wave, a radian apart, at 300 scattered points."""
-    rng = np.random.default_rng(1)
-    x, tasks = rng.uniform(0, 10, (600, 2)), np.r_[rng.integers(2, size=300), np.zeros(300, int)]
-    y = np.sin(x[:, 0] + tasks) * np.cos(x[:, 1] / 2) + rng.normal(0, 0.1, 600)
-    problem = {"x": x[:300], "tasks": tasks[:300], "y": y[:300], "new_x": x[300:], "new_tasks": 0}
-    compare(problem, y[300:], ["gcsm-cc", "csm"], [], None)
-
-
 def main():
-    parts = {"jura": jura, "heaton": heaton, "small": small}
+    parts = {"jura": jura, "heaton": heaton}
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("data", type=Path, help="the folder that holds jura/ and heaton/")
     parser.add_argument("--parts", nargs="+", choices=parts, default=list(parts))

@@ -10,6 +10,7 @@ from scipy import stats
 
 from fieldcast.kernels.components import FORMS
 
+KERNELS = ("sm-lmc", "csm", "mosm", "gcsm-cc")
 PUBLISHED = {
     "se-lmc": ".155 / .270 / .190",
     "matern-lmc": ".107 / .263 / .194",
@@ -47,6 +48,7 @@ def print_scores(name, start, scores, published=""):
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--seeds", type=int, default=10)
+    parser.add_argument("--kernels", nargs="+", choices=FORMS, default=KERNELS)
     parser.add_argument("--figure", help="only draw the first problem, to this file")
     arguments = parser.parse_args()
     problems = [synthetic(seed) for seed in range(arguments.seeds)]
@@ -56,7 +58,7 @@ def main():
 
     print_header("kernel", "start", "MAE", "in the paper", "width", "coverage", "CRPS")
     for start in ("paper", "default"):
-        for kernel in FORMS:
+        for kernel in arguments.kernels:
             fits = [fit_and_predict(each, kernel, start=start)[0] for each in problems]
             published = PUBLISHED.get(kernel, "") if start == "paper" else ""
             print_scores(kernel, start, list(map(score, problems, fits)), published)

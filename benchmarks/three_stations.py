@@ -12,7 +12,6 @@ from protocol import VARIABLES, draw_comparison, fit_and_predict, own_series, ru
 from fieldcast.kernels.components import FORMS
 
 COUNTS = {"beijing12": 20, "stockholm_daily": 9, "tides": 9}
-TABLE_3 = ("se-lmc", "matern-lmc", "sm-lmc", "csm", "mosm", "gcsm-cc")
 COPY = "copy the first station, interpolated"
 
 
@@ -30,10 +29,10 @@ def copies(window):
 def scores(window, arguments, network):
     """A row for each method and each of the two half-seen stations."""
     estimates = {name: ({"value": each}, np.nan) for name, each in copies(window).items()}
-    for kernel in FORMS:
+    for kernel in arguments.kernels:
         estimates[kernel] = fit_and_predict(window, kernel)
     if network == "beijing12":
-        for kernel in TABLE_3:
+        for kernel in arguments.paper_kernels:
             estimates[f"{kernel}, paper's recipe"] = fit_and_predict(window, kernel, start="paper")
         for kernel in ("mosm", "csm", "sm-lmc") if arguments.peer_python else ():
             found = run_mogptk(
@@ -81,7 +80,9 @@ def report(network, table):
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("data", type=Path, help="the folder that holds one folder a network")
-    parser.add_argument("--networks", nargs="+", choices=VARIABLES, default=list(VARIABLES))
+    parser.add_argument("--networks", nargs="+", choices=VARIABLES, default=["beijing12"])
+    parser.add_argument("--kernels", nargs="*", choices=FORMS, default=["csm", "gcsm-cc"])
+    parser.add_argument("--paper-kernels", nargs="*", choices=FORMS, default=["se-lmc", "gcsm-cc"])
     parser.add_argument("--peer-python", help="where mogptk is installed")
     parser.add_argument("--peer-job", choices=["quick", "default"], default="quick")
     parser.add_argument("--windows", type=int, help="only the first so many")
