@@ -294,16 +294,16 @@ def test_a_long_silence_is_crossed_quickly():
     np.testing.assert_allclose(found["value"], fieldcast.forecast(readings)["value"], rtol=0.15)
 
 
-@pytest.mark.parametrize("steps", [90, 1400])
-def test_a_record_taken_in_spans_equals_one_taken_step_by_step(steps, monkeypatch):
+@pytest.mark.parametrize(("steps", "step"), [(90, None), (1100, None), (401, "4h"), (405, "4h")])
+def test_a_record_taken_in_spans_equals_one_taken_step_by_step(steps, step, monkeypatch):
     values = simulate_network(5, steps)[1].values["pm25"].copy()
     values[0, :40] = values[:, 50:55] = values[:, 200:300] = np.nan
     values[1, 60], values[2, 70:] = 900, values[2, 70:] + 200
     rising = np.arange(steps) * 0.05 + np.sin(np.arange(steps) / 4) - 30 + values / 50
     readings = long(values, "pm25").merge(long(rising, "temp"))
-    together = Forecaster(6).fit(readings, reject="none").predict()
+    together = Forecaster(6, step=step).fit(readings, reject="none").predict()
     monkeypatch.setattr(ForecastModel, "_observe_together", lambda *_: False)
-    apart = Forecaster(6).fit(readings, reject="none").predict()
+    apart = Forecaster(6, step=step).fit(readings, reject="none").predict()
     pd.testing.assert_frame_equal(together, apart, rtol=1e-4)
 
 

@@ -44,20 +44,20 @@ class Aggregation:
             self.is_amount = self.may_be_total = False
         return not self.is_amount
 
-    def gathered(self, batch: Batch, hours: float) -> tuple[Batch, Indices]:
-        """Return a value for each sensor and place, and the first reading of each.
+    def gathered(self, batch: Batch, steps: Indices, hours: Array) -> tuple[Batch, Indices]:
+        """Return a value for each step, sensor and place, and the first reading of each.
 
-        `hours` is the length of this step.
+        Each reading comes with its step, and the length of that step in `hours`.
         """
-        _, firsts, stations = np.unique(batch.stations, return_index=True, return_inverse=True)
-        homes = batch.points[firsts][stations]
+        sensors, firsts = _groups(steps, batch.stations)
+        homes = batch.points[firsts][sensors]
         has_left = np.linalg.norm(batch.points - homes, axis=1) > SAME_PLACE
         points = np.where((has_left | (batch.stations == UNNAMED))[:, None], batch.points, homes)
-        keys = np.column_stack([batch.stations, np.nan_to_num(points)])
-        _, firsts, groups = np.unique(keys, axis=0, return_index=True, return_inverse=True)
+        groups, firsts = _groups(sensors, *np.nan_to_num(points).T)
         order = np.lexsort([batch.values, groups])  # so that rounding ignores the rows' order
         counts, sums = np.bincount(groups), np.bincount(groups[order], batch.values[order])
-        shares, values = self._shares_read(batch.stations[firsts], counts / hours), sums / counts
+        shares = self._shares_read(batch.stations[firsts], counts / hours[firsts])
+        values = sums / counts
         if self.is_amount:
             # A gauge that logs each tip has as many readings as it had rain.
             differing = np.bincount(groups, batch.values != batch.values[firsts][groups])
@@ -69,13 +69,32 @@ class Aggregation:
 
     def _shares_read(self, stations: Indices, paces: Array) -> Array:
         """Return the share of a full step that each sensor read, or 1 if it keeps to no pace."""
-        named = stations != UNNAMED
-        self.paces = with_rows(self.paces, int(stations.max()) + 1, 0)
-        earlier = self.paces[stations[named]]
-        self.paces[stations[named]] = np.column_stack([earlier[:, 1:], paces[named]])
+        named = np.flatnonzero(stations != UNNAMED)
+        named = named[np.argsort(stations[named], kind="stable")]
+        earlier = self._paces_before(stations[named], paces[named])
         ranked, known = np.sort(earlier)[:, ::-1], np.count_nonzero(earlier, axis=1)
         full, typical = ranked[:, 1], ranked[np.arange(len(ranked)), known // 2]
         is_steady = (full > 0) & (typical >= STEADY_SHARE * full)
         shares = np.ones(len(stations))
         shares[named] = np.minimum(paces[named] / np.where(is_steady, full, paces[named]), 1)
         return shares
+
+    def _paces_before(self, stations: Indices, paces: Array) -> Array:
+        """Keep the paces of some sorted stations, and return the last few before each."""
+        self.paces = with_rows(self.paces, int(stations.max(initial=UNNAMED)) + 1, 0)
+        rows, firsts = np.arange(len(stations))[:, None], stations.searchsorted(stations)[:, None]
+        back = rows + np.arange(-REMEMBERED_STEPS, 1)
+        kept = self.paces[stations[:, None], np.minimum(back - firsts, -1)]
+        windows = np.where(back >= firsts, paces[np.maximum(back, 0)], kept)
+        is_last = np.diff(stations, append=UNNAMED) != 0
+        self.paces[stations[is_last]] = windows[is_last, 1:]
+        return windows[:, :-1]
+
+
+def _groups(*keys: Array) -> tuple[Indices, Indices]:
+    """Number the distinct rows of some columns in their order, and return each one's first row."""
+    order = np.lexsort(keys[::-1])
+    is_first = np.r_[True, np.any([np.diff(each[order]) != 0 for each in keys], axis=0)]
+    groups = np.empty(len(order), int)
+    groups[order] = np.cumsum(is_first) - 1
+    return groups, order[is_first]

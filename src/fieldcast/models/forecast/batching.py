@@ -13,10 +13,11 @@ LONGEST_GAP_IN_SPAN = 64
 """A longer silence lies between spans, where most of a very long one can be passed over."""
 
 
-def fixed_stations(rows: Rows) -> tuple[Indices, Indices] | None:
+def fixed_stations(rows: Rows, may_repeat: bool) -> tuple[Indices, Indices] | None:
     """Return a code for each row's station, and each station's first row.
 
-    The result is None unless each row is a named and fixed station's only one in its step.
+    The result is None unless each row is a named and fixed station's, and its only one in that
+    step if it may not repeat.
     """
     codes, names = pd.factorize(rows.stations)
     if not len(rows) or "" in names:
@@ -25,7 +26,7 @@ def fixed_stations(rows: Rows) -> tuple[Indices, Indices] | None:
     has_repeats = np.bincount((rows.steps - rows.steps[0]) * len(names) + codes).max() > 1
     homes = rows.positions.take(firsts[codes], axis=0)
     is_fixed = np.array_equal(rows.positions, homes, equal_nan=True)
-    return (codes, firsts) if is_fixed and not has_repeats else None
+    return (codes, firsts) if is_fixed and (may_repeat or not has_repeats) else None
 
 
 def spans_of(readings: Batch, steps: Indices) -> Iterator[tuple[int, Span]]:

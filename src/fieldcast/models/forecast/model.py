@@ -287,7 +287,7 @@ class ForecastModel:
                 chosen = distinct(chosen, stations, sortable, column)
             batch = Batch(stations[chosen], points[chosen], column[chosen])
             if self.clock.is_binned and len(chosen):
-                batch, firsts = self._gathered(key, step, batch)
+                batch, firsts = self._gathered(key, np.full(len(chosen), step), batch)
                 variable, chosen = self.variables[key], chosen[firsts]
             tested_as = self.described(name) if monitors else None
             for at, kind, earlier in variable.observe(step, batch, judge, tested_as):
@@ -342,15 +342,16 @@ class ForecastModel:
             self.nameless[key] = np.zeros((0, 2))
         return self.variables[key]
 
-    def _gathered(self, key: str, step: int, batch: Batch) -> tuple[Batch, Indices]:
-        """Gather a step's readings. A running total that was summed by its name starts afresh."""
-        variable, hours = self.variables[key], self.settings.step_hours
+    def _gathered(self, key: str, steps: Indices, batch: Batch) -> tuple[Batch, Indices]:
+        """Gather readings by their sorted steps. A running total that was summed starts afresh."""
+        variable, hours = self.variables[key], np.full(len(steps), self.settings.step_hours)
         if variable.aggregation.proves_a_total(batch):
             self._begin(variable.name, variable.bounds, Aggregation())
         if self.clock.is_local:
-            start, end = self.clock.times(np.array([step, step + 1]))
-            hours = (end - start).total_seconds() / 3600 or hours
-        return variable.aggregation.gathered(batch, hours)
+            edges = self.clock.times(np.arange(steps[0], steps[-1] + 2))
+            lengths = (edges[1:] - edges[:-1]).total_seconds().to_numpy()[steps - steps[0]] / 3600
+            hours = np.where(lengths > 0, lengths, hours)
+        return variable.aggregation.gathered(batch, steps, hours)
 
     def _begin(self, name: str, bounds: Bounds | None, aggregation: Aggregation) -> None:
         drivers = self.drivers.serving(name)
@@ -366,9 +367,12 @@ class ForecastModel:
     def _observe_together(self, steps: Indices, rows: Rows) -> bool:
         """Learn from several steps at once, with the same result as `observe` gives for each.
 
-        Return False, and learn nothing, unless each row is a fixed station's only one in its step.
+        Return False, and learn nothing, if a step may change how the next is taken: where sensors
+        move, or an amount may yet prove to be a running total.
         """
-        if self.clock.is_binned or not (found := fixed_stations(rows)):
+        gathers = self.clock.is_binned
+        in_doubt = any(self._variable(name).aggregation.may_be_total for name in rows.values)
+        if (gathers and in_doubt) or not (found := fixed_stations(rows, may_repeat=gathers)):
             return False
         codes, firsts = found
         numbers, positions = np.zeros(len(firsts), int), np.zeros((len(firsts), 2))
@@ -381,6 +385,9 @@ class ForecastModel:
             points = unit_vectors(positions).take(codes[read], axis=0)
             batch = Batch(numbers[codes[read]], points, column[read])
             self.has_reported[name.casefold()][batch.stations] = True
+            if gathers and len(read):
+                batch, kept = self._gathered(name.casefold(), rows.steps[read], batch)
+                read = read[kept]
             for first_step, span in spans_of(batch, rows.steps[read]):
                 variable.take(first_step, span)
         self.step = int(steps[-1]) if self.step is None else max(int(steps[-1]), self.step)

@@ -250,7 +250,8 @@ class VariableForecaster:
         if self.trend.review(self.age, self.settings.step_hours):
             self._choose()
         elif self.is_warm and self.scale:
-            self._trim_latest()
+            if len(span) > 1 or self.age % 16 == 0 or span.edges[-1] > WARM_UP_READINGS / 100:
+                self._trim_latest()
             last = slice(span.edges[-2], None)
             self._review_bounds(self.scale, span.readings.values[last][~verdict[1][last]])
         elif self.age >= self._next_choice():
@@ -339,6 +340,7 @@ class VariableForecaster:
         if not self._passes_bounds(scale, accepted).any():
             return
         old = scale.bounds
+        self._trim_latest()
         self.reviewed = min(self.reviewed[0], accepted.min()), max(self.reviewed[1], accepted.max())
         new = choose_scale(self.name, self.latest, None).bounds
         if new.lowest < old.lowest and family_of(self.name) == "non-negative":
