@@ -37,6 +37,7 @@ CASES = {
     "logger": (["fill"], logger),
     "aqi36": (["fill"], aqi36),
     "summarize": (["summarize", "--period", "month", "--above", "75"], aqi36),
+    "forecast": (["forecast", "--horizon", "24"], aqi36),
     "epa_daily": (["fill"], lambda data: load_network(data / "epa_daily")),
     "wide": (["fill"], partial(simulated, 1_000, 3_650)),
     "long": (["fill"], partial(simulated, 100, 87_600)),
@@ -67,6 +68,7 @@ def main():
     with tempfile.TemporaryDirectory() as scratch:
         for version in versions:  # so that no case pays for compiling
             run_measured(prepared_command("logger", arguments.data, Path(scratch)), version)
+        run_measured(prepared_command("forecast", arguments.data, Path(scratch)))
         for case in arguments.cases:
             command = prepared_command(case, arguments.data, Path(scratch))
             runs = [run_measured(command, version) for version in versions]

@@ -9,6 +9,7 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 from common import print_header, print_row
+from scipy import signal
 from threadpoolctl import threadpool_limits
 
 from fieldcast.data.clock import Clock
@@ -21,28 +22,28 @@ from fieldcast.models.protocol import Choice
 from fieldcast.store.archive import write_state
 from fieldcast.store.forecast_model import FORECAST_MODEL
 
-STATIONS, REPORTS, SCORED_EVERY = 8, 5, 50
-CLOCK = Clock.binning(pd.Timestamp("2000-01-01"), Step.parse("1h"))
+STATIONS, REPORTS, SCORED_EVERY = 8, 5, 100
+CLOCK = Clock.through(pd.date_range("2000", periods=2, freq="h"), Step.parse("1h"))
 
 
-def hours(count):
-    """Episodes over a daily cycle, with gaps, wild readings, and one often silent station."""
+def stretches(count):
+    """Episodes over a daily cycle, with gaps, wild readings, and one often silent station.
+
+    Each stretch of `SCORED_EVERY` hours comes as rows, and as its truth.
+    """
     rng = np.random.default_rng(0)
     names, positions = np.array(list("abcdefgh"), object), rng.uniform(48, 49, (STATIONS, 2))
-    regional, local = 0.0, np.zeros(STATIONS)
-    for hour in range(count):
-        regional = 0.97 * regional + rng.normal(0, 0.12)
-        local = 0.8 * local + rng.normal(0, 0.1, STATIONS)
-        truth = np.exp(3 + regional + local + 0.3 * np.sin(2 * np.pi * hour / 24))
-        values = np.where(rng.random(STATIONS) < 0.05, np.nan, truth)
-        values[rng.random(STATIONS) < 1e-4] = 1e5
-        if hour // 20_000 % 2:
-            values[0] = np.nan
-        yield (
-            hour,
-            Rows(CLOCK, np.full(len(names), hour), names, positions, {"pm25": values}),
-            truth,
-        )
+    regional = signal.lfilter([1], [1, -0.97], rng.normal(0, 0.12, count))
+    local = np.zeros((1, STATIONS))
+    for hours in np.arange(count).reshape(-1, SCORED_EVERY):
+        noise = rng.normal(0, 0.1, (len(hours), STATIONS))
+        own, local = signal.lfilter([1], [1, -0.8], noise, axis=0, zi=local)
+        truth = np.exp(3 + own + (regional[hours] + 0.3 * np.sin(np.pi * hours / 12))[:, None])
+        values = np.where(rng.random(truth.shape) < 0.05, np.nan, truth)
+        values[rng.random(truth.shape) < 1e-4] = 1e5
+        values[hours // 20_000 % 2 == 1, 0] = np.nan
+        sensors = np.tile(names, len(hours)), np.tile(positions, (len(hours), 1))
+        yield Rows(CLOCK, hours.repeat(STATIONS), *sensors, {"pm25": values.ravel()}), truth
 
 
 def main():
@@ -55,16 +56,14 @@ def main():
         "steps", "MAE against persistence", "90% cover", "peak MB", "state kB", "ms a step"
     )
     scores, issued, started = [], None, time.perf_counter()
-    for hour, rows, truth in hours(arguments.steps):
+    for rows, truth in stretches(arguments.steps):
         if issued:
             (value, lower, upper, _), last = issued
-            now = truth[1:]
+            now = truth[0, 1:]
             scores.append([abs(value - now), abs(last - now), (lower <= now) & (now <= upper)])
-        network.observe(hour, rows)
-        issued = None
-        if hour % SCORED_EVERY == SCORED_EVERY - 1:
-            columns = network.predict(Leads(1)).estimates(Request()).columns["pm25"]
-            issued = [column[1:, 0] for column in columns.values()], truth[1:]
+        *_, hour = network.run(rows)
+        columns = network.predict(Leads(1)).estimates(Request()).columns["pm25"]
+        issued = [column[1:, 0] for column in columns.values()], truth[-1, 1:]
         if (hour + 1) % (stretch := arguments.steps // REPORTS) == 0:
             with tempfile.TemporaryDirectory() as folder:
                 write_state(state := Path(folder, "state.npz"), FORECAST_MODEL, network)

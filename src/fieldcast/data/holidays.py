@@ -2,6 +2,7 @@
 
 from collections.abc import Iterable
 from datetime import date
+from functools import lru_cache
 
 import numpy as np
 import pandas as pd
@@ -41,8 +42,13 @@ def holiday_shares(name: str, edges: pd.DatetimeIndex) -> Array:
 
     A step shorter than a day has 1 if it starts on a holiday.
     """
-    dates = np.array(holiday_dates(name, range(edges[0].year, edges[-1].year + 1)), "datetime64[D]")
+    dates = _holidays_in(name, range(edges[0].year, edges[-1].year + 1))
     days = edges.to_numpy().astype("datetime64[D]")
     firsts, stops = days[:-1], np.maximum(days[1:], days[:-1] + 1)
     counts = np.searchsorted(dates, stops) - np.searchsorted(dates, firsts)
     return counts / (stops - firsts).astype(int)
+
+
+@lru_cache(maxsize=32)  # a stream asks at every step
+def _holidays_in(name: str, years: range) -> Array:
+    return np.array(holiday_dates(name, years), "datetime64[D]")

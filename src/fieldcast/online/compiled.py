@@ -2,6 +2,7 @@
 
 import hashlib
 from collections.abc import Callable
+from contextlib import suppress
 from pathlib import Path
 from typing import Any, TypeVar, cast
 
@@ -27,7 +28,10 @@ def compiled(function: Function) -> Function:
     and constants that it uses. So the cache's files are named after all these sources.
     """
     function.__qualname__ += f"_{_SOURCES}"
-    return cast(Function, numba.njit(cache=True, **_OPTIONS)(function))
+    dispatcher = numba.njit(**_OPTIONS)(function)
+    with suppress(RuntimeError):  # no folder can be written, so each run compiles
+        dispatcher.enable_caching()
+    return cast(Function, dispatcher)
 
 
 def _digest_of_sources() -> str:

@@ -385,11 +385,12 @@ class ForecastModel:
             points = unit_vectors(positions).take(codes[read], axis=0)
             batch = Batch(numbers[codes[read]], points, column[read])
             self.has_reported[name.casefold()][batch.stations] = True
+            own, kept = rows.steps[read], np.arange(len(read))
             if gathers and len(read):
-                batch, kept = self._gathered(name.casefold(), rows.steps[read], batch)
-                read = read[kept]
-            for first_step, span in spans_of(batch, rows.steps[read]):
+                batch, kept = self._gathered(name.casefold(), own, batch)
+            for first_step, span in spans_of(batch, own[kept]):
                 variable.take(first_step, span)
+            variable.pass_to(int(own.max(initial=variable.step)))  # if its last step was a gap
         self.step = int(steps[-1]) if self.step is None else max(int(steps[-1]), self.step)
         self._count_steps(len(steps))
         return True

@@ -86,11 +86,10 @@ def _steps_around(rows: Rows, steps: Indices) -> Indices:
 def _gathered(rows: Rows, name: str, is_amount: bool) -> Rows:
     """Return a row for each station and step, by the forecaster's rule: a mean, or a sum."""
     numbers, points = pd.factorize(rows.stations)[0], unit_vectors(rows.positions)
-    aggregation, values = Aggregation(is_amount), np.full(len(rows), np.nan)
-    steps, starts = np.unique(rows.steps, return_index=True)
+    steps, values = rows.steps, np.full(len(rows), np.nan)
     hours = (rows.clock.times(steps + 1) - rows.clock.times(steps)) / pd.Timedelta(hours=1)
-    for own, length in zip(np.split(np.arange(len(rows)), starts[1:]), hours, strict=True):
-        batch = Batch(numbers[own], points[own], rows.values[name][own])
-        batch, firsts = aggregation.gathered(batch, length or rows.clock.step.hours)
-        values[own[firsts]] = batch.values
+    hours = np.where(hours > 0, hours, rows.clock.step.hours)
+    readings = Batch(numbers, points, rows.values[name])
+    batch, firsts = Aggregation(is_amount).gathered(readings, steps, hours)
+    values[firsts] = batch.values
     return rows.with_values({name: values})
