@@ -12,7 +12,7 @@ THINNING = 5
 """Longer leads keep every 5th origin, or 25th, and so on, which meets all hours of a day."""
 SPREADER = 10**0.5
 """Its multiples are spread evenly modulo 1, and so are those a day or a week of steps apart."""
-STEPS_FOR_THINNING, SITES_FOR_THINNING = 250, 2
+STEPS_FOR_THINNING, SITES_FOR_THINNING, MOST_STOOD_FOR = 400, 6, 4
 """An origin may stand for one more with every so many steps, if there are so many more sites."""
 FREE = -1
 """The time of a slot that holds nothing."""
@@ -132,7 +132,9 @@ def origins_stood_for(times: Indices, leads: Indices, sites: int) -> Indices:
     """
     times = times[:, None]
     most = np.minimum(times // STEPS_FOR_THINNING, sites // SITES_FOR_THINNING)
-    counts = 1 + np.minimum(2 * (leads - 1), most) * (leads <= EVERY_ORIGIN_UP_TO)
+    counts = 1 + np.minimum(leads - 1, most.clip(max=MOST_STOOD_FOR - 1)) * (
+        leads <= EVERY_ORIGIN_UP_TO
+    )
     tiers = np.ceil(np.log(leads / EVERY_ORIGIN_UP_TO) / np.log(THINNING))
     is_on_stride = times % THINNING ** np.maximum(tiers, 0).astype(int) == 0
     return counts * (is_on_stride & (times * SPREADER % 1 * counts < 1))

@@ -9,7 +9,7 @@ from scipy.linalg import lapack
 from fieldcast.data.arrays import Array, Indices, Mask
 from fieldcast.online.compiled import compiled
 
-MEMORY_STEPS = 1500
+MEMORY_STEPS = 3000
 SITE_MEMORY_STEPS = 2000
 LEAST_ERROR = 1.0
 """A sample counts by the inverse of its error, down to this many times the expected size."""

@@ -8,10 +8,14 @@ import numpy as np
 
 from fieldcast.data.arrays import Array, Indices, Mask
 from fieldcast.online.compiled import compiled
-from fieldcast.online.field.journal import PRESENT, TARGET, Journal, Verified
+from fieldcast.online.field.journal import PRESENT, SITES_FOR_THINNING, TARGET, Journal, Verified
 from fieldcast.online.field.lead_risks import Issued
 from fieldcast.online.field.memory import CHANGES
 from fieldcast.online.field.step import OWN_CHANGES
+
+LEADS_FOR_A_STRIDE, STEPS_FOR_A_STRIDE = 2, 100
+TURNS = 10_007
+"""Squares modulo this prime keep to no cycle."""
 
 
 @dataclass(frozen=True)
@@ -26,19 +30,29 @@ class Samples:
     """The journal's slots of the step that issued each, and of the step that verifies it."""
     sites: Indices
     truth: Array
+    counts: Array
+    """How many of its site's forecasts at its lead each stands for."""
 
     @classmethod
     def of(cls, journal: Journal, verified: Verified, born: Array, column: int = TARGET) -> Self:
         """List the forecasts whose truth is in that column. A site has none before it is `born`."""
         truth = journal.states[verified.targets, :, column]
         is_known = np.isfinite(truth) & (born <= journal.times[verified.origins, None])
+        # Sites err together too, so a long record's longer leads take a few of them in turn.
+        times = journal.times[verified.origins]
+        leads = journal.times[verified.targets] - times
+        most = np.minimum(is_known.sum(axis=1) // SITES_FOR_THINNING, times // STEPS_FOR_A_STRIDE)
+        strides = np.clip(np.minimum(leads // LEADS_FOR_A_STRIDE, most), 1, None)
+        turns = (times**2 % TURNS)[:, None] + np.arange(len(born))
+        is_known &= turns % strides[:, None] == 0
         counts = is_known.sum(axis=1)
         sites = np.broadcast_to(np.arange(len(born)), truth.shape)[is_known]
         rows, origins, targets = (each.repeat(counts) for each in verified)
-        return cls(journal, rows, origins, targets, sites, truth[is_known])
+        stood_for = (strides * journal.counts[verified.origins, verified.rows]).repeat(counts)
+        return cls(journal, rows, origins, targets, sites, truth[is_known], 1.0 * stood_for)
 
     def __getitem__(self, chosen: Mask) -> Self:
-        columns = self.rows, self.origins, self.targets, self.sites, self.truth
+        columns = self.rows, self.origins, self.targets, self.sites, self.truth, self.counts
         return type(self)(self.journal, *(each[chosen] for each in columns))
 
     @cached_property
@@ -46,15 +60,12 @@ class Samples:
         """Each lead's row, its samples, and how many steps they stand for."""
         forecasts = self.rows * len(self.journal.times) + self.origins
         firsts = np.flatnonzero(np.diff(forecasts, prepend=-1))
-        steps = np.bincount(self.rows[firsts], self.counts[firsts])
+        steps = np.bincount(
+            self.rows[firsts], self.journal.counts[self.origins[firsts], self.rows[firsts]]
+        )
         edges = np.searchsorted(self.rows, np.arange(len(steps) + 1)).tolist()
         rows = np.flatnonzero(steps).tolist()
         return [(row, slice(edges[row], edges[row + 1]), int(steps[row])) for row in rows]
-
-    @cached_property
-    def counts(self) -> Array:
-        """How many origins each stands for."""
-        return self.journal.counts[self.origins, self.rows].astype(float)
 
     @cached_property
     def changes(self) -> Array:
