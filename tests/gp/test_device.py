@@ -79,9 +79,12 @@ def test_cyclic_reduction_and_sparse_products_agree_with_dense_algebra(backend, 
     np.testing.assert_allclose(backend.get(product(backend.put(rows))), rows @ matrix.T, atol=1e-12)
 
 
-@pytest.mark.parametrize(("coupling", "dtype"), [("shared", np.float32), ("coupled", np.float64)])
-def test_each_iteration_of_the_grid_solver_agrees(backend, monkeypatch, coupling, dtype):
-    gp = GridGP(simulated(6, 100)[0], 0, NOWHERE, coupling)
+@pytest.mark.parametrize(
+    ("coupling", "stations", "dtype"),
+    [("shared", 6, np.float32), ("coupled", 6, np.float64), ("coupled", 1, np.float32)],
+)
+def test_each_iteration_of_the_grid_solver_agrees(backend, monkeypatch, coupling, stations, dtype):
+    gp = GridGP(simulated(stations, 100)[0], 0, NOWHERE[:stations, :stations], coupling)
     gp.learn(), gp.learn()
     spectrum, missing = gp._posterior.spectrum, gp._posterior.gaps.chosen
     monkeypatch.setattr(type(spectrum), "needs_double", lambda _: dtype is np.float64)

@@ -6,6 +6,7 @@ standard lacks or that SciPy does far faster, and moves arrays to and from the d
 
 from collections.abc import Callable
 from dataclasses import dataclass
+from functools import cache
 from importlib import import_module
 from typing import Any, TypeAlias
 
@@ -20,6 +21,8 @@ Tensor: TypeAlias = Any
 Linear = Callable[[Tensor], Tensor]
 """A linear map of each vector along the last axis."""
 
+_namespace = cache(import_module)
+
 
 @dataclass(frozen=True)
 class Backend:
@@ -31,7 +34,7 @@ class Backend:
     @property
     def xp(self) -> Any:
         """The namespace. It is not a field, as a module cannot be pickled."""
-        return import_module(self.library)
+        return _namespace(self.library)
 
     def put(self, array: Array, dtype: Any = None) -> Tensor:
         """Send an array to the device, as the NumPy type `dtype`. The host may share it."""

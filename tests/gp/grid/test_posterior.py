@@ -96,7 +96,7 @@ def test_white_noise_is_normal_and_independent():
     np.testing.assert_allclose(np.cov(noise.reshape(-1, 5).T), np.eye(5), atol=0.03)
 
 
-@given(KINDS, st.integers(1, 4), st.integers(8, 100), SEEDS)
+@given(KINDS, st.integers(1, 6), st.integers(8, 70), SEEDS)
 def test_precision_and_leave_one_out_agree_with_dense_inverse(kind, stations, length, seed):
     rng = np.random.default_rng(seed)
     spectrum, matrices = random_spectrum(kind, stations, length, rng)

@@ -27,6 +27,8 @@ TEMPERING_LIMIT = 2.0
 """Readings are pulled in to this many root mean squares of the leave-one-out errors."""
 FEWEST_MARGIN_STEPS = 48
 INDEPENDENT_DRAWS = 50
+TINY_CELLS = 10_000
+"""Under this size a solve is mostly Python's overhead, so all draws go in one batch."""
 CELLS_AT_ONCE = 500_000
 VARIED_CELLS = 3_000_000
 """The draws behind the variances hold about this many cells in all, but are from 2 to 16."""
@@ -180,6 +182,7 @@ class ConditionedGrid:
         posterior, gaps = self._posterior, self._posterior.gaps
         draws = 2 ** int(np.clip(np.log2(VARIED_CELLS / self.network_cells), 1, 4))
         copies = min(_copies_at_once(self._cells), draws // 2)
+        copies = draws if self._cells < TINY_CELLS else copies
         batches = draws // copies
         # Twin sensors' variances are tiny beside the rest, and are the last to converge.
         effort = SAMPLING if self._spectrum.needs_double() else VARYING

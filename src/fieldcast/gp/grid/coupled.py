@@ -21,14 +21,16 @@ from fieldcast.kernels.components import adjoint, hermitian
 
 PRIOR_COEFFICIENTS = 15.0
 """The prior's greatest weight, in Fourier coefficients a band; each station adds half a one."""
+MOST_INTERPOLATED_STATIONS = 4
+"""With so few, a matrix for each frequency is quicker than a loop over the knots."""
 
 
 @dataclass(frozen=True)
 class CoupledSpectrum:
     """A `Spectrum` with any Hermitian matrix S at each knot, whose inverse is linear between them.
 
-    So one matrix product serves all the frequencies between two knots, and no matrix is stored for
-    each frequency.
+    So one matrix product serves all the frequencies between two knots, and a wide network stores
+    no matrix for each frequency.
     """
 
     bands: Bands
@@ -70,24 +72,47 @@ class KnotFilter:
     def __init__(self, bands: Bands, matrices: Array, backend: Backend, dtype: type) -> None:
         self._bands, self._matrices, self._backend, self._dtype = bands, matrices, backend, dtype
         self._complex = np.result_type(dtype, np.complex64)
-        changes = np.diff(matrices, axis=0, append=matrices[-1:])
-        stacked = backend.put(np.concatenate([matrices, changes], axis=1), self._complex)
-        edges = np.r_[bands.knots, bands.knots[-1] + 1]
-        rises = np.interp(np.arange(edges[-1]), edges, np.arange(len(edges))) % 1
-        on_device = backend.put(rises, self._complex)
-        self._runs = [
-            (slice(first, last), stacked[below, ...], on_device[first:last])
-            for below, (first, last) in enumerate(pairwise(edges.tolist()))
-        ]
 
     def times(self, fields: Tensor) -> Tensor:
-        coefficients, stations = self._backend.rfft(fields), fields.shape[1]
+        is_narrow = fields.shape[1] <= MOST_INTERPOLATED_STATIONS
+        multiply = self._by_frequencies if is_narrow else self._by_knots
+        return self._backend.irfft(multiply(self._backend.rfft(fields)), self._bands.length)
+
+    def _by_knots(self, coefficients: Tensor) -> Tensor:
+        stations = coefficients.shape[1]
         for span, matrices, rise in self._runs:
             both = matrices @ coefficients[..., span]
             change = both[:, stations:, :] * rise
             change += both[:, :stations, :]
             coefficients[..., span] = change
-        return self._backend.irfft(coefficients, self._bands.length)
+        return coefficients
+
+    def _by_frequencies(self, coefficients: Tensor) -> Tensor:
+        result = self._columns[0] * coefficients[:, :1, :]
+        for at, column in enumerate(self._columns[1:], start=1):
+            result += column * coefficients[:, at : at + 1, :]
+        return result
+
+    @cached_property
+    def _runs(self) -> list[tuple[slice, Tensor, Tensor]]:
+        """From each knot on: the frequencies, its matrix over the change to the next, the rise."""
+        knots, put = self._bands.knots, self._backend.put
+        changes = np.diff(self._matrices, axis=0, append=self._matrices[-1:])
+        stacked = put(np.concatenate([self._matrices, changes], axis=1), self._complex)
+        edges = np.r_[knots, knots[-1] + 1]
+        rises = put(
+            np.interp(np.arange(edges[-1]), edges, np.arange(len(edges))) % 1, self._complex
+        )
+        return [
+            (slice(first, last), stacked[below, ...], rises[first:last])
+            for below, (first, last) in enumerate(pairwise(edges.tolist()))
+        ]
+
+    @cached_property
+    def _columns(self) -> list[Tensor]:
+        """Each column of the matrices, as stations by frequencies."""
+        interpolated = map(self._bands.to_frequencies, self._matrices.T)
+        return [self._backend.put(column, self._complex) for column in interpolated]
 
     def noise(self, copies: int, rng: np.random.Generator) -> Tensor:
         """Each knot adds noise of its own matrix, at the frequencies that it reaches."""

@@ -13,6 +13,7 @@ from fieldcast.gp.delays import find_delays
 from fieldcast.gp.grid.cells import Gaps
 from fieldcast.gp.grid.conditioned import (
     FITTING,
+    TINY_CELLS,
     ConditionedGrid,
     Embedding,
     GridParameters,
@@ -117,6 +118,8 @@ class GridGP(ConditionedGrid):
         copies = int(np.clip(200_000 // cells, 1, 3))
         # More draws steady the late rounds; a very large record is steady with one.
         batches = 3 if self._rounds >= 2 and cells < 600_000 else 1
+        if cells < TINY_CELLS:
+            copies, batches = copies * batches, 1
         self._field, *errors = in_parallel(
             [partial(posterior.mean, self._field, FITTING)]
             + [partial(posterior.errors, copies, rng, FITTING) for rng in self._rng.spawn(batches)],
