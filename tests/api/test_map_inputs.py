@@ -157,6 +157,12 @@ def test_one_time_has_no_other_and_a_series_is_not_taken_for_points():
         fieldcast.map(pd.concat([SURVEY] * 3), grid="9km")
 
 
+@pytest.mark.parametrize("column", ["temp", "lat"])
+def test_points_with_an_empty_column_are_refused(column):
+    with pytest.raises(InputError):
+        fieldcast.map(SURVEY.assign(**{column: np.nan}), grid="9km")
+
+
 def test_a_summary_is_mapped_as_it_is():
     readings, stations = network(6, 72)
     summary = fieldcast.summarize(readings, stations=stations, above=20, draws=20)

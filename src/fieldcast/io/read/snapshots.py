@@ -31,7 +31,7 @@ def read_mappable(data: Data, options: RecordOptions, label: object = None) -> R
 
 def _read_any_length(data: Data, options: RecordOptions) -> Record:
     record = read_movable(data, options, may_be_single=True)
-    if record.step_count > 1 or not record.moves:
+    if not record.moves or record.step_count > 1:
         return record
     # Within one step nothing moves, so each position is a station.
     names = np.array([f"at {lat:.8g} {lon:.8g}" for lat, lon in record.rows.positions], object)
@@ -68,9 +68,9 @@ def _read_points(table: Table, options: RecordOptions, label: object) -> Record:
         for name, values in covariates.items()
         if name not in mapped
     }
-    notes = [f"{table.source}: the points have no time, so the map is dated {NO_TIME}."] * (
-        label is None
-    )
+    notes = []
+    if label is None:
+        notes.append(f"{table.source}: the points have no time, so the map is dated {NO_TIME}.")
     return replace(record, covariates={**record.covariates, **own}, notes=(*record.notes, *notes))
 
 
