@@ -77,3 +77,9 @@ def test_in_a_live_network_a_lone_survivor_counts_at_once_up_to_the_present(alon
     end = now + 1 - alone
     rows = steady(range(end - 10, end)) + steady([*range(end, now + 1), now + 3], "a")
     assert list(sizes(rows, QUORUM).values()) == [3] * 10 + [1] * alone
+
+
+def test_stations_that_take_turns_move_the_steps_on_together():
+    assert sizes([(hour, "abc"[hour % 3]) for hour in range(15)], QUORUM) == dict.fromkeys(
+        range(15), 1
+    )

@@ -238,7 +238,7 @@ class Gatherer:
             self._leave_out(readings, "{} is late, as a later step has begun")
         else:
             self._join(self._open, step, readings)
-            yield from self._begin(step, late)
+            yield from self._begin(self._latest_reached(), late)
         while self._ahead:
             is_near = not self._is_far(min(self._ahead))
             if not (is_near or (len(self._ahead) > 1 and self._is_credible())):
@@ -262,33 +262,46 @@ class Gatherer:
         latest = self._seen if self._front is None else self._front
         return latest is not None and step > latest + LONGEST_TRUSTED_JUMP
 
-    def _has_quorum(self, gathered: Gathered) -> bool:
-        """Say whether a step has two stations and a tenth of all, if there are three or more."""
+    def _is_quorum(self, stations: set[str]) -> bool:
+        """Say whether these are two stations and a tenth of all, if there are three or more."""
         count = len(self._stations)
         is_needed = self._rules.needs_quorum and count > 2
-        return not is_needed or len(gathered.stations) >= max(2, count // 10)
+        return not is_needed or len(stations) >= max(2, count // 10)
+
+    def _is_leap_of_few(self) -> bool:
+        return not any(self._is_quorum(each.stations) for each in self._ahead.values())
+
+    def _latest_reached(self) -> int | None:
+        """Return the latest step after the front that a quorum has reached or passed, if any."""
+        stations: set[str] = set()
+        for step in sorted(self._open, reverse=True):
+            if self._front is not None and step <= self._front:
+                break
+            stations |= self._open[step].stations
+            if self._is_quorum(stations):
+                return step
+        return None
 
     def _is_credible(self) -> bool:
         """Say whether the first of the waiting steps is to be believed."""
         assert self.clock
         first, count = min(self._ahead), len(self._ahead)
-        if not any(map(self._has_quorum, self._ahead.values())):
+        if self._is_leap_of_few():
             # The others may all be dead, but then the survivors' times are not in the future.
             return count >= STEPS_TO_CONFIRM_THE_FUTURE and first <= present_step(self.clock)
         latest = self._seen if self._front is None else self._front
         return is_credible(self.clock, latest or 0, first, count)
 
     def _take_first_ahead(self, is_confirmed: bool) -> Iterator[Gathered]:
-        if is_confirmed and not any(map(self._has_quorum, self._ahead.values())):
+        if is_confirmed and self._is_leap_of_few():
             self._stations = set().union(*(each.stations for each in self._ahead.values()))
         step = min(self._ahead)
         self._open[step] = self._ahead.pop(step)
-        yield from self._begin(step, self.late_steps, is_confirmed)
+        yield from self._begin(step if is_confirmed else self._latest_reached(), self.late_steps)
 
-    def _begin(self, step: int, late: int, is_confirmed: bool = False) -> Iterator[Gathered]:
-        """Move the front to an open step if it is later, and complete the steps left behind."""
-        is_later = self._front is None or step > self._front
-        if is_later and (is_confirmed or self._has_quorum(self._open[step])):
+    def _begin(self, step: int | None, late: int) -> Iterator[Gathered]:
+        """Move the front on to an open step, if there is one, and complete those left behind."""
+        if step is not None:
             self._front = step
             behind = sum(each.size for each in self._open.values() if each.step < step)
             yield from self._complete_before(step if behind > MOST_OPEN_READINGS else step - late)
