@@ -106,5 +106,7 @@ def test_a_map_of_long_steps_is_a_map_of_their_means(step):
     periods = table.set_index("time").groupby("station").resample({"1y": "YS"}.get(step, "MS"))
     options = {"stations": stations, "at": stations[:1].assign(lat=39.95)}
     direct = fieldcast.map(table, step=step, **options)
-    of_means = fieldcast.map(periods["no2"].mean().reset_index(), **options)
+    # A step that lacks a quarter of its readings is a gap.
+    means = periods["no2"].mean().where(periods["no2"].count() >= 0.75 * periods["no2"].size())
+    of_means = fieldcast.map(means.reset_index(), **options)
     np.testing.assert_allclose(direct["value"], of_means["value"], rtol=0.05)
