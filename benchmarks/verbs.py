@@ -45,7 +45,9 @@ def timings(verb, folder):
     if verb not in WRITE_NO_TABLE:
         keywords["output"] = folder / "result.parquet"
     cells = []
-    for own in (keywords, keywords | {"report": folder / "report.html"}):
+    report = {"output" if verb == "explain" else "report": folder / "report.html"}
+    with_report = [] if verb == "check" else [keywords | report]
+    for own in (keywords, *with_report):
         cells.append(f"{by_command(verb, folder / 'readings.csv', own):.1f}")
         if verb != "stream":  # which is a command alone
             cells[-1] += f" ({from_python(verb, folder / 'readings.csv', own):.1f})"

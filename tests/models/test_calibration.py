@@ -7,7 +7,7 @@ from scipy import special
 
 from fieldcast.data.gaps import runs
 from fieldcast.models.calibration import _fit_log_scale, calibrate
-from fieldcast.models.fill.blend import classify_gaps, fit_shares, snap
+from fieldcast.models.fill.blend import SHARES, classify_gaps, fit_shares, snap
 from fieldcast.models.fill.holdout import choose_holdout
 
 
@@ -85,7 +85,8 @@ def test_the_line_gets_a_share_only_where_it_helps():
     rng = np.random.default_rng(0)
     kinds, towards_line = np.repeat([1, 2], 500), rng.standard_normal(1000)
     errors = np.where(kinds == 1, 0.6 * towards_line, 0) + 0.1 * rng.standard_normal(1000)
-    assert fit_shares(errors, towards_line, kinds, np.ones(1000))[1:3] == pytest.approx([0.6, 0])
+    leaning = errors - SHARES[:, None] * towards_line
+    assert fit_shares(leaning, kinds, np.ones(1000))[1:3] == pytest.approx([0.6, 0])
 
 
 def test_snapping_does_not_cross_a_range_with_no_readings():

@@ -46,11 +46,11 @@ def classify_gaps(values: Array) -> GapKinds:
     return GapKinds(by_cell(kinds, np.int8), by_cell(lengths, np.int32), by_cell(level_ends, bool))
 
 
-def fit_shares(errors: Array, towards_line: Array, kinds: Indices, lengths: Indices) -> Array:
+def fit_shares(errors: Array, kinds: Indices, lengths: Indices) -> Array:
     """Return, for each kind of gap, the share of the way to the line with least absolute error.
 
-    The arguments have an entry for each hidden reading. A share is zero unless its gain is over two
-    standard errors, counting each gap once.
+    The arguments have an entry for each hidden reading, and `errors` a row for each of `SHARES`. A
+    share is zero unless its gain is over two standard errors, counting each gap once.
     """
     shares = np.zeros(KINDS)
     for kind in range(1, KINDS):
@@ -58,7 +58,7 @@ def fit_shares(errors: Array, towards_line: Array, kinds: Indices, lengths: Indi
         gaps = np.sum(1 / lengths[chosen])
         if gaps < FEWEST_GAPS:
             continue
-        losses = np.abs(errors[chosen] - SHARES[:, None] * towards_line[chosen])
+        losses = np.abs(errors[:, chosen])
         best = losses.mean(axis=1).argmin()
         gains = losses[0] - losses[best]
         if gains.mean() > 2 * gains.std() / np.sqrt(gaps):

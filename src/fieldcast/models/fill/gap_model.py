@@ -119,10 +119,9 @@ class RawFills:
         cells = calibration.apply(self.blended(line_shares), self.spread, self.features, self.group)
         if not isinstance(transform := self._link.transform, Intermittent):
             return cells
-        # Doubt about a dry cell makes rain likelier as much as heavier. The whole scale would
-        # stretch the rare wet errors, and so raise the mean.
-        damped = np.sqrt(cells.scale * transform.jump)
-        return replace(cells, scale=np.where(cells.group, damped, cells.scale))
+        # Doubt makes an error likelier as much as larger. The whole scale would stretch the rare
+        # large errors, and so raise the mean.
+        return replace(cells, scale=np.sqrt(cells.scale * transform.jump))
 
 
 @dataclass(frozen=True)

@@ -4,6 +4,7 @@ The GP's own standard deviations cannot know that it has drifted off, far from a
 readings. A simple fill that disagrees with it there both moves the fill and widens its interval.
 """
 
+from collections.abc import Callable
 from dataclasses import dataclass, replace
 from typing import NamedTuple, Self
 
@@ -18,7 +19,7 @@ PRIOR_GAPS = 2
 OPEN_HANDICAPS = np.array([[1.4], [1.0], [1.0]])
 CLOSED_HANDICAPS = np.array([[1.0], [1.1], [1.0]])
 """The errors count so many times, outside a station's span and between two of its readings."""
-DOUBTS, FEWEST_GAPS_TO_DOUBT = (1.0, 1.2, 1.5, 3.0), 100
+DOUBTS, FEWEST_GAPS_TO_DOUBT = (1.0, 1.2, 1.5, 3.0, 30.0), 100
 WIDENING = 0.1
 """Further from a reading than was tested, an interval widens with this power of the distance."""
 
@@ -45,8 +46,13 @@ class Mixture:
     """The simple fills' errors count so many times more, in gaps like those that were tested."""
 
     @classmethod
-    def fit(cls, rivals: Rivals, misses: Array, gaps: float) -> Self:
-        """`misses` are the methods' errors at the hidden readings, which lie in so many `gaps`."""
+    def fit(
+        cls, rivals: Rivals, misses: Array, gaps: float, loss: Callable[[Array], float]
+    ) -> Self:
+        """`misses` are the methods' errors at the hidden readings, which lie in so many `gaps`.
+
+        `loss` is the error in the variable's own unit, after a change to the GP's centre.
+        """
         if not gaps:
             return cls(USUAL_FACTORS, np.inf)
         ratios = np.minimum(np.abs(misses) / rivals.errors, 20)
@@ -57,7 +63,7 @@ class Mixture:
         if gaps < FEWEST_GAPS_TO_DOUBT:
             return mixture
         trials = [replace(mixture, doubt=each) for each in DOUBTS]
-        return min(trials, key=lambda each: np.abs(misses[0] - each.mix(rivals)[0]).mean())
+        return min(trials, key=lambda each: loss(each.mix(rivals)[0]))
 
     def mix(self, rivals: Rivals) -> tuple[Array, Array]:
         """Return what to add to the GP's centre, and the spread, in the GP's own measure."""

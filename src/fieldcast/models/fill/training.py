@@ -14,7 +14,7 @@ from fieldcast.data.transforms import Intermittent
 from fieldcast.gp.grid.model import GridGP
 from fieldcast.gp.grid.tiles import TiledGP
 from fieldcast.models.calibration import Calibration, calibrate, error_shapes
-from fieldcast.models.fill.blend import FEWEST_CELLS_TO_SNAP, fit_shares, snap
+from fieldcast.models.fill.blend import FEWEST_CELLS_TO_SNAP, SHARES, fit_shares, snap
 from fieldcast.models.fill.companions import Context, choose_companions
 from fieldcast.models.fill.corrector import is_worth_trying, learn_corrector
 from fieldcast.models.fill.driven.training import Job, driver_gains, fit_driven
@@ -140,7 +140,11 @@ def _rounds(missing: Mask) -> int:
 def _fit_mixture(link: Link, trial: RawFills, values: Array, hidden: Mask) -> Mixture:
     centres = trial.centre + trial.rivals.departures
     misses = link.difference(link.transform.forward(values[hidden]), centres)
-    return Mixture.fit(trial.rivals, misses, float(np.sum(1 / trial.lengths)))
+
+    def loss(change: Array) -> float:
+        return link.mae(values[hidden], link.restore(trial.centre + change))
+
+    return Mixture.fit(trial.rivals, misses, float(np.sum(1 / trial.lengths)), loss)
 
 
 def _validate(
@@ -153,8 +157,11 @@ def _validate(
     """
     truth = values[hidden]
     latent = link.transform.forward(truth)
-    raw_errors = link.difference(latent, trial.centre)
-    line_shares = fit_shares(raw_errors, trial.towards_line, trial.kinds, trial.lengths)
+    towards_line = trial.towards_line
+    leaning = [
+        link.difference(truth, link.restore(trial.centre + each * towards_line)) for each in SHARES
+    ]
+    line_shares = fit_shares(np.array(leaning), trial.kinds, trial.lengths)
     errors = link.difference(latent, trial.blended(line_shares)) / trial.spread
     steps, gaps = np.nonzero(hidden)[1], len(runs(hidden)[0])
     calibration = calibrate(errors, trial.features, trial.group, steps, gaps)
