@@ -5,6 +5,7 @@ from dataclasses import replace
 from typing import Literal
 
 import pandas as pd
+import pyarrow as pa
 
 from fieldcast.data.clock import Clock
 from fieldcast.data.errors import InputError
@@ -53,6 +54,9 @@ def read(
     stations = open_stations(options.stations, options)
     tables, drivers = _read_tables(data, options, stations, step, like, may_move=False)
     record = assemble(tables, stations, step, kinds_in(tables, options.kinds, drivers), part)
+    # Arrow would keep what reading took, which is a quarter of a large fill's memory.
+    del tables
+    pa.default_memory_pool().release_unused()
     record = with_rejection(record, options, step is not None)
     return _with_drivers(record, drivers, stations, options, like, step is not None)
 
