@@ -131,3 +131,13 @@ def test_sensors_that_move_in_steps_get_no_wild_estimates():
     truth = np.repeat(np.random.default_rng(2).integers(-3, 4, (40, 4)), 50, axis=1).astype(float)
     result = fieldcast.fill(wide(with_blocks_hidden(truth, 0.6, 30)), draws=1)
     assert estimates(result).abs().max(axis=None) <= 3 + 2 * 6
+
+
+def test_a_rise_is_not_carried_with_confidence_into_a_season_that_was_never_seen():
+    days = np.arange(365 * 4) / 4
+    weather = np.convolve(np.random.default_rng(0).normal(size=len(days)), np.ones(12) / 4, "same")
+    truth = 9 - 8 * np.cos(2 * np.pi * (days - 25) / 365) + weather
+    seen = np.where(days < 250, truth, np.nan)[None]
+    filled = fieldcast.fill(wide(seen, "6h"))
+    lower, upper = (column_as_grid(filled, each)[0] for each in ("lower", "upper"))
+    assert np.mean(((lower <= truth) & (truth <= upper))[days >= 250]) > 0.7

@@ -53,6 +53,7 @@ class Context:
     """Each column's time, in steps."""
     phases: Array
     """Each column's angle in the day or, for steps of a day or more, in the year."""
+    step_days: float
     companions: Sequence[Companion]
     drive: Drive | None = None
     """What the variable's drivers say, if the model has any."""
@@ -64,7 +65,7 @@ class Context:
             phases = 2 * np.pi * np.asarray((times - times.normalize()) / DAY)
         else:
             phases = 2 * np.pi * np.asarray(times.day_of_year) / 365.25
-        return cls(values, grid.offsets()[steps], phases, companions)
+        return cls(values, grid.offsets()[steps], phases, grid.step.hours / 24, companions)
 
 
 def choose_companions(

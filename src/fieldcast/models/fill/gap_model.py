@@ -19,7 +19,7 @@ from fieldcast.models.fill.companions import Context
 from fieldcast.models.fill.corrector import Corrector, companions_present
 from fieldcast.models.fill.driven.model import Blend, DrivenFills, DrivenModel
 from fieldcast.models.fill.features import error_features
-from fieldcast.models.fill.mixture import Mixture, Rivals
+from fieldcast.models.fill.mixture import Mixture, Rivals, unseen_season
 from fieldcast.models.fill.simple import simple_fills
 from fieldcast.screening.spikes import gaps_in_events
 
@@ -80,13 +80,15 @@ class RawFills:
             present = companions_present(context, cells, withheld)
             self.spread = self.spread * np.take(corrector.narrowing, present[:1].any(axis=0))
             self.features = np.column_stack([self.features, present.T])
+        distances = steps_to_reading(np.isfinite(values))[cells]
         self.rivals = Rivals(
             link.difference(
                 np.array([self.centre, *(each.centre for each in simple)]), self.centre
             ),
             np.array([self.spread, *(each.error for each in simple)]),
             self.kinds == 0,
-            steps_to_reading(np.isfinite(values))[cells],
+            distances,
+            unseen_season(distances, np.isfinite(values).any(axis=0).sum(), context.step_days),
         )
 
     @property

@@ -22,6 +22,8 @@ CLOSED_HANDICAPS = np.array([[1.0], [1.1], [1.0]])
 DOUBTS, FEWEST_GAPS_TO_DOUBT = (1.0, 1.2, 1.5, 3.0, 30.0), 100
 WIDENING = 0.1
 """Further from a reading than was tested, an interval widens with this power of the distance."""
+DAYS_TO_LEARN_SEASONS, UNSEEN_DAYS = 730, (7, 30)
+"""In a shorter record, the GP loses its lead on the simple fills over these days from a reading."""
 
 
 class Rivals(NamedTuple):
@@ -34,6 +36,14 @@ class Rivals(NamedTuple):
     is_open: Mask
     distances: Indices
     """The steps from each cell to its station's nearest reading."""
+    unseen_season: Array
+    """From 0 to 1: how far each cell lies in a season that the record cannot have taught."""
+
+
+def unseen_season(distances: Indices, record_steps: float, step_days: float) -> Array:
+    """Return `Rivals.unseen_season`, for cells at these distances from a reading."""
+    is_short = record_steps * step_days < DAYS_TO_LEARN_SEASONS
+    return np.interp(distances * step_days, UNSEEN_DAYS, (0, is_short))
 
 
 @dataclass(frozen=True)
@@ -68,6 +78,10 @@ class Mixture:
     def mix(self, rivals: Rivals) -> tuple[Array, Array]:
         """Return what to add to the GP's centre, and the spread, in the GP's own measure."""
         errors = rivals.errors * self.factors[:, None]
+        # A trend that the GP carries into a season that it has never seen is only a guess.
+        simple = errors[1:].min(axis=0)
+        behind = np.where(np.isfinite(simple), np.maximum(simple - errors[0], 0), 0)
+        errors[0] += rivals.unseen_season * behind
         counted = errors * np.where(rivals.is_open, OPEN_HANDICAPS, CLOSED_HANDICAPS) + 1e-300
         counted[1:, ~rivals.is_open & (rivals.distances <= self.furthest)] *= self.doubt
         weights = (counted.min(axis=0) / counted) ** SHARPNESS
@@ -76,4 +90,6 @@ class Mixture:
         squares = np.where(weights > 0, errors, 0) ** 2 + (rivals.departures - change) ** 2
         spread = np.sqrt((weights * squares).sum(axis=0)) / self.factors[0]
         widening = np.maximum(rivals.distances / self.furthest, 1) ** WIDENING
+        # With no neighbour and no reading to come, the season may go beyond all that was seen.
+        widening *= 1 + rivals.unseen_season * (rivals.is_open & np.isinf(errors[2]))
         return change, np.maximum(spread, 0.01 * rivals.errors[0]) * widening
