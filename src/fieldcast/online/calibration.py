@@ -8,7 +8,7 @@ from scipy import special
 from scipy.linalg import lapack
 
 from fieldcast.data.arrays import Array, Indices
-from fieldcast.online.compiled import compiled, inner
+from fieldcast.online.compiled import compiled, leaf
 from fieldcast.online.engine import at_leads
 
 EDGES = 0.2 * np.sinh(np.linspace(-7, 7, 140))
@@ -82,7 +82,8 @@ class OnlineCalibration:
         self.stretch[row] = min(max(self.stretch[row] + STEERING * steps * excess, -0.7), 0.7)
         self.steps[row] = kept * self.steps[row] + steps
         # One Newton step of a gamma regression.
-        curvature[:] = hessian = kept * curvature + risks.T @ risks
+        # A general product is quicker than a symmetric one, for so few columns.
+        curvature[:] = hessian = kept * curvature + risks.T @ risks.copy()
         prior = _prior_mass(counts, self.steps[row], self.leads[row])
         hessian.flat[:: len(weights) + 1] += prior * RISK_STIFFNESS
         hessian[0, 0] = curvature[0, 0] + prior
@@ -116,7 +117,7 @@ def _factor(logs: Array) -> Array:
     return np.exp(np.minimum(np.maximum(logs, -LARGEST_LOG_SIZE), LARGEST_LOG_SIZE))
 
 
-@inner
+@leaf
 def log_size(weights: Array, risks: Array) -> float:
     """Return the logarithm of `size_factor` for one forecast, in compiled code."""
     total = 0.0
@@ -164,7 +165,7 @@ def _quantiles(counts: Array, steps: float, lead: int, stretch: float, asked: Ar
     return found
 
 
-@inner
+@leaf
 def _quantile(below: Array, probability: float) -> float:
     """Interpolate between the edges, given the mass `below` each."""
     mass, edge = probability * below[-1], 1

@@ -12,13 +12,17 @@ Function = TypeVar("Function", bound=Callable[..., Any])
 
 # Sums may be reordered, which lets them use vector instructions. NaN keeps its meaning.
 _OPTIONS = {"error_model": "numpy", "fastmath": {"reassoc", "contract", "arcp"}, "nogil": True}
+_INNER = {"no_cpython_wrapper": True, "forceinline": True}
 
 
 def inner(function: Function) -> Function:
     """Compile a function as a part of the compiled functions that call it."""
-    return cast(
-        Function, numba.njit(no_cpython_wrapper=True, forceinline=True, **_OPTIONS)(function)
-    )
+    return cast(Function, numba.njit(**_INNER, **_OPTIONS)(function))
+
+
+def leaf(function: Function) -> Function:
+    """Do the same for one that makes no array, which spares counting references to its arrays."""
+    return cast(Function, numba.njit(_nrt=False, **_INNER, **_OPTIONS)(function))
 
 
 def compiled(function: Function) -> Function:

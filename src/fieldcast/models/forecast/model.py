@@ -424,7 +424,7 @@ class ForecastModel:
             self.positions = np.r_[self.positions, np.full((len(new), 2), np.nan)]
             for key, measured in self.has_reported.items():
                 self.has_reported[key] = np.r_[measured, np.zeros(len(new), bool)]
-        stations = np.array([numbers[name] for name in names], int)
+        stations = np.fromiter(map(numbers.__getitem__, names), int, len(names))
         is_named, placed = stations != UNNAMED, np.isfinite(rows.positions[:, 0])
         self.positions[stations[is_named & placed]] = rows.positions[is_named & placed]
         positions = rows.positions.copy()

@@ -38,8 +38,8 @@ def assemble(model: "ForecastModel", target: Leads, order: Order, unreviewed: in
             columns = slice(*np.searchsorted(steps, [ahead[0], ahead[-1] + 1]))
             if own := sensors.get(key):
                 empty = target.left_empty.get(variable.name, ())
-                kept = np.array([name not in empty for name in own.names], bool)
-                rows = np.array([row_of[name] for name in own.names], int)
+                rows = np.fromiter(map(row_of.__getitem__, own.names), int)
+                kept = ~np.isin(rows, [row_of[name] for name in empty]) if empty else slice(None)
                 targets = Targets(own.numbers[kept], unit_vectors(own.positions[kept]))
                 highest = order.known_limits(key, ordered, targets.stations, ahead)
                 yield from variable.blocks(targets, ahead, rows[kept], columns, highest)
@@ -72,9 +72,9 @@ def assemble(model: "ForecastModel", target: Leads, order: Order, unreviewed: in
 
 def _sensors(model: "ForecastModel", key: str) -> Sensors:
     """List a variable's stations, then its nameless sensors, which are named by position."""
-    reported = sorted(np.flatnonzero(model.has_reported[key]), key=model.names.__getitem__)
+    reported = sorted(np.flatnonzero(model.has_reported[key]).tolist(), key=model.names.__getitem__)
     numbers, nameless = np.array(reported, int), model.nameless[key]
-    names = [model.names[number] for number in reported]
+    names = list(map(model.names.__getitem__, reported))
     names += [f"at {lat:.8g} {lon:.8g}" for lat, lon in nameless]
     return Sensors(
         names,

@@ -107,7 +107,7 @@ class Correction:
             design = np.column_stack([inputs[own], samples.errors[own]]) * roots[:, None]
             regression.learn(row, design, np.sum((roots * errors[own]) ** 2), steps, MEMORY_STEPS)
         self.intervals.learn(samples, errors, risks)
-        rows, prior = np.unique(samples.rows), np.zeros(regression.weights.shape)
+        rows, prior = samples.distinct_rows, np.zeros(regression.weights.shape)
         stiffness, owners = _layout(count, self.looks_ahead)
         for driver in range(count if count > 1 else 0):
             regression.solve(rows, prior, np.where(owners == driver, 1e12, stiffness))

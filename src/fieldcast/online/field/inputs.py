@@ -7,7 +7,7 @@ size of the forecast's error, and have no unit.
 import numpy as np
 
 from fieldcast.data.arrays import Array
-from fieldcast.online.compiled import inner
+from fieldcast.online.compiled import inner, leaf
 from fieldcast.online.field.cycles import GROUPS
 from fieldcast.online.field.memory import ANOMALY, CHANGES, Memory
 from fieldcast.online.field.neighbours import Neighbours
@@ -84,7 +84,7 @@ def compute_inputs(
                 at = _put(features[site], at, cycles[row, site, group])
 
 
-@inner
+@leaf
 def _surroundings(
     neighbours: Neighbours, site: int, own: Array, means: Array, around: Array
 ) -> None:
@@ -106,7 +106,7 @@ def _surroundings(
             around[2, row] += neighbours.weights[site, 2, at] * own[other, row]
 
 
-@inner
+@leaf
 def _write_features(
     own: Array, around: Array, means: Array, gates: tuple[float, ...], usual: float, features: Array
 ) -> int:
@@ -132,7 +132,7 @@ def _write_features(
     return _put(features, at, usual)
 
 
-@inner
+@leaf
 def _put(features: Array, at: int, value: float) -> int:
     features[at] = value
     return at + 1

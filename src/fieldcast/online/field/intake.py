@@ -9,7 +9,7 @@ from typing import NamedTuple, Self
 import numpy as np
 
 from fieldcast.data.arrays import Array, Indices, Mask
-from fieldcast.online.compiled import inner
+from fieldcast.online.compiled import inner, leaf
 from fieldcast.online.field.memory import CHANGES, Memory, advance, note_error, shift
 from fieldcast.online.field.neighbours import Witnesses
 from fieldcast.screening.direct import SHORTEST_FREEZE
@@ -61,7 +61,7 @@ class Intake(NamedTuple):
         self.shares[:] = fitted.clip(0, 1)
 
 
-@inner
+@leaf
 def bounded(intake: Intake, centre: float) -> float:
     """Keep a point forecast near the range of the readings."""
     lowest, highest = intake.extremes[0], intake.extremes[1]
@@ -218,7 +218,7 @@ def _shared_innovations(
     return shared, others, supports
 
 
-@inner
+@leaf
 def _is_stuck(memory: Memory, suspicion: Array, readings: Array, site: int) -> bool:
     """Say whether a site repeats a reading that was set aside, and others read something else.
 
@@ -236,13 +236,13 @@ def _is_stuck(memory: Memory, suspicion: Array, readings: Array, site: int) -> b
     return others > 1
 
 
-@inner
+@leaf
 def _repeats_doubt(memory: Memory, suspicion: Array, readings: Array, site: int) -> bool:
     is_recent = suspicion[site] != 0 and memory.silence[site] < SHORTEST_FREEZE
     return is_recent and readings[site] == memory.doubted[site]
 
 
-@inner
+@leaf
 def _is_corroborated(
     witnesses: Witnesses, readings: Array, expected: Array, tolerance: Array, site: int
 ) -> bool:

@@ -12,7 +12,7 @@ THINNING = 5
 """Longer leads keep every 5th origin, or 25th, and so on, which meets all hours of a day."""
 SPREADER = 10**0.5
 """Its multiples are spread evenly modulo 1, and so are those a day or a week of steps apart."""
-STEPS_FOR_THINNING, SITES_FOR_THINNING, MOST_STOOD_FOR = 400, 6, 4
+STEPS_FOR_THINNING, SITES_FOR_THINNING, MOST_STOOD_FOR = 200, 6, 5
 """An origin may stand for one more with every so many steps, if there are so many more sites."""
 FREE = -1
 """The time of a slot that holds nothing."""

@@ -58,12 +58,13 @@ class LeadRisks:
     def of(self, issued: Issued) -> Array:
         """Return all the risks of some forecasts, with a row for each."""
         by_lead, by_phase = self._cells(issued)
-        network = np.broadcast_to(self.by_phase.mean(axis=1, keepdims=True), self.by_phase.shape)
+        sites = self.by_phase.shape[1]
+        network = np.ones(sites) @ self.by_phase / sites
         present, level, unlikeness = (issued.states[:, at] for at in (PRESENT, LEVEL, UNLIKENESS))
         columns = (
-            np.log(_means(self.by_lead, PRIOR_STEPS)).take(by_lead),
-            np.log(_means(self.by_phase, PRIOR_DAYS)).take(by_phase),
-            np.log(_means(network, PRIOR_DAYS)).take(by_phase),
+            np.log(_means(self.by_lead, by_lead, PRIOR_STEPS)),
+            np.log(_means(self.by_phase, by_phase, PRIOR_DAYS)),
+            np.log(_means(network, by_phase // sites, PRIOR_DAYS)),
             np.tanh(np.abs(issued.centre - present) / (2 * issued.guess)),
             np.tanh((issued.centre - level) / (3 * issued.guess)),
             np.where(unlikeness > 0, np.log(0.1 + unlikeness / issued.guess), 0),
@@ -75,7 +76,7 @@ class LeadRisks:
     def learn(self, issued: Issued, errors: Array, counts: Array, steps: int) -> None:
         """Add the errors of so many steps. Each stands for its `counts` of origins."""
         by_lead, by_phase = self._cells(issued)
-        usual = _means(self.by_lead, PRIOR_STEPS).take(by_lead)
+        usual = _means(self.by_lead, by_lead, PRIOR_STEPS)
         ratios = np.minimum(np.abs(errors) / (issued.guess * usual), LARGEST_RATIO)
         _add(self.by_lead, by_lead, ratios * usual, counts, steps / LEAD_MEMORY_STEPS)
         in_a_slot = len(self.by_lead) * self.period / len(self.by_phase)
@@ -88,8 +89,8 @@ class LeadRisks:
         return issued.rows * sites + issued.sites, slot * sites + issued.sites
 
 
-def _means(table: Array, prior: float) -> Array:
-    return (table[..., 0] + prior) / (table[..., 1] + prior)
+def _means(table: Array, cells: Indices, prior: float) -> Array:
+    return (table.take(2 * cells) + prior) / (table.take(2 * cells + 1) + prior)
 
 
 def _add(table: Array, cells: Indices, values: Array, weights: Array, fading: float) -> None:

@@ -5,7 +5,7 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
-from fieldcast.data.arrays import Array, Indices
+from fieldcast.data.arrays import Array, Indices, Mask
 from fieldcast.online.calibration import size_factor
 from fieldcast.online.engine import EVERY_LEAD_UP_TO
 from fieldcast.online.field import inputs
@@ -44,7 +44,9 @@ def learn(model: "FieldModel") -> None:
         _learn_maps(model, slots, verified)
     samples = Samples.of(journal, verified, model.memory.born)
     risks, sizes = _sized(model, samples)
-    _learn_weights(model, samples, sample_weights(samples.errors, sizes))
+    weights = sample_weights(samples.errors, sizes)
+    _learn_shared(model, samples, weights)
+    _learn_sites(model, samples, weights)
     if model.driver_model:
         # A holiday or a flood may look wild without its driver, and is what there is to learn.
         every = Samples.of(journal, verified, model.memory.born, READING)
@@ -73,28 +75,30 @@ def _sized(model: "FieldModel", samples: Samples) -> tuple[Array, Array]:
     return risks, samples.sizes(model.intervals.moving.size_factors(samples.rows, risks))
 
 
-def _learn_weights(model: "FieldModel", samples: Samples, weights: Array) -> None:
-    regression, cycles, leads = model.regression, model.cycles, model.leads
+def _learn_shared(model: "FieldModel", samples: Samples, weights: Array) -> None:
+    regression, cycles = model.regression, model.cycles
     # Errors from before a strong cycle was pinned down mislead, and must fade sooner.
     memory = min(model.intake.age[0] * 2 / (1 + 7 * cycles.strengths.max() ** 4), MEMORY_STEPS)
     counted = weights * samples.counts
     roots, squares = np.sqrt(counted), counted * samples.errors**2
     for row, own, steps in samples.by_lead:
         regression.learn(row, samples.design(own, roots), squares[own].sum(), steps, memory)
-    rows = np.array([row for row, _, _ in samples.by_lead], int)
-    prior = prior_weights(leads, model.memory, cycles)
-    regression.solve(rows, prior, STIFFNESS)
+    prior, is_unlearned = prior_weights(model.leads, model.memory, cycles), _unlearned(model)
+    regression.solve(samples.distinct_rows, prior, STIFFNESS)
+    regression.weights[is_unlearned] = prior[is_unlearned]
 
-    columns = np.column_stack(
-        [samples.shared, samples.own_changes, samples.changes, samples.errors]
-    )
-    model.site_regression.learn(samples.rows, samples.sites, columns, weights, samples.counts)
-    model.site_regression.solve(rows, leads)
-    if cycles.is_tidal:
-        # A tide dwarfs its errors, which last for days, so far leads would learn only those.
-        is_far = leads > EVERY_LEAD_UP_TO
-        regression.weights[is_far] = prior[is_far]
-        model.site_regression.forget(is_far)
+
+def _learn_sites(model: "FieldModel", samples: Samples, weights: Array) -> None:
+    columns = [samples.shared, samples.own_changes, samples.changes, samples.errors]
+    regression = model.site_regression
+    regression.learn(samples.rows, samples.sites, np.column_stack(columns), weights, samples.counts)
+    regression.solve(samples.distinct_rows, model.leads)
+    regression.forget(_unlearned(model))
+
+
+def _unlearned(model: "FieldModel") -> Mask:
+    """A tide dwarfs its errors, which last for days, so far leads would learn only those."""
+    return (model.leads > EVERY_LEAD_UP_TO) & model.cycles.is_tidal
 
 
 def _learn_maps(model: "FieldModel", slots: Indices, verified: Verified) -> None:

@@ -5,7 +5,7 @@ from typing import NamedTuple, Self
 import numpy as np
 
 from fieldcast.data.arrays import Array, Indices
-from fieldcast.online.compiled import inner
+from fieldcast.online.compiled import leaf
 
 LAGS = 4
 TRACE_RATES = (0.5, 0.2, 0.05, 0.01)
@@ -81,7 +81,7 @@ class Memory(NamedTuple):
         self.suspicion[site] = 0
 
 
-@inner
+@leaf
 def shift(memory: Memory, site: int, amount: float) -> None:
     """Move a site's whole past by an amount, so that its changes stay as they were."""
     for row in range(CHANGES + 1):
@@ -89,7 +89,7 @@ def shift(memory: Memory, site: int, amount: float) -> None:
     memory.offset[site] += amount
 
 
-@inner
+@leaf
 def advance(
     memory: Memory, site: int, value: float, anomaly: float, age: float, level_rate: float
 ) -> None:
@@ -106,7 +106,7 @@ def advance(
     past[CHANGES, site] += max(level_rate, 1 / age) * anomaly
 
 
-@inner
+@leaf
 def note_error(memory: Memory, site: int, error: float) -> None:
     """Update the mean sizes of a site's one-step error."""
     for row, least_rate in enumerate(ERROR_RATES):
@@ -115,7 +115,7 @@ def note_error(memory: Memory, site: int, error: float) -> None:
             memory.errors[row, site] += rate * (abs(error) + LEAST_ERROR - memory.errors[row, site])
 
 
-@inner
+@leaf
 def note_spread(memory: Memory, site: int, anomaly: float, level_rate: float) -> None:
     """Update the mean size of a site's anomaly."""
     if memory.readings[site] > 1 and _has_moved(memory, site):
@@ -123,13 +123,13 @@ def note_spread(memory: Memory, site: int, anomaly: float, level_rate: float) ->
         memory.spread[site] += rate * (abs(anomaly) + LEAST_ERROR - memory.spread[site])
 
 
-@inner
+@leaf
 def is_still(memory: Memory, site: int) -> bool:
     """Say whether a site's last three values are equal, as in a dry spell."""
     return not _has_moved(memory, site) and memory.past[1, site] == memory.past[2, site]
 
 
-@inner
+@leaf
 def first_guess_of_error(memory: Memory, site: int, lead: int, age: float) -> float:
     """Return a random walk's error, levelling off at what the site's anomalies allow."""
     variance = memory.errors[0, site] ** 2
@@ -138,7 +138,7 @@ def first_guess_of_error(memory: Memory, site: int, lead: int, age: float) -> fl
     return np.sqrt(walk * ceiling / (walk + ceiling))
 
 
-@inner
+@leaf
 def _has_moved(memory: Memory, site: int) -> bool:
     """A dry spell or a stuck sensor says nothing of the size of changes when they come."""
     return memory.past[0, site] != memory.past[1, site]

@@ -34,8 +34,10 @@ from fieldcast.online.field.step import Field, Predictor, Rules, forecast_from, 
 LEVEL_STEPS = 500
 LEVEL_HOURS = 480
 """A site's level is its mean over the longer of `LEVEL_STEPS` steps and this many hours."""
-BLOCK_SHARE, LONGEST_BLOCK, CELLS_IN_BLOCK = 0.1, 128, 8000
-"""The model learns after a share of its age, but within so many steps, and sites times steps."""
+BLOCK_SHARE, CELLS_IN_BLOCK = 0.2, 8000
+"""The model learns after a share of its age, but within so many sites times steps."""
+USUAL_BLOCK, TIDAL_BLOCK, BLOCK_A_SITE = 128, 64, 6
+"""The most steps in a block. A tide is refitted often, and many sites lose little by waiting."""
 ANCHORS_PER_READING = 24
 FEWEST_ANCHORS = 200
 MOST_ANCHORS = 20_000
@@ -231,7 +233,9 @@ class FieldModel:
 
     def _block_steps(self) -> int:
         """Early on, each step teaches much; later, learning in blocks saves time."""
-        by_size = min(LONGEST_BLOCK, CELLS_IN_BLOCK // max(len(self.sites), 1))
+        count = max(len(self.sites), 1)
+        longest = TIDAL_BLOCK if self.cycles.is_tidal else max(USUAL_BLOCK, BLOCK_A_SITE * count)
+        by_size = min(longest, CELLS_IN_BLOCK // count)
         return max(min(int(BLOCK_SHARE * self.learned_at), by_size), 1)
 
     def _steps_to_learning(self) -> int:
@@ -303,6 +307,8 @@ class FieldModel:
         return Field(self.memory, self.phases, self.intake)
 
     def _predictor(self, leads: Indices) -> Predictor:
+        if self._settled and np.array_equal(leads, self.leads):
+            return self._settled[0]
         shared = at_leads(self.regression.weights, self.leads, leads)
         own = at_leads(self.site_regression.weights, self.leads, leads)
         waves = self.cycles.waves(leads, LAGS, (*TRACE_RATES, self.level_rate))

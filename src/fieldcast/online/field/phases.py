@@ -10,7 +10,7 @@ from typing import NamedTuple, Self
 import numpy as np
 
 from fieldcast.data.arrays import Array, Indices
-from fieldcast.online.compiled import inner
+from fieldcast.online.compiled import inner, leaf
 from fieldcast.online.field.cycles import DAY, WEEK, YEAR
 
 MOST_DAYS = 56
@@ -137,26 +137,34 @@ def phase_changes(phases: Phases, lead: int, changes: Array) -> None:
 
     A day counts only if it lies at least the lead in the past.
     """
-    count, size = phases.values.shape
-    now = phases.kept[0] - 1
+    size, now = phases.values.shape[1], phases.kept[0] - 1
     first, last = _days_within(phases.offsets, lead - 1), _days_within(phases.offsets, now)
-    starts, ends, rises = np.empty(last, np.int64), np.empty(last, np.int64), np.zeros(last)
-    for day in range(first, last):
-        starts[day] = (now - phases.offsets[day]) % size
-        ends[day] = (now - phases.offsets[day] + lead) % size
-    for site in range(count):
-        for day in range(first, last):
-            rises[day] = phases.values[site, ends[day]] - phases.values[site, starts[day]]
+    days = max(last - first, 0)
+    # Unsigned places need no test for a negative one.
+    starts, ends = np.empty(days, np.uint64), np.empty(days, np.uint64)
+    for day in range(days):
+        starts[day] = (now - phases.offsets[first + day]) % size
+        ends[day] = (now - phases.offsets[first + day] + lead) % size
+    _weigh_rises(phases, first, starts, ends, np.empty(days, np.float32), changes)
+
+
+@leaf
+def _weigh_rises(
+    phases: Phases, first: int, starts: Indices, ends: Indices, rises: Array, changes: Array
+) -> None:
+    for site in range(len(changes)):
+        values = phases.values[site]
+        for day in range(len(rises)):
+            rises[day] = values[ends[day]] - values[starts[day]]
         for trace in range(TRACES):
-            total, rise = 1e-300, 0.0
-            for day in range(last):
-                weight = phases.weights[site, trace, day] if day >= first else 0.0
-                total += weight
-                rise += weight * rises[day]
+            weights, total, rise = phases.weights[site, trace, first:], 1e-300, 0.0
+            for day in range(len(rises)):
+                total += weights[day]
+                rise += weights[day] * rises[day]
             changes[site, changes.shape[1] - TRACES + trace] = rise / total
 
 
-@inner
+@leaf
 def _days_within(offsets: Indices, steps: int) -> int:
     days = 0
     while days < len(offsets) and offsets[days] <= steps:

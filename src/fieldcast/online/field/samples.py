@@ -8,12 +8,12 @@ import numpy as np
 
 from fieldcast.data.arrays import Array, Indices, Mask
 from fieldcast.online.compiled import compiled
-from fieldcast.online.field.journal import PRESENT, SITES_FOR_THINNING, TARGET, Journal, Verified
+from fieldcast.online.field.journal import PRESENT, TARGET, Journal, Verified
 from fieldcast.online.field.lead_risks import Issued
 from fieldcast.online.field.memory import CHANGES
 from fieldcast.online.field.step import OWN_CHANGES
 
-LEADS_FOR_A_STRIDE, STEPS_FOR_A_STRIDE = 2, 100
+SITES_FOR_A_STRIDE, STEPS_FOR_A_STRIDE = 4, 50
 TURNS = 10_007
 """Squares modulo this prime keep to no cycle."""
 
@@ -41,8 +41,8 @@ class Samples:
         # Sites err together too, so a long record's longer leads take a few of them in turn.
         times = journal.times[verified.origins]
         leads = journal.times[verified.targets] - times
-        most = np.minimum(is_known.sum(axis=1) // SITES_FOR_THINNING, times // STEPS_FOR_A_STRIDE)
-        strides = np.clip(np.minimum(leads // LEADS_FOR_A_STRIDE, most), 1, None)
+        most = np.minimum(is_known.sum(axis=1) // SITES_FOR_A_STRIDE, times // STEPS_FOR_A_STRIDE)
+        strides = np.clip(np.minimum(leads, most), 1, None)
         turns = (times**2 % TURNS)[:, None] + np.arange(len(born))
         is_known &= turns % strides[:, None] == 0
         counts = is_known.sum(axis=1)
@@ -66,6 +66,10 @@ class Samples:
         edges = np.searchsorted(self.rows, np.arange(len(steps) + 1)).tolist()
         rows = np.flatnonzero(steps).tolist()
         return [(row, slice(edges[row], edges[row + 1]), int(steps[row])) for row in rows]
+
+    @property
+    def distinct_rows(self) -> Indices:
+        return np.array([row for row, _, _ in self.by_lead], int)
 
     @cached_property
     def changes(self) -> Array:

@@ -6,7 +6,7 @@ import numpy as np
 
 from fieldcast.data.arrays import Array, Indices
 from fieldcast.online.calibration import log_size
-from fieldcast.online.compiled import compiled, inner
+from fieldcast.online.compiled import compiled, inner, leaf
 from fieldcast.online.field.cycles import GROUPS, Waves
 from fieldcast.online.field.inputs import compute_inputs
 from fieldcast.online.field.intake import Intake, Verdict, absorb, bounded, judge
@@ -147,16 +147,25 @@ def _issue(
     forecasts: Forecasts,
 ) -> None:
     """Write the forecasts at the lead in that `row`."""
-    lead, changes, weights = predictor.leads[row], forecasts.changes[row], predictor.shared[row]
+    _filter_waves(predictor.waves, CHANGES + row, waves, forecasts.changes[row])
+    phase_changes(field.phases, predictor.leads[row], forecasts.changes[row])
+    _weigh(field, predictor, row, features, forecasts)
+
+
+@leaf
+def _weigh(
+    field: Field, predictor: Predictor, row: int, features: Array, forecasts: Forecasts
+) -> None:
+    """Turn the inputs at the lead in that `row` into its forecasts."""
     count, split = features.shape
-    _filter_waves(predictor.waves, CHANGES + row, waves, changes)
-    phase_changes(field.phases, lead, changes)
+    lead, changes = predictor.leads[row], forecasts.changes[row]
+    weights, more_weights = predictor.shared[row, :split], predictor.shared[row, split:]
     for site in range(count):
         shared = 0.0
         for at in range(split):
             shared += weights[at] * features[site, at]
         for at in range(changes.shape[1]):
-            shared += weights[split + at] * changes[site, at]
+            shared += more_weights[at] * changes[site, at]
         change = predictor.own[row, site, 0] * shared
         for at, each in enumerate(OWN_CHANGES):
             own = features[site, each] + features[site, CHANGES + each]
