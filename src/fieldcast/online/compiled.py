@@ -29,7 +29,7 @@ def compiled(function: Function) -> Function:
     """Compile a function that Python calls, and keep the result in Numba's cache.
 
     Numba notices changes to the function's own file only, and not to the files of the functions
-    and constants that it uses. So the cache's files are named after all these sources.
+    and constants that it uses. So the cache's files are named after all of this package.
     """
     function.__qualname__ += f"_{_SOURCES}"
     dispatcher = numba.njit(**_OPTIONS)(function)
@@ -40,8 +40,7 @@ def compiled(function: Function) -> Function:
 
 def _digest_of_sources() -> str:
     sources = map(Path.read_bytes, sorted(Path(__file__).parent.rglob("*.py")))
-    uses_numba = (each for each in sources if b"fieldcast.online.compiled" in each)
-    return hashlib.sha256(b"".join(uses_numba)).hexdigest()[:8]
+    return hashlib.sha256(b"".join(sources)).hexdigest()[:8]
 
 
 _SOURCES = _digest_of_sources()

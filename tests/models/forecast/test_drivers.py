@@ -58,6 +58,11 @@ def test_leads_beyond_the_driver_get_the_wider_interval_and_a_note(river):
     assert "given for 1 of the 3 steps" in found.attrs["summary"]["notes"][-1]
 
 
+def test_a_flood_outlasts_the_rain_that_is_known(river):
+    flows = fieldcast.forecast(river[0], horizon=AHEAD + 1, driver="rain")["value"].to_numpy()
+    assert flows[-1] > 0.7 * flows[-2]
+
+
 def test_a_saved_forecaster_takes_newer_values_in_place_of_older(river, tmp_path):
     table, _ = river
     dry = table[:603].assign(flow=table["flow"][:600], rain=table["rain"][:600]).fillna({"rain": 0})

@@ -173,7 +173,7 @@ class VariableForecaster:
         if self.drivers and (known := self.steps_with_drivers()) < horizon:
             yield (
                 f"{self.name}: its drivers ({listed(self.drivers)}) are given for {known} of the "
-                f"{counted(horizon, 'step')} ahead. For the rest, only their past is used."
+                f"{counted(horizon, 'step')} ahead. Beyond that the forecast is less sure."
             )
 
     def driver_gains(self) -> dict[str, float]:

@@ -159,11 +159,12 @@ class DriverModel:
                 each.learn(samples[chosen], inputs, risks[chosen], sizes[chosen])
 
     def corrected(
-        self, journal: Journal, leads: Indices, issued: Forecasts, future: Array
+        self, journal: Journal, leads: Indices, issued: Forecasts, future: Array, lasting: Array
     ) -> tuple[Array, list[tuple[Intervals, Mask]]]:
         """Return the latest centres as corrected, and where each correction's intervals hold.
 
-        `future` has the drivers from the next step on, as steps by sites by drivers.
+        `future` has the drivers from the next step on, as steps by sites by drivers. `lasting` is
+        the share of each site's anomaly that a step leaves.
         """
         latest, shape = journal.latest, issued.centre.shape
         future = np.concatenate([future, np.full((1, *future.shape[1:]), np.nan)])
@@ -190,7 +191,10 @@ class DriverModel:
             moved = issued.centre.flatten()
             moved[chosen] += np.vecdot(weights, inputs)
             chosen &= (at_leads(1.0 * each.is_of_use(), learned, leads) >= 0.5)[rows]
-            centre[chosen] = moved[chosen]
+            change = np.where(chosen, moved - centre, 0).reshape(shape)
+            if each.looks_ahead:
+                change = _carried_on(change, chosen.reshape(shape), leads, lasting)
+            centre += change.ravel()
             choices.append((each.intervals, chosen.reshape(shape)))
         return centre.reshape(shape), choices
 
@@ -244,6 +248,12 @@ def _layout(count: int, looks_ahead: bool) -> tuple[Array, Indices]:
     own = np.repeat([STIFFNESS, GATED_STIFFNESS, STIFFNESS], sizes)
     owners = np.r_[np.full(PLAIN_INPUTS, -1), np.repeat(np.arange(count), len(own))]
     return np.r_[np.full(PLAIN_INPUTS, STIFFNESS), np.tile(own, count)], owners
+
+
+def _carried_on(changes: Array, is_known: Mask, leads: Indices, lasting: Array) -> Array:
+    """Let each known change fade over the leads after it, as a flood outlasts the known rain."""
+    last = np.maximum.accumulate(is_known * np.arange(len(leads))[:, None], axis=0)
+    return np.take_along_axis(changes, last, 0) * lasting ** np.abs(leads[:, None] - leads[last])
 
 
 def _by_driver(signals: Array) -> Array:

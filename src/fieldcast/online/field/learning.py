@@ -61,8 +61,7 @@ def prior_weights(leads: Indices, memory: Memory, cycles: Cycles) -> Array:
 
     Under them the anomaly fades as a first-order process would, and the cycles go on.
     """
-    novelty = np.clip(np.median(memory.errors[0] / memory.spread) ** 2, 0.002, 0.5)
-    faded = 1 - (1 - novelty) ** (leads / 2)
+    faded = 1 - np.median(memory.lasting) ** leads
     weights = np.zeros((len(leads), len(STIFFNESS)))
     weights[:, ANOMALY] = weights[:, CHANGES + ANOMALY] = -faded
     weights[:, FEATURES : FEATURES + 2 * GROUPS] = cycles.trust()

@@ -62,6 +62,11 @@ class Memory(NamedTuple):
     def level(self) -> Array:
         return self.past[-1]
 
+    @property
+    def lasting(self) -> Array:
+        """The share of each site's anomaly that a step leaves, as in a first-order process."""
+        return np.sqrt(1 - np.clip((self.errors[0] / self.spread) ** 2, 0.002, 0.5))
+
     def taken(self, sites: Indices) -> Self:
         """Keep or copy sites, so that new site i is old site `sites[i]`."""
         return type(self)(*(each.take(sites, axis=-1) for each in self))

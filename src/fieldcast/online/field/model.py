@@ -330,8 +330,8 @@ class FieldModel:
         forecast_from(self._field(), self._predictor(ahead), self.time, features, issued)
         centre, choices = issued.centre, [(self.intervals, np.ones(issued.centre.shape, bool))]
         if self.driver_model and drivers is not None:
-            future = self._at_sites(drivers)
-            centre, more = self.driver_model.corrected(self.journal, ahead, issued, future)
+            future, lasting = self._at_sites(drivers), self.memory.lasting
+            centre, more = self.driver_model.corrected(self.journal, ahead, issued, future, lasting)
             centre, choices = centre.clip(*self.intake.limits(CENTRE_MARGIN)), choices + more
         centre[leads == 0] = self.memory.present
         return centre, issued.guess, choices
