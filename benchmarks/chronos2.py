@@ -74,7 +74,7 @@ def main():
     parser.add_argument("--no-times", action="store_true", help="Score, and time nothing.")
     arguments = parser.parse_args()
     names = "persistence", "seasonal naive", "Chronos-2", "fieldcast", "MAE ratio", "CRPS ratio"
-    print_header("series", "horizon", *names, "90% cover", "CPU ms", "Chronos-2's, times that")
+    print_header("series", "horizon", *names, "90% cover", "CPU ms", "times less than Chronos-2")
     ratios = []
     for series in SCORED:
         table, horizon = scored_table(arguments.data, series), series.horizon
