@@ -385,7 +385,8 @@ class ForecastModel:
             points = unit_vectors(positions).take(codes[read], axis=0)
             batch = Batch(numbers[codes[read]], points, column[read])
             self.has_reported[name.casefold()][batch.stations] = True
-            own, kept = rows.steps[read], np.arange(len(read))
+            own = rows.steps[read]
+            kept: Indices = np.arange(len(read))
             if gathers and len(read):
                 batch, kept = self._gathered(name.casefold(), own, batch)
             for first_step, span in spans_of(batch, own[kept]):

@@ -87,8 +87,8 @@ def _gathered(rows: Rows, name: str, is_amount: bool) -> Rows:
     """Return a row for each station and step, by the forecaster's rule: a mean, or a sum."""
     numbers, points = pd.factorize(rows.stations)[0], unit_vectors(rows.positions)
     steps, values = rows.steps, np.full(len(rows), np.nan)
-    hours = (rows.clock.times(steps + 1) - rows.clock.times(steps)) / pd.Timedelta(hours=1)
-    hours = np.where(hours > 0, hours, rows.clock.step.hours)
+    lengths = (rows.clock.times(steps + 1) - rows.clock.times(steps)) / pd.Timedelta(hours=1)
+    hours = np.where(lengths > 0, lengths, rows.clock.step.hours)
     readings = Batch(numbers, points, rows.values[name])
     batch, firsts = Aggregation(is_amount).gathered(readings, steps, hours)
     values[firsts] = batch.values
