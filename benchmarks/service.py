@@ -121,7 +121,7 @@ def measure(address, service, record, steps, rate, form):
     }
 
 
-def main(seconds="45", rate="20000", form="csv", database=None):
+def main(seconds="90", rate="20000", form="csv", database=None):
     steps = int(seconds) * int(rate) // STATIONS
     record = simulate_network(STATIONS, FIRST_STEPS + steps + FLOOD_STEPS)[1]
     with tempfile.TemporaryDirectory() as folder:

@@ -32,6 +32,7 @@ from fieldcast.service.checkpoint import CHECKPOINT, FILE_NAME, Checkpoint
 from fieldcast.service.database import Database, Unavailable
 from fieldcast.service.intake import RETRY_SECONDS, Intake
 from fieldcast.service.log import Log
+from fieldcast.service.memory import release_memory
 from fieldcast.service.silence import Pace
 from fieldcast.store.archive import load_state, write_state
 
@@ -117,7 +118,7 @@ class Learner:
         """Judges the silences at so many steps after the view's."""
         self._heard_at = time.monotonic()
         self._publishing, self._saving = Chore(0.25, (0.02, 5)), Chore(0.05, (1, 300))
-        self._exporting = Chore(0.05, (1, 30))
+        self._exporting, self._releasing = Chore(0.05, (1, 30)), Chore(0.01, (10, 30))
 
     @property
     def left_out(self) -> int:
@@ -158,6 +159,7 @@ class Learner:
                 if self.last_id >= backlog_end and (is_quiet or not self._options.wait):
                     self._publishing.run(self.last_id, self._publish)
                 self._keep()
+                self._releasing.run(self.last_id, release_memory)
                 if not is_behind:
                     self._judge_silence()
                     is_published = self.published_id == self.last_id
