@@ -85,7 +85,7 @@ def test_a_step_fills_silent_sites_and_moves_the_traces(seed):
 
 @given(seeds)
 def test_features_and_forecasts_equal_their_formulas(seed):
-    values = noisy_days(201, seed)
+    values = noisy_days(191, seed)  # later, only a sample of the origins is issued
     model = after(values[:-1])
     spread = model.memory.spread.copy()
     model.update(span_of(values[-1:]))
