@@ -81,4 +81,4 @@ def test_a_stream_ends_with_the_files_own_forecast(name):
             command, stdin=file, capture_output=True, check=True
         ).stdout.splitlines()[-1]
     expected = fieldcast.forecast(FOLDER / name, variables="pm25")["value"].item()
-    assert float(last.split(b",")[-5]) == pytest.approx(expected, rel=0.02)
+    assert float(last.split(b",")[-6]) == pytest.approx(expected, rel=0.02)

@@ -135,10 +135,10 @@ def test_a_twin_sensors_exact_fills_are_left_alone():
     truth, coarse = (each[[0, 0, 1, 2, 3]] for each in (FINE, COARSE))
     seen = with_blocks_hidden(truth, 0.15, 20)
     seen[0] = truth[0]
-    readings = screen(WHOLE.with_values({"pm25": seen, "pm10": coarse}))
+    # The plain GP gets no pm10, which it would take as a driver.
     corrected, plain = (
-        np.abs(fill_pm25(readings, model)[0]["value"] - truth).sum(axis=1)
-        for model in ("auto", "coupled")
+        np.abs(fill_pm25(screen(WHOLE.with_values(values)), model)[0]["value"] - truth).sum(axis=1)
+        for model, values in (("auto", {"pm25": seen, "pm10": coarse}), ("coupled", {"pm25": seen}))
     )
     assert corrected[1] < 1.2 * plain[1]
     assert corrected[2:].sum() < 0.6 * plain[2:].sum()
