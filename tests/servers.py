@@ -146,3 +146,4 @@ class Mosquitto(Server):
         finally:
             client.disconnect()
             client.loop_stop()
+            client.__del__()  # paho has no other way to close its wake-up sockets

@@ -77,6 +77,7 @@ class Broker:
         finally:
             self._client.disconnect()
             self._client.loop_stop()
+            self._client.__del__()  # paho has no other way to close its wake-up sockets
 
     def _prepare(self, address: str) -> str:
         """Tell the client where the broker is, and return any topic that the URL ends in."""
