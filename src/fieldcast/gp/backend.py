@@ -21,6 +21,9 @@ Tensor: TypeAlias = Any
 Linear = Callable[[Tensor], Tensor]
 """A linear map of each vector along the last axis."""
 
+FEWEST_COMPILED_UNKNOWNS = 30_000
+"""A smaller job would not earn back the third of a second that Numba takes to start."""
+
 _namespace = cache(import_module)
 
 
@@ -179,7 +182,13 @@ class NumPyBackend(Backend):
     def tridiagonal_inverse(self, diagonal: Tensor, off_diagonal: Tensor, dtype: Any) -> Linear:
         if len(diagonal) <= 1:
             return super().tridiagonal_inverse(diagonal, off_diagonal, dtype)
-        factor = [each.astype(dtype) for each in lapack.dpttrf(diagonal, off_diagonal[:-1])[:2]]
+        pivots, ties, _ = lapack.dpttrf(diagonal, off_diagonal[:-1])
+        if len(diagonal) >= FEWEST_COMPILED_UNKNOWNS:
+            from fieldcast.gp.substitution import substitute
+
+            factor = (1 / pivots).astype(dtype), np.pad(ties.astype(dtype), 1)
+            return lambda rows: substitute(*factor, np.ascontiguousarray(rows, dtype))
+        factor = pivots.astype(dtype), ties.astype(dtype)
         pttrs = linalg.get_lapack_funcs("pttrs", dtype=dtype)
         return lambda rows: pttrs(*factor, rows.T)[0].T
 

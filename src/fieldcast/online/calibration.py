@@ -8,7 +8,7 @@ from scipy import special
 from scipy.linalg import lapack
 
 from fieldcast.data.arrays import Array, Indices
-from fieldcast.online.compiled import compiled, leaf
+from fieldcast.data.compiled import compiled, leaf
 from fieldcast.online.engine import at_leads
 
 EDGES = 0.2 * np.sinh(np.linspace(-7, 7, 140))

@@ -167,8 +167,10 @@ class Comparison:
         return span, fault, evidence
 
     def _erratic(self, steps: Indices) -> Fault:
-        readings, centre = self.scale.inverse(np.array([self.latent, self.expected.centre]))
-        return Fault("erratic", float(np.abs(readings - centre)[steps].mean()))
+        readings, centre = map(
+            self.scale.inverse, (self.latent[steps], self.expected.centre[steps])
+        )
+        return Fault("erratic", float(np.abs(readings - centre).mean()))
 
     def _matters(self, span: slice, fault: Fault, unrest: float) -> bool:
         if fault.kind == "drift":

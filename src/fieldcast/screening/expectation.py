@@ -9,7 +9,7 @@ from scipy import ndimage
 from fieldcast.data.arrays import Array, Indices, Mask
 from fieldcast.data.quantile import quantile
 
-NEIGHBOURS, FEWEST_NEIGHBOURS = 7, 2
+NEIGHBOURS, FEWEST_NEIGHBOURS, NO_NEIGHBOUR = 7, 2, -1
 FEWEST_SHARED_STEPS, MOST_SAMPLED_STEPS = 40, 1_200
 LEAST_CORRELATION, CLOSE_CORRELATION = 0.5, 0.7
 BLOCKS, BLOCK_RATIO, RANKED_PARTS = 12, 3, 6
@@ -44,7 +44,8 @@ class Likeness:
     steps: Indices
     correlations: Array
     """Stations by stations, with NaN where a pair shares too few steps."""
-    neighbours: list[Indices]
+    neighbours: Indices
+    """Stations by neighbours, the best first. `NO_NEIGHBOUR` stands in where there are too few."""
 
     @classmethod
     def of(cls, values: Array) -> "Likeness":
@@ -70,8 +71,8 @@ class Likeness:
             least = np.clip(0.6 * highest, 0.1, LEAST_CORRELATION)
         merit[~(correlations >= least[:, None])] = -np.inf
         best = np.argsort(-merit, axis=1, kind="stable")[:, :NEIGHBOURS]
-        neighbours = [own[np.isfinite(merit[row, own])] for row, own in enumerate(best)]
-        return cls(steps, correlations, neighbours)
+        is_alike = np.isfinite(np.take_along_axis(merit, best, axis=1))
+        return cls(steps, correlations, np.where(is_alike, best, NO_NEIGHBOUR))
 
 
 @dataclass(frozen=True)
@@ -86,38 +87,55 @@ class Expectation:
 
 
 def expect(
-    values: Array, baseline: Array, row: int, likeness: Likeness, readings: Array
-) -> Expectation | None:
-    """Take the median of a robust line on each neighbour, if enough of them can be fitted.
+    values: Array, baseline: Array, rows: Indices, likeness: Likeness, readings: Array
+) -> dict[int, Expectation]:
+    """Take the median of a robust line on each neighbour, for the rows that have enough lines.
 
-    The lines are fitted to `baseline` and applied to `values`. `readings` are the station's own.
+    The lines are fitted to `baseline` and applied to `values`. `readings` are the stations' own.
     """
-    neighbours = likeness.neighbours[row]
-    own, theirs = baseline[row, likeness.steps], baseline[np.ix_(neighbours, likeness.steps)]
-    shared = np.isfinite(own + theirs)
-    low, high = quantiles(np.where(shared, [own + 0 * theirs, theirs], np.nan), (0.25, 0.75))
-    is_fit = (shared.sum(axis=1) >= FEWEST_SHARED_STEPS / 2) & (high > low).all(axis=0)
-    if is_fit.sum() < FEWEST_NEIGHBOURS:
-        return None
-    widths = (high - low)[:, is_fit, None]
-    slopes = widths[0] / widths[1]
-    (intercepts,) = quantiles(own - slopes * theirs[is_fit], (0.5,))
-    guesses = intercepts[:, None] + slopes * values[neighbours[is_fit]]
-    lower, upper = _middle_pair(guesses)
+    neighbours, own = likeness.neighbours[rows].T, baseline[rows]
+    intercepts, slopes, widths = _lines(baseline, likeness.steps, rows, neighbours)
+    guesses = intercepts[..., None] + slopes[..., None] * values[neighbours]
+    counts = np.isfinite(guesses).sum(axis=0, dtype=np.int8)
+    lower, upper = middle_pair(guesses, counts)
+    middle, readings = (lower + upper) / 2, readings[rows]
     # Of two middle guesses the nearer counts, so that one bad neighbour of two blames nobody.
-    centre = np.where(np.isnan(readings), (lower + upper) / 2, np.clip(readings, lower, upper))
-    centre[np.isfinite(guesses).sum(axis=0) < FEWEST_NEIGHBOURS] = np.nan
-    errors = np.abs(baseline[row] - (lower + upper) / 2)[np.isfinite(baseline[row] + centre)]
-    if len(errors) < FEWEST_SHARED_STEPS:
-        return None
-    width = quantile(widths[0, :, 0], 0.5)
-    usual = max(quantile(errors, 0.5), LEAST_ERROR_SHARE * width)
-    known = np.isfinite(centre)
-    discord = _middle_pair(np.abs(guesses - (lower + upper) / 2))[1][known]
-    discord = ndimage.uniform_filter1d(discord, SMOOTHING_STEPS)
-    scale = np.full(len(centre), np.nan)
-    scale[known] = usual * np.maximum(discord / max(quantile(discord, 0.5), usual / 2), 1)
-    return Expectation(centre, scale, width)
+    centres = np.where(np.isnan(readings), middle, np.clip(readings, lower, upper))
+    centres[counts < FEWEST_NEIGHBOURS] = np.nan
+    guesses -= middle
+    discords = middle_pair(np.abs(guesses, out=guesses), counts)[1]
+    expectations = {}
+    for row, centre, errors, discord, width in zip(
+        rows.tolist(), centres, np.abs(own - middle), discords, widths.tolist(), strict=True
+    ):
+        known = np.isfinite(centre)
+        errors = errors[known & np.isfinite(errors)]
+        if len(errors) >= FEWEST_SHARED_STEPS:
+            usual = max(quantile(errors, 0.5), LEAST_ERROR_SHARE * width)
+            discord = ndimage.uniform_filter1d(discord[known], SMOOTHING_STEPS)
+            scale = np.full_like(centre, np.nan)
+            scale[known] = usual * np.maximum(discord / max(quantile(discord, 0.5), usual / 2), 1)
+            expectations[row] = Expectation(centre, scale, width)
+    return expectations
+
+
+def _lines(
+    baseline: Array, steps: Indices, rows: Indices, neighbours: Indices
+) -> tuple[Array, Array, Array]:
+    """Match each neighbour's quartiles to its station's, at those of the steps that both have.
+
+    Returns the intercepts and the slopes, which are laid out as `neighbours` and are NaN where no
+    line fits, and each station's interquartile range.
+    """
+    own, theirs = (baseline[each].take(steps, axis=-1) for each in (rows, neighbours))
+    theirs[neighbours == NO_NEIGHBOUR] = np.nan
+    pairs = np.array([own + 0 * theirs, theirs + 0 * own])
+    low, high = quantiles(pairs, (0.25, 0.75))
+    is_fit = (np.isfinite(pairs[0]).sum(axis=-1) >= FEWEST_SHARED_STEPS / 2) & (high > low).all(0)
+    widths = np.where(is_fit, high - low, np.nan)
+    slopes = widths[0] / widths[1]
+    (intercepts,) = quantiles(own - slopes[..., None] * theirs, (0.5,))
+    return intercepts, slopes, np.add(*middle_pair(widths[0])) / 2
 
 
 def likely_healthy(values: Array, likeness: Likeness) -> Mask:
@@ -126,14 +144,15 @@ def likely_healthy(values: Array, likeness: Likeness) -> Mask:
     Without this, a fault that lasts half the record would pass for the station's usual state.
     """
     healthy = np.ones(values.shape, bool)
-    for row, neighbours in enumerate(likeness.neighbours):
+    for row, best in enumerate(likeness.neighbours):
+        neighbours = best[best != NO_NEIGHBOUR]
         steps = likeness.steps[np.isfinite(values[row, likeness.steps])]
         length = len(steps) // BLOCKS
         if len(neighbours) < FEWEST_NEIGHBOURS or not length:
             continue
         steps = steps[: length * BLOCKS]
         theirs = values[np.ix_(neighbours, steps)]
-        distances = np.abs(values[row, steps] - np.clip(values[row, steps], *_middle_pair(theirs)))
+        distances = np.abs(values[row, steps] - np.clip(values[row, steps], *middle_pair(theirs)))
         spreads = np.subtract(*quantiles(theirs.T, (0.75, 0.25)))
         distance, spread = quantiles(np.reshape([distances, spreads], (2, BLOCKS, -1)), (0.5,))[0]
         is_far = distance > BLOCK_RATIO * np.fmax(quantiles(distance, (0.2,))[0], spread / 2)
@@ -165,14 +184,21 @@ def _ranks(values: Array) -> Array:
     return np.nan_to_num(2 * ranks - 1)
 
 
-def _middle_pair(values: Array) -> tuple[Array, Array]:
-    """Return the two middle values of each column, which are the same if its count is odd."""
+def middle_pair(values: Array, counts: Indices | None = None) -> tuple[Array, Array]:
+    """Return the two middle values along the first axis, which are the same if its count is odd.
+
+    NaN is skipped. `counts` may give the number of other values, if that is known.
+    """
+    counts = np.isfinite(values).sum(axis=0) if counts is None else counts
     # With so few rows, an insertion sort of whole rows is far quicker. It leaves NaN last.
-    ordered = values.copy()
-    for last in range(1, len(ordered)):
-        for row in range(last, 0, -1):
-            least = np.fmin(ordered[row - 1], ordered[row])
-            np.maximum(ordered[row - 1], ordered[row], out=ordered[row])
-            ordered[row - 1] = least
-    counts, columns = np.isfinite(values).sum(axis=0), np.arange(values.shape[1])
-    return ordered[np.maximum(counts - 1, 0) // 2, columns], ordered[counts // 2, columns]
+    least: list[Array] = []
+    for row in values:
+        for place, kept in enumerate(least):
+            least[place], row = np.fmin(kept, row), np.maximum(kept, row)
+        if len(least) <= len(values) // 2:
+            least.append(row)
+    lower, upper = least[0].copy(), least[0].copy()
+    for place, kept in enumerate(least[1:], start=1):
+        np.copyto(lower, kept, where=counts > 2 * place)
+        np.copyto(upper, kept, where=counts >= 2 * place)
+    return lower, upper

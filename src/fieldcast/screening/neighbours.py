@@ -21,6 +21,7 @@ from fieldcast.screening.expectation import (
 from fieldcast.screening.steady import find_steady_faults
 
 REFITS = 2
+CELLS_AT_ONCE = 120_000
 TAIL_SHARE, USUAL_TAIL = 0.95, 2.0
 LEAST_EVIDENCE = 48
 UNFIT_SCORE = 2.5
@@ -51,6 +52,7 @@ def compare_with_neighbours(values: Array, variable: Variable) -> NeighbourTest:
         if holds:
             return NeighbourTest(untested=dict.fromkeys(rows, reason))
 
+    values = values[rows]
     scale = Scale.of(values, is_positive=variable.bounds.lowest == 0)
     # A night's zeros agree whatever the gain, and would make the usual error nil.
     latent = scale.forward(np.where(is_patchy & (values == 0), np.nan, values))
@@ -66,10 +68,15 @@ def compare_with_neighbours(values: Array, variable: Variable) -> NeighbourTest:
         for each in own:
             latent[row, each.start : each.stop] = np.nan
     for row, fault in find_steady_faults(latent, likeness, scale).items():
-        first, last = np.flatnonzero(known[row])[[0, -1]].tolist()
+        first, last = np.flatnonzero(known[rows[row]])[[0, -1]].tolist()
         departures.setdefault(row, []).insert(0, Departure(first, last + 1, fault, is_steady=True))
-    untested = [row for row in rows if row not in comparisons and row not in departures]
-    return NeighbourTest(departures, dict.fromkeys(untested, "too few stations move with it"))
+    untested = [
+        row for at, row in enumerate(rows) if at not in comparisons and at not in departures
+    ]
+    return NeighbourTest(
+        {rows[at]: own for at, own in departures.items()},
+        dict.fromkeys(untested, "too few stations move with it"),
+    )
 
 
 def _has_witness(latent: Array, likeness: Likeness, row: int, departure: Departure) -> bool:
@@ -88,23 +95,23 @@ def _compare(
     latent: Array, likeness: Likeness, scale: Scale
 ) -> tuple[dict[int, Comparison], float]:
     """Return the comparisons and their unrest, after refits that leave out what looked wrong."""
-    healthy = np.where(likely_healthy(latent, likeness), latent, np.nan)
+    single = latent.astype(np.float32)  # which halves the time
+    healthy = np.where(likely_healthy(single, likeness), single, np.nan)
     comparisons, unrest = dict[int, Comparison](), 1.0
+    count = min(latent.size // CELLS_AT_ONCE + 1, len(latent))
+    batches = np.array_split(np.arange(len(latent)), count)
     for _ in range(1 + REFITS):
-        witnesses, baseline = latent.copy(), healthy.copy()
+        witnesses, baseline = single.copy(), healthy.copy()
         for row, each in comparisons.items():
             for lead in each.leads(unrest):
                 baseline[row, each.steps[lead]] = np.nan
                 if np.abs(each.scores[lead]).mean() > UNFIT_SCORE * unrest:
                     witnesses[row, each.steps[lead]] = np.nan
-        jobs = [
-            partial(expect, witnesses, baseline, row, likeness, readings)
-            for row, readings in enumerate(latent)
-        ]
+        jobs = [partial(expect, witnesses, baseline, rows, likeness, single) for rows in batches]
         comparisons = {
-            row: Comparison(latent[row], expected, scale)
-            for row, expected in enumerate(in_parallel(jobs, latent.shape[1]))
-            if expected
+            row: Comparison(single[row], expected, scale)
+            for found in in_parallel(jobs, latent.size)
+            for row, expected in found.items()
         }
         if not comparisons:
             break

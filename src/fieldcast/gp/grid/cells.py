@@ -36,7 +36,7 @@ class Gaps(Cells):
         """The steps at which no station has a reading."""
         self.in_outage = Cells(backend, np.broadcast_to(in_outage, missing.shape)[missing])
         """The cells of those steps, among all the missing ones."""
-        self.continues = backend.put(np.pad(missing[:, 1:], ((0, 0), (0, 1)))[missing])
+        self.continues = np.pad(missing[:, 1:], ((0, 0), (0, 1)))[missing]
         """For each cell, whether its station's next step is missing too."""
 
     def of_stations(self, numbers: Array) -> Tensor:

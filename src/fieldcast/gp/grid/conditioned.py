@@ -19,10 +19,11 @@ from fieldcast.gp.grid.start import network_trend, rough_fill
 from fieldcast.gp.grid.variance import pooled_excess
 from fieldcast.gp.network import Moments
 
-FITTING = Effort(tolerance=0.04, most_iterations=40)
-SAMPLING = Effort(tolerance=0.01, most_iterations=60)
-VARYING = Effort(tolerance=0.04, most_iterations=60)
-FINAL_MEAN = Effort(tolerance=0.004, most_iterations=400)
+COMPLETING = Effort(tolerance=0.12, most_iterations=40)
+FITTING = Effort(tolerance=0.06, most_iterations=40)
+SAMPLING = Effort(tolerance=0.015, most_iterations=60)
+VARYING = Effort(tolerance=0.07, most_iterations=60)
+FINAL_MEAN = Effort(tolerance=0.008, most_iterations=400)
 TEMPERING_LIMIT = 2.0
 """Readings are pulled in to this many root mean squares of the leave-one-out errors."""
 FEWEST_MARGIN_STEPS = 48

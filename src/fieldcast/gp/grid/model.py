@@ -12,6 +12,7 @@ from fieldcast.gp.backend import HOST, Tensor
 from fieldcast.gp.delays import find_delays
 from fieldcast.gp.grid.cells import Gaps
 from fieldcast.gp.grid.conditioned import (
+    COMPLETING,
     FITTING,
     TINY_CELLS,
     ConditionedGrid,
@@ -122,7 +123,7 @@ class GridGP(ConditionedGrid):
             copies, batches = copies * batches, 1
         self._field, *errors = in_parallel(
             [partial(posterior.mean, self._field, FITTING)]
-            + [partial(posterior.errors, copies, rng, FITTING) for rng in self._rng.spawn(batches)],
+            + [partial(posterior.errors, copies, rng, COMPLETING) for rng in self._rng.spawn(batches)],
             cells,
         )
         draws = xp.concat(errors) + posterior.gaps.gather(self._field[None, ...])

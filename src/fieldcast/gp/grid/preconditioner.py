@@ -1,14 +1,21 @@
 """A cheap approximation to the posterior covariance, which keeps conjugate gradients short."""
 
+from collections.abc import Iterable, Iterator
+
 import numpy as np
 
 from fieldcast.data.arrays import Array
+from fieldcast.data.gaps import steps_to_reading
 from fieldcast.gp.backend import Backend, Linear, Tensor
 from fieldcast.gp.grid.cells import Gaps
 from fieldcast.gp.grid.spectrum import Spectrum
 from fieldcast.kernels.bands import Bands
 
 MOST_LEADING_MODES = 8
+SMOOTHING = 0.1
+"""The leading modes are smoother than any autoregression, so each step takes this of the next."""
+FADING_STEPS, LEAST_SHARE = 2, 0.02
+"""The stations' term is halved so many steps into an outage, and fades to this share."""
 
 
 class Preconditioner:
@@ -23,11 +30,11 @@ class Preconditioner:
     def __init__(self, spectrum: Spectrum, gaps: Gaps, dtype: type) -> None:
         self._gaps, backend, bands = gaps, gaps.backend, spectrum.bands
         precision = spectrum.station_precision()
-        modes = _autoregressions(bands, spectrum.mode_precision())
         leading = min(MOST_LEADING_MODES, (len(precision) + 3) // 4)
-        self._fast, self._slow = (
-            _among_cells(each, gaps, dtype) for each in _fast_and_slow(bands, precision)
-        )
+        unsmoothed = spectrum.mode_precision().copy()
+        unsmoothed[:leading] *= (1 - SMOOTHING * _roughness(bands)) ** 2
+        modes = _autoregressions(bands, unsmoothed, bands.counts / (bands.knots + 8) ** 0.7)
+        self._fast, self._slow = _among_cells(_fast_and_slow(bands, precision), gaps, dtype)
 
         self._patterns = backend.put(spectrum.basis[:, :leading], dtype)
         typical = _autoregressions(bands, np.exp(np.log(precision).mean(axis=0))[None])[0]
@@ -49,9 +56,8 @@ class Preconditioner:
         gaps, xp, patterns = self._gaps, self._gaps.backend.xp, self._patterns
         result = self._fast(residuals)
         result += self._slow(residuals)
-        result += gaps.gather(
-            patterns @ self._leading(patterns.T @ gaps.scatter(residuals, fields))
-        )
+        leading = _smoothed(patterns.T @ gaps.scatter(residuals, fields))
+        result += gaps.gather(patterns @ _smoothed(self._leading(leading)))
         patterns, copies = self._other_patterns, residuals.shape[0]
         shape = copies, patterns.shape[0], len(gaps.outages)
         modes = self._others(patterns.T @ xp.reshape(gaps.in_outage.gather(residuals), shape))
@@ -92,11 +98,28 @@ def _roughness(bands: Bands) -> Array:
     return 4 * np.sin(np.pi * bands.knots / bands.length) ** 2
 
 
-def _among_cells(autoregressions: Array, cells: Gaps, dtype: type) -> Linear:
-    """Return the autoregressions' covariance among some cells, given all the other cells."""
-    diagonal, off_diagonal = (cells.of_stations(each) for each in autoregressions.T)
-    off_diagonal *= cells.backend.cast(cells.continues, float)
-    return cells.backend.tridiagonal_inverse(diagonal, off_diagonal, dtype)
+def _smoothed(series: Tensor) -> Tensor:
+    """Let each step take a share of the steps beside it, in place."""
+    flows = SMOOTHING * (series[..., 1:] - series[..., :-1])
+    series[..., :-1] += flows
+    series[..., 1:] -= flows
+    return series
+
+
+def _among_cells(terms: Iterable[Array], cells: Gaps, dtype: type) -> Iterator[Linear]:
+    """Yield each term's covariance among some cells, given all the other cells.
+
+    It fades in an outage, where the modes' terms hold all the variance and it would count twice.
+    """
+    backend, is_running = cells.backend, ~cells.chosen.all(axis=0)
+    # The record is periodic, so its padding also borders on its start.
+    depths = steps_to_reading(np.tile(is_running, (1, 2)))[0, : len(is_running)]
+    shares = np.maximum(FADING_STEPS / (FADING_STEPS + depths), LEAST_SHARE)
+    own = np.broadcast_to(1 / shares, cells.chosen.shape)[cells.chosen]
+    shared = backend.put(np.sqrt(own * np.roll(own, -1)) * cells.continues)
+    for autoregressions in terms:
+        diagonal, off_diagonal = (cells.of_stations(each) for each in autoregressions.T)
+        yield backend.tridiagonal_inverse(diagonal * backend.put(own), off_diagonal * shared, dtype)
 
 
 def _given_readings(

@@ -10,7 +10,7 @@ from typing import NamedTuple, Self
 import numpy as np
 
 from fieldcast.data.arrays import Array, Indices, Mask
-from fieldcast.online.compiled import compiled
+from fieldcast.data.compiled import compiled
 from fieldcast.online.engine import at_leads
 from fieldcast.online.field.cycles import YEAR
 from fieldcast.online.field.inputs import RELATIVE_ERROR

@@ -7,7 +7,7 @@ size of the forecast's error, and have no unit.
 import numpy as np
 
 from fieldcast.data.arrays import Array
-from fieldcast.online.compiled import inner, leaf
+from fieldcast.data.compiled import inner, leaf
 from fieldcast.online.field.cycles import GROUPS
 from fieldcast.online.field.memory import ANOMALY, CHANGES, Memory
 from fieldcast.online.field.neighbours import Neighbours

@@ -9,7 +9,7 @@ from typing import NamedTuple, Self
 import numpy as np
 
 from fieldcast.data.arrays import Array, Indices, Mask
-from fieldcast.online.compiled import inner, leaf
+from fieldcast.data.compiled import inner, leaf
 from fieldcast.online.field.memory import CHANGES, Memory, advance, note_error, shift
 from fieldcast.online.field.neighbours import Witnesses
 from fieldcast.screening.direct import SHORTEST_FREEZE

@@ -5,7 +5,7 @@ from typing import NamedTuple, Self
 import numpy as np
 
 from fieldcast.data.arrays import Array, Indices
-from fieldcast.online.compiled import leaf
+from fieldcast.data.compiled import leaf
 
 LAGS = 4
 TRACE_RATES = (0.5, 0.2, 0.05, 0.01)

@@ -10,7 +10,7 @@ from typing import NamedTuple, Self
 import numpy as np
 
 from fieldcast.data.arrays import Array, Indices
-from fieldcast.online.compiled import inner, leaf
+from fieldcast.data.compiled import inner, leaf
 from fieldcast.online.field.cycles import DAY, WEEK, YEAR
 
 MOST_DAYS = 56

@@ -7,7 +7,7 @@ import numpy as np
 from scipy.linalg import lapack
 
 from fieldcast.data.arrays import Array, Indices, Mask
-from fieldcast.online.compiled import compiled
+from fieldcast.data.compiled import compiled
 
 MEMORY_STEPS = 3000
 SITE_MEMORY_STEPS = 2000

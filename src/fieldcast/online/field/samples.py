@@ -7,7 +7,7 @@ from typing import Self
 import numpy as np
 
 from fieldcast.data.arrays import Array, Indices, Mask
-from fieldcast.online.compiled import compiled
+from fieldcast.data.compiled import compiled
 from fieldcast.online.field.journal import PRESENT, TARGET, Journal, Verified
 from fieldcast.online.field.lead_risks import Issued
 from fieldcast.online.field.memory import CHANGES

@@ -5,8 +5,8 @@ from typing import NamedTuple
 import numpy as np
 
 from fieldcast.data.arrays import Array, Indices
+from fieldcast.data.compiled import compiled, inner, leaf
 from fieldcast.online.calibration import log_size
-from fieldcast.online.compiled import compiled, inner, leaf
 from fieldcast.online.field.cycles import GROUPS, Waves
 from fieldcast.online.field.inputs import compute_inputs
 from fieldcast.online.field.intake import Intake, Verdict, absorb, bounded, judge

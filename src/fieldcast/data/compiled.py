@@ -3,6 +3,7 @@
 import hashlib
 from collections.abc import Callable
 from contextlib import suppress
+from functools import cache
 from pathlib import Path
 from typing import Any, TypeVar, cast
 
@@ -29,18 +30,16 @@ def compiled(function: Function) -> Function:
     """Compile a function that Python calls, and keep the result in Numba's cache.
 
     Numba notices changes to the function's own file only, and not to the files of the functions
-    and constants that it uses. So the cache's files are named after all of this package.
+    and constants that it uses. So the cache's files are named after all of its layer.
     """
-    function.__qualname__ += f"_{_SOURCES}"
+    function.__qualname__ += f"_{_digest_of(function.__module__.split('.')[1])}"
     dispatcher = numba.njit(**_OPTIONS)(function)
     with suppress(RuntimeError):  # no folder can be written, so each run compiles
         dispatcher.enable_caching()
     return cast(Function, dispatcher)
 
 
-def _digest_of_sources() -> str:
-    sources = map(Path.read_bytes, sorted(Path(__file__).parent.rglob("*.py")))
-    return hashlib.sha256(b"".join(sources)).hexdigest()[:8]
-
-
-_SOURCES = _digest_of_sources()
+@cache
+def _digest_of(layer: str) -> str:
+    paths = [Path(__file__), *sorted((Path(__file__).parents[1] / layer).rglob("*.py"))]
+    return hashlib.sha256(b"".join(map(Path.read_bytes, paths))).hexdigest()[:8]
