@@ -21,7 +21,7 @@ Tensor: TypeAlias = Any
 Linear = Callable[[Tensor], Tensor]
 """A linear map of each vector along the last axis."""
 
-FEWEST_COMPILED_UNKNOWNS = 30_000
+FEWEST_COMPILED_UNKNOWNS = 50_000
 """A smaller job would not earn back the third of a second that Numba takes to start."""
 
 _namespace = cache(import_module)
@@ -183,14 +183,17 @@ class NumPyBackend(Backend):
         if len(diagonal) <= 1:
             return super().tridiagonal_inverse(diagonal, off_diagonal, dtype)
         pivots, ties, _ = lapack.dpttrf(diagonal, off_diagonal[:-1])
-        if len(diagonal) >= FEWEST_COMPILED_UNKNOWNS:
+        pivots, ties = pivots.astype(dtype), np.pad(ties.astype(dtype), 1)
+        pttrs = linalg.get_lapack_funcs("pttrs", dtype=dtype)
+
+        def solve(rows: Array) -> Array:
+            if rows.size < FEWEST_COMPILED_UNKNOWNS:
+                return pttrs(pivots, ties[1:-1], rows.T)[0].T
             from fieldcast.gp.substitution import substitute
 
-            factor = (1 / pivots).astype(dtype), np.pad(ties.astype(dtype), 1)
-            return lambda rows: substitute(*factor, np.ascontiguousarray(rows, dtype))
-        factor = pivots.astype(dtype), ties.astype(dtype)
-        pttrs = linalg.get_lapack_funcs("pttrs", dtype=dtype)
-        return lambda rows: pttrs(*factor, rows.T)[0].T
+            return substitute(pivots, ties, np.ascontiguousarray(rows, dtype))
+
+        return solve
 
     def sparse_product(self, matrix: sparse.sparray) -> Linear:
         return lambda vectors: (matrix @ vectors.T).T

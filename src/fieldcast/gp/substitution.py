@@ -10,17 +10,17 @@ from fieldcast.data.compiled import compiled
 
 
 @compiled
-def substitute(inverse_pivots: Array, ties: Array, rows: Array) -> Array:
+def substitute(pivots: Array, ties: Array, rows: Array) -> Array:
     """Return the solution of L D L' x = b for each of the `rows`.
 
-    `ties` is the subdiagonal of L with a zero at either end, and `inverse_pivots` is 1 / D.
+    `ties` is the subdiagonal of L with a zero at either end, and `pivots` is the diagonal of D.
     """
     result, size = np.empty_like(rows), rows.shape[1]
     for at in range(len(rows)):
         row, solution, last = rows[at], result[at], ties[0]
         for step in range(size):
             last = row[step] - ties[step] * last
-            solution[step] = last * inverse_pivots[step]
+            solution[step] = last / pivots[step]
         for step in range(size - 1, -1, -1):
             last = solution[step] - ties[step + 1] * last
             solution[step] = last

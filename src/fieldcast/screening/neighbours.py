@@ -95,6 +95,8 @@ def _compare(
     latent: Array, likeness: Likeness, scale: Scale
 ) -> tuple[dict[int, Comparison], float]:
     """Return the comparisons and their unrest, after refits that leave out what looked wrong."""
+    if not len(likeness.steps):
+        return {}, 1.0
     single = latent.astype(np.float32)  # which halves the time
     healthy = np.where(likely_healthy(single, likeness), single, np.nan)
     comparisons, unrest = dict[int, Comparison](), 1.0

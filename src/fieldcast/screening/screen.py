@@ -19,6 +19,8 @@ from fieldcast.screening.rows import flag_rows
 from fieldcast.screening.spikes import find_spikes
 
 FEWEST_READINGS = 3
+WILD_KINDS = ("code", "impossible", "frozen", "spike")
+"""A reading with such a flag says nothing of the true value."""
 
 EMPTY = "no readings"
 TOO_FEW = f"fewer than {FEWEST_READINGS} readings"
@@ -46,27 +48,18 @@ class ScreenedRecord(Record):
         unusable = self.unusable[name]
         return np.array([station not in unusable for station in self.stations], bool)
 
-    def trusted(self, name: str, with_doubted: bool = False) -> Array:
-        """Return what models may learn from: a grid in double precision, less flagged readings.
-
-        `with_doubted` keeps the spells of `doubted`, for estimates within those spells.
-        """
+    def trusted(self, name: str) -> Array:
+        """Return what models may learn from: a grid in double precision, less flagged readings."""
         values = self.values[name].astype(float)
         values[~self.usable(name)] = np.nan
-        distrusted = self._distrusted[name]
-        values[distrusted & ~self.doubted(name) if with_doubted else distrusted] = np.nan
+        values[self._distrusted[name]] = np.nan
         return values
 
-    def doubted(self, name: str) -> Mask:
-        """Mark the spells that are returned as they are, but steer no other station.
-
-        A gap within one is estimated from the readings around it, so that it agrees with them.
-        """
-        flags, spells = self.flags[name], np.zeros(self.flags[name].shape, bool)
-        if self.rejection.reject != "suspect":
-            for row, each in self._passing_departures(name):
-                spells[row, each] = True
-        return spells & ~flagged_as(flags, "code", "impossible", "spike")
+    def doubted(self, name: str) -> Iterator[tuple[int, slice, Array]]:
+        """Yield the row, steps and readings of each spell that is kept but steers no model."""
+        for row, steps in self._passing_departures(name):
+            is_wild = flagged_as(self.flags[name][row, steps], *WILD_KINDS)
+            yield row, steps, np.where(is_wild, np.nan, self.values[name][row, steps]).astype(float)
 
     def _passing_departures(self, name: str) -> Iterator[tuple[int, slice]]:
         for row, own in self.neighbour_tests[name].departures.items():
@@ -76,7 +69,7 @@ class ScreenedRecord(Record):
     def _distrusted(self) -> dict[str, Mask]:
         masks = {}
         for name, flags in self.flags.items():
-            masks[name] = flagged_as(flags, "code", "impossible", "frozen", "spike")
+            masks[name] = flagged_as(flags, *WILD_KINDS)
             for row, steps in self._passing_departures(name):
                 masks[name][row, steps] = True
         return masks

@@ -4,6 +4,7 @@ The model takes only complete steps, so what it learns depends on the stored rea
 never on when they came or on a restart. Forecasts come from a copy that has the open steps too.
 """
 
+import gc
 import hashlib
 import threading
 import time
@@ -20,6 +21,7 @@ from fieldcast.api.stream_step import Learned, failing
 from fieldcast.data.clock import Clock
 from fieldcast.data.errors import InputError
 from fieldcast.data.estimates import Estimates
+from fieldcast.data.memory import release_memory
 from fieldcast.data.places import Places
 from fieldcast.data.rejection import Rejection
 from fieldcast.data.variables import Conventions, Variable
@@ -32,7 +34,6 @@ from fieldcast.service.checkpoint import CHECKPOINT, FILE_NAME, Checkpoint
 from fieldcast.service.database import Database, Unavailable
 from fieldcast.service.intake import RETRY_SECONDS, Intake
 from fieldcast.service.log import Log
-from fieldcast.service.memory import release_memory
 from fieldcast.service.silence import Pace
 from fieldcast.store.archive import load_state, write_state
 
@@ -159,7 +160,7 @@ class Learner:
                 if self.last_id >= backlog_end and (is_quiet or not self._options.wait):
                     self._publishing.run(self.last_id, self._publish)
                 self._keep()
-                self._releasing.run(self.last_id, release_memory)
+                self._releasing.run(self.last_id, _free_old_models)
                 if not is_behind:
                     self._judge_silence()
                     is_published = self.published_id == self.last_id
@@ -332,3 +333,9 @@ class Learner:
                     raise Stopped from None
             else:
                 return result
+
+
+def _free_old_models() -> None:
+    """The collector counts objects and not bytes, so discarded arrays seldom prompt it."""
+    gc.collect()
+    release_memory()

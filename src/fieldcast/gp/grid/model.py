@@ -123,7 +123,10 @@ class GridGP(ConditionedGrid):
             copies, batches = copies * batches, 1
         self._field, *errors = in_parallel(
             [partial(posterior.mean, self._field, FITTING)]
-            + [partial(posterior.errors, copies, rng, COMPLETING) for rng in self._rng.spawn(batches)],
+            + [
+                partial(posterior.errors, copies, rng, COMPLETING)
+                for rng in self._rng.spawn(batches)
+            ],
             cells,
         )
         draws = xp.concat(errors) + posterior.gaps.gather(self._field[None, ...])

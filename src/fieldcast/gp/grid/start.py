@@ -9,6 +9,9 @@ from fieldcast.gp.grid.shared import SharedSpectrum, floor_noise, principal_mode
 from fieldcast.gp.spatial_prior import SpatialPrior, fit_sills
 from fieldcast.kernels.bands import Bands
 
+POOLED_CELLS = 1_000_000
+"""A variogram of about so many cells is as good a start as one of them all."""
+
 
 def levels_and_scales(values: Array) -> tuple[Array, Array]:
     """Return each station's mean and spread as if it had run throughout, as two columns.
@@ -76,7 +79,7 @@ def start_spectrum(record: Array, bands: Bands, prior: SpatialPrior) -> SharedSp
 
 def _variogram_weights(series: Array, bands: Bands) -> Array:
     """Return the shares of the bands that best match the rows' pooled variogram in time."""
-    length = bands.length
+    length, series = bands.length, series[:: series.size // POOLED_CELLS + 1]
     observed = fft.rfft(np.isfinite(series), 2 * length)
     values = np.nan_to_num(series)
 

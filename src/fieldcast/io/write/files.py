@@ -21,6 +21,8 @@ from fieldcast.io.read.sources import SUFFIXES, expand
 from fieldcast.io.write.tables import long_table, wide_table
 from fieldcast.store.atomic import replacing
 
+GROUP_ROWS = 2**20
+
 
 @dataclass(frozen=True)
 class Writer:
@@ -76,7 +78,8 @@ def write_table(table: pd.DataFrame, path: Path) -> None:
 def write_estimates(estimates: Estimates, path: Path, wide: bool) -> int:
     """Write estimates in the format that the path's suffix names, and return the number of rows."""
     if (writer := writer_of(path)).takes_table:
-        writer.write(table := wide_table(estimates) if wide else long_table(estimates), path)
+        table = wide_table(estimates) if wide else long_table(estimates, is_coded=True)
+        writer.write(table, path)
         return len(table)
     writer.write(estimates, path)
     return len(estimates.times) * len(estimates.places.names) * len(estimates.variables)
@@ -111,7 +114,13 @@ def _status(source: Path) -> os.stat_result | None:
 
 
 def write_parquet(table: pd.DataFrame, file: BinaryIO) -> None:
-    pq.write_table(pa.Table.from_pandas(table, preserve_index=False), file)
+    """Write a row group at a time, with any categorical columns as plain text."""
+    rows = pa.Table.from_pandas(table, preserve_index=False)
+    as_text = dict.fromkeys(table.select_dtypes("category").columns, "str")
+    plain = pa.Schema.from_pandas(table[:0].astype(as_text), False) if as_text else rows.schema
+    with pq.ParquetWriter(file, plain) as writer:
+        for first in range(0, len(rows), GROUP_ROWS):
+            writer.write_table(rows.slice(first, GROUP_ROWS).cast(plain))
 
 
 def write_tsv(table: pd.DataFrame, file: BinaryIO) -> None:

@@ -13,8 +13,11 @@ from fieldcast.data.record import Record
 from fieldcast.data.rejection import FLAGS
 
 
-def long_table(estimates: Estimates) -> pd.DataFrame:
-    """Return a row for each time, then place, then variable."""
+def long_table(estimates: Estimates, is_coded: bool = False) -> pd.DataFrame:
+    """Return a row for each time, then place, then variable.
+
+    If it `is_coded`, its columns of text are categorical, which takes far less memory.
+    """
     places, names = estimates.places, list(estimates.variables)
     shape = len(estimates.times), len(places.names), len(names)
     _, place, variable = (np.broadcast_to(each, shape) for each in np.indices(shape, sparse=True))
@@ -23,7 +26,7 @@ def long_table(estimates: Estimates) -> pd.DataFrame:
         return np.stack([array.T for array in arrays], axis=2).ravel()
 
     def labels(texts: Sequence[str], numbers: Indices) -> Any:
-        return pd.array(list(texts), "str").take(numbers.ravel())
+        return pd.array(list(texts), "category" if is_coded else "str").take(numbers.ravel())
 
     columns: dict[str, Any] = {
         "time": estimates.times.repeat(shape[1] * shape[2]),

@@ -12,6 +12,7 @@ from fieldcast.data.timegrid import DAY
 from fieldcast.data.transforms import candidate_transforms
 from fieldcast.data.variables import Variable
 from fieldcast.gp.grid.start import rough_fill
+from fieldcast.models.fill.doubted import DoubtedSpell
 from fieldcast.models.fill.driven.model import Drive
 from fieldcast.models.fill.features import Cells, partial_weights, running_mean
 from fieldcast.screening.screen import ScreenedRecord
@@ -57,6 +58,7 @@ class Context:
     companions: Sequence[Companion]
     drive: Drive | None = None
     """What the variable's drivers say, if the model has any."""
+    doubted: Sequence[DoubtedSpell] = ()
 
     @classmethod
     def of(cls, grid: Grid, values: Array, steps: slice, companions: Sequence[Companion]) -> Self:

@@ -14,6 +14,7 @@ from fieldcast.gp.grid.model import GridGP
 from fieldcast.gp.grid.tiles import TiledGP
 from fieldcast.gp.network import Moments
 from fieldcast.models.fill.companions import (
+    NARROW_STATIONS,
     Companion,
     Context,
     companion_features,
@@ -31,13 +32,15 @@ GAUSSIAN_RATIO = 0.78
 """Errors whose mean size is this share of their root mean square are as the GP assumes."""
 MOST_MASKS, PROBED_CELLS, MOST_EXAMPLES = 8, 2_600_000, 400_000
 MEMBERS, PASSES, MOST_LOOKS = 2, 3, 700_000
+WIDE_SHARE = 0.5
+"""A wide network gains as much from this share of those cells, examples and looks."""
 FEWEST_EXAMPLES = 500
 LEAST_GAIN = 0.005
 NARROWING_PRIOR = 20.0
 """Errors that sum to this many standard deviations are taken to be unchanged by correction."""
 NETWORK_NOISE = 0.1
 """The noise that the network adds to a fill, in typical errors."""
-CELLS_AT_ONCE = 200_000
+CELLS_AT_ONCE, TURNED_AT_ONCE = 200_000, 1_000
 SHARES = np.linspace(0, 1, 11)
 
 
@@ -70,7 +73,7 @@ class Featuriser:
             above = self.transform.forward(cells.here(companion.values)) - cells.here(centre)
             ratio = above / self.units[cells.rows, 0]
             rows += companion_features(cells, companion, hidden, self.weights, ratio)
-        return np.ascontiguousarray(np.array(rows, np.float32).T)
+        return np.array(rows, np.float32).T
 
 
 @dataclass(frozen=True)
@@ -148,7 +151,7 @@ def learn_corrector(
     standard = np.array([sample.mean(axis=0), spreads, sample.min(axis=0), sample.max(axis=0)])
     _standardised(examples.inputs, standard)
     examples.weights[...] /= examples.weights.mean()
-    looks = min(PASSES * len(examples.targets), MOST_LOOKS)
+    looks = min(PASSES * len(examples.targets), int(_effort(context.values) * MOST_LOOKS))
     jobs = [partial(train, examples, looks, each) for each in rng.spawn(MEMBERS)]
     members = list(in_parallel(jobs, len(examples.targets)))
     floor = float(transform.forward(np.array(bounds.lowest)))
@@ -171,7 +174,11 @@ def _featuriser(transform: Transform, centre: Array, values: Array, hidden: Mask
 
 def _mask_count(values: Array) -> int:
     """Return an even number, which two cores can share."""
-    return 2 * int(np.clip(PROBED_CELLS // values.size // 2, 1, MOST_MASKS // 2))
+    return 2 * int(np.clip(_effort(values) * PROBED_CELLS // values.size // 2, 1, MOST_MASKS // 2))
+
+
+def _effort(values: Array) -> float:
+    return WIDE_SHARE if len(values) > NARROW_STATIONS else 1.0
 
 
 def _examples(
@@ -190,14 +197,18 @@ def _examples(
 
     rows, steps = np.nonzero(extra.hidden & ~judges)
     chances = independence(observed, extra.hidden)[steps]
-    chances *= min(MOST_EXAMPLES / _mask_count(context.values) / (chances.sum() + 1), 1)
+    most = _effort(context.values) * MOST_EXAMPLES / _mask_count(context.values)
+    chances *= min(most / (chances.sum() + 1), 1)
     kept = rng.random(len(rows)) < chances
     cells = Cells(seen, rows[kept], steps[kept])
 
     truth, estimate = cells.here(context.values), cells.here(centre)
     units = featuriser.units[cells.rows, 0]
+    features = featuriser.features(context, centre, residuals, cells, extra.withheld)
+    # Training takes whole rows. Turned in blocks, the table stays within the cache.
+    blocks = np.array_split(features, len(features) // TURNED_AT_ONCE + 1)
     return Examples(
-        featuriser.features(context, centre, residuals, cells, extra.withheld),
+        np.concatenate(blocks, out=np.empty(features.shape, np.float32)),
         ((transform.forward(truth) - estimate) / units).astype(np.float32),
         (units / transform.slope(transform.inverse(estimate))).astype(np.float32),
         truth <= bounds.lowest,

@@ -10,9 +10,9 @@ from functools import cached_property
 from typing import Self
 
 import numpy as np
-from scipy import linalg
 
 from fieldcast.data.arrays import Array, Indices
+from fieldcast.gp.backend import HOST
 from fieldcast.models.fill.features import Cells, partial_weights, running_mean
 
 OWN_LAGS = (-8, -4, -2, -1, 1, 2, 4, 8)
@@ -177,12 +177,12 @@ def _remembered(values: Array, memory: float) -> Array:
     """Sum along each row, with weights that fall off to both sides as exp(-distance / memory)."""
     decay = np.exp(-1 / memory)
     # The matrix of those weights has a tridiagonal inverse.
-    inverse = np.repeat([[-decay], [1 + decay**2]], values.shape[1], axis=1)
-    inverse[1, [0, -1]] = 1
+    diagonal, off_diagonal = np.repeat([[1 + decay**2], [-decay]], values.shape[1], axis=1)
+    diagonal[[0, -1]], off_diagonal[-1] = 1, 0
+    gain = 1 / (1 - decay**2)
+    solve = HOST.tridiagonal_inverse(gain * diagonal, gain * off_diagonal, np.float32)
     # Sums that faded to subnormal numbers would be slow.
-    floored = (values + np.float32(1e-12)).T
-    banded = (inverse / (1 - decay**2)).astype(np.float32)
-    return np.asarray(linalg.solveh_banded(banded, floored, check_finite=False).T)
+    return solve(values + np.float32(1e-12))
 
 
 def _least(costs: Array, count: int) -> Indices:

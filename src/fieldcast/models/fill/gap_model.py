@@ -17,6 +17,7 @@ from fieldcast.models.calibration import CalibratedCells, Calibration
 from fieldcast.models.fill.blend import classify_gaps, snap
 from fieldcast.models.fill.companions import Context
 from fieldcast.models.fill.corrector import Corrector, companions_present
+from fieldcast.models.fill.doubted import DoubtedSpell
 from fieldcast.models.fill.driven.model import Blend, DrivenFills, DrivenModel
 from fieldcast.models.fill.features import error_features
 from fieldcast.models.fill.mixture import Mixture, Rivals, unseen_season
@@ -181,7 +182,21 @@ class GapModel:
         limits = np.full(len(rows), -np.inf), np.full(len(rows), np.inf)
         scale = calibrated.scale * np.where(raw.rivals.is_open, OPEN_WIDENING, 1)
         scale *= self.driven.blend.widening if self.driven else 1
-        return Fills(rows, columns, calibrated.centre, scale, raw.group, raw.gp_spread, *limits)
+        fills = Fills(rows, columns, calibrated.centre, scale, raw.group, raw.gp_spread, *limits)
+        for spell in context.doubted:
+            self._follow(spell, moments.centre[spell.row, spell.steps], context.times, fills)
+        return fills
+
+    def _follow(self, spell: DoubtedSpell, expected: Array, times: Array, fills: "Fills") -> None:
+        """Change the fills that lie within a doubted spell, so that they agree with it."""
+        own = np.arange(*fills.rows.searchsorted([spell.row, spell.row + 1]))
+        own = own[slice(*fills.columns[own].searchsorted([spell.steps.start, spell.steps.stop]))]
+        latent, wanted = self.link.transform.forward(spell.readings), fills.columns[own]
+        centre, error = spell.fill(latent, expected, times[spell.steps], wanted - spell.steps.start)
+        is_known, shape = np.isfinite(error), self.calibration.shapes[0]
+        own, scale = own[is_known], error[is_known] / np.abs(shape.sorted_errors).mean()
+        fills.centre[own] = centre[is_known] - scale * shape.median
+        fills.scale[own], fills.group[own] = scale, 0
 
     def distribution(self, fills: "Fills") -> "GapDistribution":
         cells = CalibratedCells(fills.centre, fills.scale, fills.group, self.calibration.shapes)

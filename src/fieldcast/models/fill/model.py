@@ -13,6 +13,7 @@ from fieldcast.data.arrays import Array, Indices, Mask
 from fieldcast.data.drivers import is_part_of
 from fieldcast.data.errors import InputError
 from fieldcast.data.estimates import Block, Prediction
+from fieldcast.data.memory import memory_released
 from fieldcast.data.places import Places
 from fieldcast.data.progress import Progress, Share, side_by_side, split_progress
 from fieldcast.data.record import Grid, Record
@@ -23,6 +24,7 @@ from fieldcast.data.variables import Bounds, Conventions, never_falls
 from fieldcast.data.wording import listed
 from fieldcast.models.fill.campaigns import between_campaigns, campaigns
 from fieldcast.models.fill.companions import Companion, Context
+from fieldcast.models.fill.doubted import doubted_spells
 from fieldcast.models.fill.draws import Sampler
 from fieldcast.models.fill.driven.held import HeldDrivers
 from fieldcast.models.fill.gap_model import Fills, GapModel
@@ -221,7 +223,8 @@ class FillModel:
 
         def estimate(name: str, report: Share) -> None:
             cells = in_record & usable[name][:, None] & np.isnan(self.screened.values[name])
-            self._estimate(name, cells, only_for is None, report)
+            with memory_released(cells.size):
+                self._estimate(name, cells, only_for is None, report)
             self.parts[name] = [self._within_limits(name, part) for part in self.parts[name]]
 
         # The solves run side by side, and BLAS threads would only get in their way.
@@ -247,15 +250,14 @@ class FillModel:
             cells[self.grid.rows_of(part.model.stations)[part.fills.rows], part.fills.columns] = (
                 False
             )
-        lacking, doubted = record.usable(name), cells & record.doubted(name)
-        cells &= ~doubted
+        lacking = record.usable(name)
         for at, part in enumerate(parts):
             rows = self.grid.rows_of(part.model.stations)
             if part.model.suits(record.variables[name], record.trusted(name)[rows]):
                 new = self._new_fills(part.model, name, cells[rows] & lacking[rows, None])
                 parts[at], lacking[rows] = Part(part.model, part.fills.joined(new)), False
         cells &= lacking[:, None]
-        if cells.any() or doubted[lacking].any() or (must_fit and lacking.any()):
+        if cells.any() or (must_fit and lacking.any()):
             network = with_neighbours(record, name, lacking)
             is_whole = np.array_equal(lacking, record.usable(name))
             may_correct = self.may_correct and is_whole
@@ -268,10 +270,6 @@ class FillModel:
             else:
                 self.notes.append(f"{name}: fitted, as the model did not have it.")
             parts += fitted
-        for at, part in reversed(list(enumerate(parts))):
-            rows = self.grid.rows_of(part.model.stations)
-            new = self._new_fills(part.model, name, doubted[rows], with_doubted=True)
-            parts[at], doubted[rows] = Part(part.model, part.fills.joined(new)), False
 
     def _fit_campaigns(
         self, name: str, network: Mask, cells: Mask, may_correct: bool, progress: Share
@@ -289,9 +287,7 @@ class FillModel:
                 )
                 yield Part(model, replace(fills, columns=fills.columns + np.int32(steps.start)))
 
-    def _new_fills(
-        self, model: GapModel, name: str, cells: Mask, with_doubted: bool = False
-    ) -> Fills:
+    def _new_fills(self, model: GapModel, name: str, cells: Mask) -> Fills:
         fills, columns = Fills.none(), np.flatnonzero(cells.any(axis=0))
         if len(columns) and len(self.grid.times) > OUTGROWN * model.steps:
             self.notes.append(
@@ -301,22 +297,20 @@ class FillModel:
         for window, chosen in _windows(model.steps, len(self.grid.times), columns):
             own = np.zeros((len(cells), model.steps), bool)
             own[:, columns[chosen] - window.start] = cells[:, columns[chosen]]
-            context = self._context(model, name, window, with_doubted)
+            context = self._context(model, name, window)
             moments = model.condition(context, own, self.choice.seed).predict()
             new = model.fills(context, moments, own)
             fills = fills.joined(replace(new, columns=new.columns + np.int32(window.start)))
         return fills
 
-    def _context(
-        self, model: GapModel, name: str, window: slice, with_doubted: bool = False
-    ) -> Context:
+    def _context(self, model: GapModel, name: str, window: slice) -> Context:
         record, rows = self.screened, self.grid.rows_of(model.stations)
         companions = [
             Companion.of(record.trusted(each)[rows, window], record.variables[each])
             for each in model.companions
         ]
-        values = record.trusted(name, with_doubted)[rows, window]
-        context = Context.of(self.grid, values, window, companions)
+        context = Context.of(self.grid, record.trusted(name)[rows, window], window, companions)
+        context = replace(context, doubted=doubted_spells(record, name, rows, window))
         if not model.driven:
             return context
         return replace(context, drive=model.driven.responses.drive_in(record, name, rows)[window])
@@ -340,8 +334,6 @@ class FillModel:
         """Return a sampler of fills that lie in one window."""
         common = common_shares(self.screened, name, model, fills)
         fills = replace(fills, columns=fills.columns - np.int32(window.start))
-        if self.screened.doubted(name).any():  # some were made with readings that draws leave out
-            fills = replace(fills, gp_spread=np.full(len(fills), np.nan))
         return Sampler(model, self._context(model, name, window), fills, common, self.choice.seed)
 
 

@@ -29,6 +29,10 @@ class SimpleFill(NamedTuple):
     error: Array
     """The mean absolute error to expect."""
 
+    @classmethod
+    def unknown(cls, count: int) -> Self:
+        return cls(np.zeros(count), np.full(count, np.inf))
+
 
 @dataclass(frozen=True)
 class Pairs:
@@ -94,16 +98,15 @@ def simple_fills(values: Array, times: Array, cells: Mask, is_direction: bool) -
     pairs, found = Pairs.of(values), []
     for row in np.flatnonzero(cells.any(axis=1)).tolist():
         wanted = np.flatnonzero(cells[row])
-        line = _bridge(values[row], times, wanted, fades=False)
+        line = bridge(values[row], times, wanted, fades=False)
         found.append(np.array([line, _regression(values, pairs, row, times, wanted)]))
     return [SimpleFill(*each) for each in np.concatenate([np.zeros((2, 2, 0)), *found], axis=2)]
 
 
 def _regression(values: Array, pairs: Pairs, row: int, times: Array, wanted: Indices) -> SimpleFill:
-    """Regress on a blend of the neighbours, and carry the nearby residuals into the gap."""
-    nothing = SimpleFill(np.zeros(len(wanted)), np.full(len(wanted), np.inf))
+    """Take a blend of the neighbours for a guide."""
     if not len(others := pairs.neighbours(row)):
-        return nothing
+        return SimpleFill.unknown(len(wanted))
     series = np.array(
         [pairs.means[row, each] + pairs.rescaled(values, row, each) for each in others]
     )
@@ -111,22 +114,29 @@ def _regression(values: Array, pairs: Pairs, row: int, times: Array, wanted: Ind
     is_read = np.isfinite(series)
     support = weights @ is_read
     blend = weights @ np.where(is_read, series, 0) / np.where(support > 0, support, np.nan)
-    shared = np.isfinite(blend + values[row])
-    if shared.sum() < FEWEST_SHARED_STEPS or not np.ptp(blend[shared]):
-        return nothing
-    scores = (blend - blend[shared].mean()) / blend[shared].std()
-    fitted = values[row, shared].mean() + scores * np.mean((values[row] * scores)[shared])
-    residual, error = _bridge(values[row] - fitted, times, wanted, fades=True)
-    # It is less sure beyond the values that it was fitted on, and without its best neighbours.
+    centre, error = guided(values[row], blend, times, wanted)
+    if np.isinf(error).all():
+        return SimpleFill(centre, error)
+    # It is less sure without its best neighbours.
+    usual = quantile(support[np.isfinite(blend + values[row])], 0.5)
+    return SimpleFill(centre, error * (usual / np.maximum(support[wanted], 1e-3)) ** 0.25)
+
+
+def guided(series: Array, guide: Array, times: Array, wanted: Indices) -> SimpleFill:
+    """Regress a series on a guide, and carry the nearby residuals to the wanted steps."""
+    shared = np.isfinite(guide + series)
+    if shared.sum() < FEWEST_SHARED_STEPS or not np.ptp(seen := guide[shared]):
+        return SimpleFill.unknown(len(wanted))
+    scores = (guide - seen.mean()) / seen.std()
+    fitted = series[shared].mean() + scores * np.mean((series * scores)[shared])
+    residual, error = bridge(series - fitted, times, wanted, fades=True)
+    # It is less sure beyond the values that it was fitted on.
     beyond = np.sqrt(1 + EXTRAPOLATION * np.maximum(np.abs(scores[wanted]) - 1.5, 0) ** 2)
-    thinness = (quantile(support[shared], 0.5) / np.maximum(support[wanted], 1e-3)) ** 0.25
     centre = fitted[wanted] + residual
-    return SimpleFill(
-        np.nan_to_num(centre), np.where(np.isnan(centre), np.inf, error * beyond * thinness)
-    )
+    return SimpleFill(np.nan_to_num(centre), np.where(np.isnan(centre), np.inf, error * beyond))
 
 
-def _bridge(series: Array, times: Array, wanted: Indices, fades: bool) -> SimpleFill:
+def bridge(series: Array, times: Array, wanted: Indices, fades: bool) -> SimpleFill:
     """Draw straight lines to the wanted steps, which may fade to zero with their distance.
 
     Each reading is predicted from those 1, 2, 4... readings away, on both sides and on one. That
@@ -135,7 +145,7 @@ def _bridge(series: Array, times: Array, wanted: Indices, fades: bool) -> Simple
     known = np.flatnonzero(np.isfinite(series))
     readings, at, goals = series[known], times[known], times[wanted]
     if len(known) < FEWEST_TRIPLES + 2:
-        return SimpleFill(np.zeros(len(wanted)), np.full(len(wanted), np.inf))
+        return SimpleFill.unknown(len(wanted))
     after = np.searchsorted(at, goals)
     since = np.where(after > 0, goals - at[after - 1], np.inf)
     until = np.where(after < len(at), at[np.minimum(after, len(at) - 1)] - goals, np.inf)
@@ -145,7 +155,8 @@ def _bridge(series: Array, times: Array, wanted: Indices, fades: bool) -> Simple
     centre, error = np.interp(goals, at, readings), np.empty(len(wanted))
     for own, is_two_sided in ((is_inside, True), (~is_inside, False)):
         if own.any():
-            tested, shares, errors = _tested(readings, at, is_two_sided, fades)
+            furthest = distances[own].max() / np.diff(at).min()
+            tested, shares, errors = _tested(readings, at, furthest, is_two_sided, fades)
             logs = np.log(distances[own])
             beyond = np.exp(np.maximum(logs - tested[-1], 0))
             centre[own] *= np.interp(logs, tested, shares) / (beyond if fades else 1)
@@ -154,9 +165,13 @@ def _bridge(series: Array, times: Array, wanted: Indices, fades: bool) -> Simple
     return SimpleFill(centre, error)
 
 
-def _tested(readings: Array, at: Array, is_two_sided: bool, fades: bool) -> Array:
-    """Return three rows: the logs of distances, the best share of the line, and its error."""
-    apart = 2 ** np.arange(int(np.log2((len(readings) - FEWEST_TRIPLES) / 2)) + 1)[:, None]
+def _tested(readings: Array, at: Array, furthest: float, is_two_sided: bool, fades: bool) -> Array:
+    """Return three rows: the logs of distances, the best share of the line, and its error.
+
+    The distances stop once they pass that of `furthest` readings.
+    """
+    most = min(2 * max(furthest, 1), (len(readings) - FEWEST_TRIPLES) / 2)
+    apart = 2 ** np.arange(int(np.log2(most)) + 1)[:, None]
     # An even sample of the readings is enough.
     places = np.linspace(0, 1, min(len(readings), MOST_TRIPLES), endpoint=False)
     middle = apart + (places * (len(readings) - 2 * apart)).astype(int)

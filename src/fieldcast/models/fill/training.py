@@ -17,6 +17,7 @@ from fieldcast.models.calibration import Calibration, calibrate, error_shapes
 from fieldcast.models.fill.blend import FEWEST_CELLS_TO_SNAP, SHARES, fit_shares, snap
 from fieldcast.models.fill.companions import Context, choose_companions
 from fieldcast.models.fill.corrector import is_worth_trying, learn_corrector
+from fieldcast.models.fill.doubted import doubted_spells
 from fieldcast.models.fill.driven.training import Job, driver_gains, fit_driven
 from fieldcast.models.fill.gap_model import Fills, GapModel, Link, RawFills
 from fieldcast.models.fill.holdout import Holdout, choose_holdout
@@ -118,6 +119,7 @@ def fit_gap_model(
         return model, Fills.none()
     moments = gp.predict()
     del gp  # a large record's memory peaks in the next step
+    context = replace(context, doubted=doubted_spells(record, name, rows, steps))
     return model, model.fills(context, moments, cells)
 
 
