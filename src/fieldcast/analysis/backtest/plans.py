@@ -18,13 +18,14 @@ from fieldcast.data.wording import amount, counted, listed
 from fieldcast.models.fill.model import check_fillable
 from fieldcast.models.forecast.checks import horizon_steps
 from fieldcast.models.forecast.drivers import Drivers
+from fieldcast.models.map.network import FEWEST_PLACES
 from fieldcast.models.protocol import Choice, check_result_rows
 from fieldcast.options.verbs import BacktestOptions
 from fieldcast.screening.screen import IS_DIRECTION, ScreenedRecord
 
 GAP_CLASSES = np.array([1, 2, 5, 25, 169])
 MOST_HORIZON_CLASSES = 48
-MAPPED_STEPS = 2_000
+MAPPED_STEPS, ONLINE_MAPPED_STEPS = 2_000, 200
 FEWEST_MAPPED_STATIONS = 3
 
 
@@ -158,6 +159,10 @@ class MapPlan:
             if options.blocks
             else scattered_folds(stations, count, np.random.default_rng(options.seed))
         )
+        if len(stations) - max(map(len, groups)) < FEWEST_PLACES:
+            # So few are mapped by the online model, which takes a step at a time.
+            chosen = np.random.default_rng(options.seed).permutation(steps)[:ONLINE_MAPPED_STEPS]
+            steps = np.sort(chosen)
         return [(group, steps) for group in groups]
 
     def trials(self, name: str, fold: tuple[Indices, Indices], progress: Share) -> Trials:

@@ -89,14 +89,12 @@ def fit_shared(
     # Whitening in time lets every frequency count alike, not only the few slow ones.
     whitening = np.exp(np.log(previous.mode_precision()).mean(axis=0))
     whitening *= np.average(1 / whitening, weights=bands.counts)
-    gain = bands.to_frequencies(whitening[None])[0] * frequency_weights(bands.length)
-    root = backend.put(np.sqrt(gain))
-    whitened = (part * root for part in parts)
-    covariance = backend.get(sum(each @ each.T for each in whitened))
-    covariance = covariance / (copies * bands.counts.sum())
+    root = backend.put(np.sqrt(bands.to_frequencies(whitening[None])))
+    whitened = backend.irfft(coefficients * xp.astype(root, coefficients.dtype), bands.length)
+    covariance, steps = _covariance_and_worth(backend, whitened)
 
-    prior = prior.refit(covariance, bands.length)
-    trust = BASIS_PRIOR * stations / (BASIS_PRIOR * stations + bands.length)
+    prior = prior.refit(covariance, steps)
+    trust = BASIS_PRIOR * stations / (BASIS_PRIOR * stations + steps)
     basis, variances = principal_modes((1 - trust) * covariance + trust * prior.covariance())
 
     to_modes = xp.astype(backend.put(basis.T), parts[0].dtype)
@@ -109,6 +107,18 @@ def fit_shared(
     # A mode's level is the shrunk one: its power in the data that chose it is overfitted.
     weights = fit_weights(bands, shapes * variances[:, None])
     return SharedSpectrum(bands, basis, floor_noise(weights)), prior
+
+
+def _covariance_and_worth(backend: Backend, fields: Tensor) -> tuple[Array, float]:
+    """Return the stations' covariance, and how many Gaussian steps it is worth.
+
+    If a few storms hold most of the variance, the calm steps between them teach little.
+    """
+    xp, (copies, stations, steps) = backend.xp, fields.shape
+    products = sum(fields[at, ...] @ fields[at, ...].T for at in range(copies))
+    energies = backend.get(xp.sum(fields**2, axis=1)).astype(float) + 1e-30
+    burstiness = np.mean(energies**2) / np.mean(energies) ** 2 / (1 + 2 / stations)
+    return backend.get(products).astype(float) / (copies * steps), steps / max(burstiness, 1)
 
 
 def principal_modes(covariance: Array) -> tuple[Array, Array]:

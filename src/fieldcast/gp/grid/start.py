@@ -9,6 +9,11 @@ from fieldcast.gp.grid.shared import SharedSpectrum, floor_noise, principal_mode
 from fieldcast.gp.spatial_prior import SpatialPrior, fit_sills
 from fieldcast.kernels.bands import Bands
 
+CHANCE_FACTOR = 3
+"""The log of a spread has a variance of this times the kurtosis over the number of readings.
+
+Independent readings would give a quarter, but real ones come in spells.
+"""
 POOLED_CELLS = 1_000_000
 """A variogram of about so many cells is as good a start as one of them all."""
 
@@ -17,7 +22,7 @@ def levels_and_scales(values: Array) -> tuple[Array, Array]:
     """Return each station's mean and spread as if it had run throughout, as two columns.
 
     Both are fitted along with a network series, because stations that ran in different seasons or
-    years have different raw means. A short record leans on the network's spread.
+    years have different raw means. A short or stormy record leans on the network's spread.
     """
     observed = np.isfinite(values)
     counts, running = observed.sum(axis=1), observed.sum(axis=0)
@@ -26,8 +31,12 @@ def levels_and_scales(values: Array) -> tuple[Array, Array]:
     centred, is_read = np.where(observed, values - means[:, None], 0), observed.astype(float)
     spreads = np.sqrt(np.vecdot(centred, centred) / counts)
     typical = np.median(spreads[spreads > 0]) if spreads.any() else 1.0
-    own = counts / (counts + 10)
     spreads = np.maximum(spreads, 1e-3 * typical)
+    # A spread that rests on a few storms is unsure, and may be far from the others' by chance.
+    squares = (centred / spreads[:, None]) ** 2
+    chance = CHANCE_FACTOR * np.vecdot(squares, squares) / counts**2
+    variety = np.log(spreads).var() + 1e-3
+    own = np.minimum(counts / (counts + 10), variety / (variety + chance))
     unseen = np.zeros_like(spreads)  # the share of a station's variance that its record misses
     offsets = np.zeros_like(means)
     for _ in range(12):
