@@ -145,6 +145,6 @@ def test_quick_medians_and_quantiles_skip_gaps_as_numpys_do(rows, seed):
     values = np.where(rng.random((rows, 12)) < 0.4, np.nan, rng.normal(size=(rows, 12)))
     values[rng.integers(rows, size=12), np.arange(12)] = rng.normal(size=12)
     expected = [np.nanquantile(values, 0.5, 0, method=each) for each in ("lower", "higher")]
-    np.testing.assert_array_equal(expectation.middle_pair(values), expected)
+    np.testing.assert_array_equal(expectation._middle_pair(values), expected)
     expected = np.nanquantile(values, (0.2, 0.9), 0, method="nearest")
     np.testing.assert_array_equal(expectation.quantiles(values.T, (0.2, 0.9)), expected)

@@ -7,10 +7,14 @@ from dataclasses import dataclass
 from threading import Event, Semaphore
 from typing import TypeVar
 
+from fieldcast.data.memory import release_memory
+
 Result = TypeVar("Result")
 
 FEWEST_CELLS = 20_000
 """On a smaller record, threads only wait for each other."""
+FEWEST_RELEASED_CELLS = 1_500_000
+"""From this size, what one thread has freed is worth handing back before another needs more."""
 
 
 @dataclass(frozen=True)
@@ -51,6 +55,8 @@ def in_parallel(
     else:
         cores = core_count()
         team = _Team(cores, Semaphore(cores), (Event(),))
+    release = release_memory if cells >= FEWEST_RELEASED_CELLS else lambda: None
+    release()
     pool = ThreadPoolExecutor(min(team.cores, at_once or team.cores))
     try:
         # Each job keeps the caller's context, and so its device.
@@ -60,6 +66,7 @@ def in_parallel(
     finally:
         team.abandoned[-1].set()
         _lending_core(lambda: pool.shutdown(cancel_futures=True), outer)
+        release()
 
 
 def _on_a_core(job: Callable[[], Result], team: _Team) -> Result:

@@ -97,13 +97,13 @@ def expect(
     intercepts, slopes, widths = _lines(baseline, likeness.steps, rows, neighbours)
     guesses = intercepts[..., None] + slopes[..., None] * values[neighbours]
     counts = np.isfinite(guesses).sum(axis=0, dtype=np.int8)
-    lower, upper = middle_pair(guesses, counts)
+    lower, upper = _middle_pair(guesses, counts)
     middle, readings = (lower + upper) / 2, readings[rows]
     # Of two middle guesses the nearer counts, so that one bad neighbour of two blames nobody.
     centres = np.where(np.isnan(readings), middle, np.clip(readings, lower, upper))
     centres[counts < FEWEST_NEIGHBOURS] = np.nan
     guesses -= middle
-    discords = middle_pair(np.abs(guesses, out=guesses), counts)[1]
+    discords = _middle_pair(np.abs(guesses, out=guesses), counts)[1]
     expectations = {}
     for row, centre, errors, discord, width in zip(
         rows.tolist(), centres, np.abs(own - middle), discords, widths.tolist(), strict=True
@@ -135,7 +135,7 @@ def _lines(
     widths = np.where(is_fit, high - low, np.nan)
     slopes = widths[0] / widths[1]
     (intercepts,) = quantiles(own - slopes[..., None] * theirs, (0.5,))
-    return intercepts, slopes, np.add(*middle_pair(widths[0])) / 2
+    return intercepts, slopes, np.add(*_middle_pair(widths[0])) / 2
 
 
 def likely_healthy(values: Array, likeness: Likeness) -> Mask:
@@ -152,7 +152,7 @@ def likely_healthy(values: Array, likeness: Likeness) -> Mask:
             continue
         steps = steps[: length * BLOCKS]
         theirs = values[np.ix_(neighbours, steps)]
-        distances = np.abs(values[row, steps] - np.clip(values[row, steps], *middle_pair(theirs)))
+        distances = np.abs(values[row, steps] - np.clip(values[row, steps], *_middle_pair(theirs)))
         spreads = np.subtract(*quantiles(theirs.T, (0.75, 0.25)))
         distance, spread = quantiles(np.reshape([distances, spreads], (2, BLOCKS, -1)), (0.5,))[0]
         is_far = distance > BLOCK_RATIO * np.fmax(quantiles(distance, (0.2,))[0], spread / 2)
@@ -184,7 +184,7 @@ def _ranks(values: Array) -> Array:
     return np.nan_to_num(2 * ranks - 1)
 
 
-def middle_pair(values: Array, counts: Indices | None = None) -> tuple[Array, Array]:
+def _middle_pair(values: Array, counts: Indices | None = None) -> tuple[Array, Array]:
     """Return the two middle values along the first axis, which are the same if its count is odd.
 
     NaN is skipped. `counts` may give the number of other values, if that is known.

@@ -9,14 +9,7 @@ import numpy as np
 from fieldcast.data.arrays import Array, Indices
 from fieldcast.data.quantile import quantile
 from fieldcast.screening.diagnosis import LONGEST_SHIFT, Fault, diagnose
-from fieldcast.screening.expectation import (
-    NEIGHBOURS,
-    Expectation,
-    Likeness,
-    Scale,
-    middle_pair,
-    quantiles,
-)
+from fieldcast.screening.expectation import NEIGHBOURS, Expectation, Likeness, Scale, quantiles
 
 FEWEST_STATIONS, FEWEST_READINGS, MOST_READINGS = 6, 100, 400
 FEWEST_FOR_LONERS, USUAL_AGREEMENT, LONER_AGREEMENT = 4, 0.7, 0.25
@@ -57,7 +50,7 @@ def find_steady_faults(latent: Array, likeness: Likeness, scale: Scale) -> dict[
 def _reference(latent: Array, likeness: Likeness, row: int) -> tuple[Array, Indices]:
     """Return the median of a station's likeliest others, and some steps that they share."""
     others = np.argsort(-likeness.correlations[row], kind="stable")[:NEIGHBOURS]
-    reference = np.add(*middle_pair(latent[others[others != row]])) / 2
+    (reference,) = quantiles(latent[others[others != row]].T, (0.5,))
     steps = likeness.steps[np.isfinite(latent[row] + reference)[likeness.steps]]
     return reference, steps[:: len(steps) // MOST_READINGS + 1]
 

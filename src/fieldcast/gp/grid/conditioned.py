@@ -207,7 +207,7 @@ class ConditionedGrid:
     ) -> tuple[Array, Array]:
         residuals = self._backend.get(_leave_one_out_residuals(posterior, record, field))
         centre = self._embedding.restore(self._backend.get(field))
-        return centre, self._embedding.extract(residuals).astype(float)
+        return centre, self._embedding.extract(residuals)
 
     def _tempered(self, posterior: Posterior, record: Tensor, field: Tensor) -> Tensor:
         """Return a posterior mean, with the readings that all the others reject pulled in.

@@ -116,8 +116,8 @@ def _covariance_and_worth(backend: Backend, fields: Tensor) -> tuple[Array, floa
     """
     xp, (copies, stations, steps) = backend.xp, fields.shape
     products = sum(fields[at, ...] @ fields[at, ...].T for at in range(copies))
-    energies = backend.get(xp.sum(fields**2, axis=1)).astype(float) + 1e-30
-    burstiness = np.mean(energies**2) / np.mean(energies) ** 2 / (1 + 2 / stations)
+    energies = backend.cast(xp.sum(fields**2, axis=1), float) + 1e-30
+    burstiness = float(xp.mean(energies**2) / xp.mean(energies) ** 2) / (1 + 2 / stations)
     return backend.get(products).astype(float) / (copies * steps), steps / max(burstiness, 1)
 
 

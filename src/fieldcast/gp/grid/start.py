@@ -10,7 +10,7 @@ from fieldcast.gp.spatial_prior import SpatialPrior, fit_sills
 from fieldcast.kernels.bands import Bands
 
 CHANCE_FACTOR = 3
-"""The log of a spread has a variance of this times the kurtosis over the number of readings.
+"""Storms give a spread's log a variance of this times the excess kurtosis over the readings.
 
 Independent readings would give a quarter, but real ones come in spells.
 """
@@ -34,7 +34,7 @@ def levels_and_scales(values: Array) -> tuple[Array, Array]:
     spreads = np.maximum(spreads, 1e-3 * typical)
     # A spread that rests on a few storms is unsure, and may be far from the others' by chance.
     squares = (centred / spreads[:, None]) ** 2
-    chance = CHANCE_FACTOR * np.vecdot(squares, squares) / counts**2
+    chance = CHANCE_FACTOR * np.maximum(np.vecdot(squares, squares) / counts - 3, 0) / counts
     variety = np.log(spreads).var() + 1e-3
     own = np.minimum(counts / (counts + 10), variety / (variety + chance))
     unseen = np.zeros_like(spreads)  # the share of a station's variance that its record misses

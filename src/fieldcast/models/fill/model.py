@@ -13,7 +13,6 @@ from fieldcast.data.arrays import Array, Indices, Mask
 from fieldcast.data.drivers import is_part_of
 from fieldcast.data.errors import InputError
 from fieldcast.data.estimates import Block, Prediction
-from fieldcast.data.memory import memory_released
 from fieldcast.data.places import Places
 from fieldcast.data.progress import Progress, Share, side_by_side, split_progress
 from fieldcast.data.record import Grid, Record
@@ -223,8 +222,7 @@ class FillModel:
 
         def estimate(name: str, report: Share) -> None:
             cells = in_record & usable[name][:, None] & np.isnan(self.screened.values[name])
-            with memory_released(cells.size):
-                self._estimate(name, cells, only_for is None, report)
+            self._estimate(name, cells, only_for is None, report)
             self.parts[name] = [self._within_limits(name, part) for part in self.parts[name]]
 
         # The solves run side by side, and BLAS threads would only get in their way.
