@@ -85,6 +85,15 @@ class Clock:
             return times.tz_localize(self.zone, np.ones(len(times), bool), "shift_forward")
         return times.tz_localize("UTC").tz_convert(self.zone)
 
+    def hours_in(self, steps: Indices) -> Array:
+        """Return each step's length. On a local clock, that is another where the clocks change."""
+        usual = np.full(len(steps), self.step.hours)
+        if not self.is_local:
+            return usual
+        distinct, places = np.unique(steps, return_inverse=True)
+        lengths = (self.times(distinct + 1) - self.times(distinct)).total_seconds().to_numpy()
+        return np.where(lengths[places] > 0, lengths[places] / 3600, usual)
+
     def _ticks_of(self, steps: Indices) -> Indices:
         """Return the time of each step, counted as `first` is."""
         if not self.months:

@@ -344,14 +344,10 @@ class ForecastModel:
 
     def _gathered(self, key: str, steps: Indices, batch: Batch) -> tuple[Batch, Indices]:
         """Gather readings by their sorted steps. A running total that was summed starts afresh."""
-        variable, hours = self.variables[key], np.full(len(steps), self.settings.step_hours)
+        variable = self.variables[key]
         if variable.aggregation.proves_a_total(batch):
             self._begin(variable.name, variable.bounds, Aggregation())
-        if self.clock.is_local:
-            edges = self.clock.times(np.arange(steps[0], steps[-1] + 2))
-            lengths = (edges[1:] - edges[:-1]).total_seconds().to_numpy()[steps - steps[0]] / 3600
-            hours = np.where(lengths > 0, lengths, hours)
-        return variable.aggregation.gathered(batch, steps, hours)
+        return variable.aggregation.gathered(batch, steps, self.clock.hours_in(steps))
 
     def _begin(self, name: str, bounds: Bounds | None, aggregation: Aggregation) -> None:
         drivers = self.drivers.serving(name)

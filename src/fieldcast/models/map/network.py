@@ -87,9 +87,7 @@ def _gathered(rows: Rows, name: str, is_amount: bool) -> Rows:
     """Return a row for each station and step, by the forecaster's rule: a mean, or a sum."""
     numbers, points = pd.factorize(rows.stations)[0], unit_vectors(rows.positions)
     steps, values = rows.steps, np.full(len(rows), np.nan)
-    lengths = (rows.clock.times(steps + 1) - rows.clock.times(steps)) / pd.Timedelta(hours=1)
-    hours = np.where(lengths > 0, lengths, rows.clock.step.hours)
     readings = Batch(numbers, points, rows.values[name])
-    batch, firsts = Aggregation(is_amount).gathered(readings, steps, hours)
+    batch, firsts = Aggregation(is_amount).gathered(readings, steps, rows.clock.hours_in(steps))
     values[firsts] = batch.values
     return rows.with_values({name: values})
