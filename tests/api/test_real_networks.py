@@ -5,7 +5,7 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 import pytest
-from helpers import column_as_grid, read
+from helpers import column_as_grid, read, with_blocks_hidden
 
 import fieldcast
 from fieldcast.analysis.explain.timing import describe_timing
@@ -110,3 +110,17 @@ def test_a_map_of_long_steps_is_a_map_of_their_means(step):
     means = periods["no2"].mean().where(periods["no2"].count() >= 0.75 * periods["no2"].size())
     of_means = fieldcast.map(means.reset_index(), **options)
     np.testing.assert_allclose(direct["value"], of_means["value"], rtol=0.05)
+
+
+def test_a_storm_among_dense_gauges_gives_no_wild_fills():
+    table = pd.read_parquet(DATA / "emilia_rain/readings.parquet")
+    series = table.pivot(index="time", columns="station", values="rain")
+    truth = series[:700].sample(100, axis=1, random_state=3).sort_index(axis=1)
+    seen = truth.mask(np.isnan(with_blocks_hidden(truth.to_numpy().T, 0.1, 7).T))
+    readings = seen.melt(ignore_index=False, value_name="rain").reset_index()
+    filled = fieldcast.fill(readings, stations=DATA / "emilia_rain/stations.csv")
+    values = filled.pivot(index="time", columns="station", values="value").to_numpy()
+    gaps, true = (seen.isna() & truth.notna()).to_numpy(), truth.to_numpy()
+    heaviest = seen.max(axis=1).rolling(3, center=True, min_periods=1).max().to_numpy()
+    assert (values <= heaviest[:, None] + 1)[gaps].all()
+    assert np.abs(values - true)[gaps].mean() < 0.95 * true[gaps].mean()  # that of no rain

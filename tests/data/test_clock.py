@@ -34,3 +34,8 @@ def test_binning_floors_times(step, zone, seed):
     assert list(clock.times(clock.steps_at(times)[0])) == list(
         times.floor(Step.parse(step).duration)
     )
+
+
+def test_a_local_day_is_an_hour_short_when_the_clocks_go_forward():
+    clock = Clock.binning(pd.Timestamp("2024-03-30 05:00", tz="Europe/Berlin"), Step.parse("1d"))
+    assert clock.hours_in(np.array([0, 1, 1, 2])).tolist() == [24, 23, 23, 24]

@@ -148,3 +148,28 @@ def test_quick_medians_and_quantiles_skip_gaps_as_numpys_do(rows, seed):
     np.testing.assert_array_equal(expectation._middle_pair(values), expected)
     expected = np.nanquantile(values, (0.2, 0.9), 0, method="nearest")
     np.testing.assert_array_equal(expectation.quantiles(values.T, (0.2, 0.9)), expected)
+
+
+@given(st.integers(3, 10), st.integers(0, 99))
+def test_a_batch_expects_what_each_station_would_alone(stations, seed):
+    values = simulated(stations, 300, seed)[0]
+    values[0] = np.random.default_rng(seed).permutation(values[0])  # so it lacks neighbours
+    likeness = expectation.Likeness.of(values)
+    found = expectation.expect(values, values, np.arange(stations), likeness, values)
+    for row, own in enumerate(values):
+        guesses = []
+        for theirs in values[likeness.neighbours[row][likeness.neighbours[row] >= 0]]:
+            pair = np.array([own, theirs])[:, likeness.steps]
+            pair = pair[:, np.isfinite(pair).all(axis=0)]
+            widths = np.ptp(np.quantile(pair, [0.25, 0.75], axis=1, method="nearest"), axis=0)
+            slope = widths[0] / widths[1]
+            level = np.quantile(pair[0] - slope * pair[1], 0.5, method="nearest")
+            guesses.append(level + slope * theirs)
+        assert (row in found) == (len(guesses) >= 2)
+        for step in range(0, 300, 17) if row in found else ():
+            known = [each[step] for each in guesses if np.isfinite(each[step])]
+            expected = np.nan
+            if len(known) >= 2:
+                middle = [np.quantile(known, 0.5, method=each) for each in ("lower", "higher")]
+                expected = np.mean(middle) if np.isnan(own[step]) else np.clip(own[step], *middle)
+            assert found[row].centre[step] == pytest.approx(expected, nan_ok=True)

@@ -26,3 +26,13 @@ def test_a_rising_record_is_not_pulled_back_to_its_start():
     seen = truth.copy()
     seen[:, -20:] = np.nan
     assert gap_mae(filled_values(seen), truth, seen) < 0.35
+
+
+def test_a_spread_that_rests_on_a_few_storms_leans_on_the_networks():
+    rng = np.random.default_rng(0)
+    values = rng.normal(size=(10, 500)) * np.where(rng.random((10, 500)) < 0.004, 60, 1)
+    stormy = values.std(axis=1) > 2
+    scales = levels_and_scales(values)[1][stormy]
+    assert np.ptp(np.log(scales)) < 0.5 * np.ptp(np.log(values.std(axis=1)[stormy]))
+    calm = rng.normal(size=(3, 2000)) * np.array([[1], [1.2], [1.5]])
+    np.testing.assert_allclose(levels_and_scales(calm)[1][:, 0], [1, 1.2, 1.5], rtol=0.05)

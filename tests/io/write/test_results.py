@@ -166,3 +166,9 @@ def test_the_imputer_passes_scikit_learns_checks():
     results = check_estimator(fieldcast.Imputer(), on_fail=None)
     assert len(results) > 30
     assert [each["check_name"] for each in results if each["status"] == "failed"] == []
+
+
+def test_a_parquet_file_of_many_row_groups_is_the_table_itself(export, tmp_path, monkeypatch):
+    monkeypatch.setattr("fieldcast.io.write.files.GROUP_ROWS", 7)
+    fieldcast.fill(export, output=tmp_path / "out.parquet")
+    pd.testing.assert_frame_equal(pd.read_parquet(tmp_path / "out.parquet"), fieldcast.fill(export))

@@ -111,9 +111,9 @@ def _among_cells(terms: Iterable[Array], cells: Gaps, dtype: type) -> Iterator[L
 
     It fades in an outage, where the modes' terms hold all the variance and it would count twice.
     """
-    backend, is_running = cells.backend, ~cells.chosen.all(axis=0)
+    backend, is_running = cells.backend, ~cells.chosen.all(axis=0, keepdims=True)
     # The record is periodic, so its padding also borders on its start.
-    depths = steps_to_reading(np.tile(is_running, (1, 2)))[0, : len(is_running)]
+    depths = steps_to_reading(np.tile(is_running, (1, 2)))[:, : cells.chosen.shape[1]]
     shares = np.maximum(FADING_STEPS / (FADING_STEPS + depths), LEAST_SHARE)
     own = np.broadcast_to(1 / shares, cells.chosen.shape)[cells.chosen]
     shared = backend.put(np.sqrt(own * np.roll(own, -1)) * cells.continues)
