@@ -86,7 +86,7 @@ class Clock:
         return times.tz_localize("UTC").tz_convert(self.zone)
 
     def hours_in(self, steps: Indices) -> Array:
-        """Return each step's length. On a local clock, that is another where the clocks change."""
+        """Return each step's length. Months differ, and so do days when the clocks change."""
         usual = np.full(len(steps), self.step.hours)
         if not self.is_local:
             return usual

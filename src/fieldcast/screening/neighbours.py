@@ -97,21 +97,20 @@ def _compare(
     """Return the comparisons and their unrest, after refits that leave out what looked wrong."""
     if not len(likeness.steps):
         return {}, 1.0
-    single = latent.astype(np.float32)  # which halves the time
-    healthy = np.where(likely_healthy(single, likeness), single, np.nan)
+    healthy = np.where(likely_healthy(latent, likeness), latent, np.nan)
     comparisons, unrest = dict[int, Comparison](), 1.0
     count = min(latent.size // CELLS_AT_ONCE + 1, len(latent))
     batches = np.array_split(np.arange(len(latent)), count)
     for _ in range(1 + REFITS):
-        witnesses, baseline = single.copy(), healthy.copy()
+        witnesses, baseline = latent.copy(), healthy.copy()
         for row, each in comparisons.items():
             for lead in each.leads(unrest):
                 baseline[row, each.steps[lead]] = np.nan
                 if np.abs(each.scores[lead]).mean() > UNFIT_SCORE * unrest:
                     witnesses[row, each.steps[lead]] = np.nan
-        jobs = [partial(expect, witnesses, baseline, rows, likeness, single) for rows in batches]
+        jobs = [partial(expect, witnesses, baseline, rows, likeness, latent) for rows in batches]
         comparisons = {
-            row: Comparison(single[row], expected, scale)
+            row: Comparison(latent[row], expected, scale)
             for found in in_parallel(jobs, latent.size)
             for row, expected in found.items()
         }

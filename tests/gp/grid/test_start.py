@@ -36,3 +36,9 @@ def test_a_spread_that_rests_on_a_few_storms_leans_on_the_networks():
     assert np.ptp(np.log(scales)) < 0.5 * np.ptp(np.log(values.std(axis=1)[stormy]))
     calm = rng.normal(size=(3, 2000)) * np.array([[1], [1.2], [1.5]])
     np.testing.assert_allclose(levels_and_scales(calm)[1][:, 0], [1, 1.2, 1.5], rtol=0.05)
+
+
+def test_a_gauge_that_has_been_dry_so_far_gets_the_networks_spread():
+    values = np.random.default_rng(0).normal(size=(5, 500))
+    values[0] = -0.3
+    np.testing.assert_allclose(levels_and_scales(values)[1], 1, rtol=0.15)

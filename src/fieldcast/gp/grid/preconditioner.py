@@ -33,6 +33,7 @@ class Preconditioner:
         leading = min(MOST_LEADING_MODES, (len(precision) + 3) // 4)
         unsmoothed = spectrum.mode_precision().copy()
         unsmoothed[:leading] *= (1 - SMOOTHING * _roughness(bands)) ** 2
+        # The fast changes count for more than their octaves, as too much of them slows a solve.
         modes = _autoregressions(bands, unsmoothed, bands.counts / (bands.knots + 8) ** 0.7)
         self._fast, self._slow = _among_cells(_fast_and_slow(bands, precision), gaps, dtype)
 

@@ -30,8 +30,10 @@ def levels_and_scales(values: Array) -> tuple[Array, Array]:
     # With zeros in the gaps, each mean over the readings is one product with a vector.
     centred, is_read = np.where(observed, values - means[:, None], 0), observed.astype(float)
     spreads = np.sqrt(np.vecdot(centred, centred) / counts)
-    typical = np.median(spreads[spreads > 0]) if spreads.any() else 1.0
-    spreads = np.maximum(spreads, 1e-3 * typical)
+    varies = np.nanmin(values, axis=1) < np.nanmax(values, axis=1)
+    typical = np.median(spreads[varies]) if varies.any() else 1.0
+    # A gauge that has been dry so far must not turn its first rain into a thousand deviations.
+    spreads = np.where(varies | ~varies.any(), np.maximum(spreads, 1e-3 * typical), typical)
     # A spread that rests on a few storms is unsure, and may be far from the others' by chance.
     squares = (centred / spreads[:, None]) ** 2
     chance = CHANCE_FACTOR * np.maximum(np.vecdot(squares, squares) / counts - 3, 0) / counts

@@ -77,10 +77,6 @@ class RawFills:
         ]
         simple, change, self.features, self._in_event, self.line = in_parallel(jobs, cells.size)
         self.centre, self.spread = moments.centre[cells] + change, self.gp_spread
-        if isinstance(link.transform, Intermittent):
-            self.centre = np.fmin(
-                self.centre, link.transform.forward(_heaviest_near(values, cells))
-            )
         if corrector:
             present = companions_present(context, cells, withheld)
             self.spread = self.spread * np.take(corrector.narrowing, present[:1].any(axis=0))
@@ -129,17 +125,6 @@ class RawFills:
         # Doubt makes an error likelier as much as larger. The whole scale would stretch the rare
         # large errors, and so raise the mean.
         return replace(cells, scale=np.sqrt(cells.scale * transform.jump))
-
-
-def _heaviest_near(values: Array, cells: Mask) -> Array:
-    """Return the network's highest reading at each cell's step or the steps beside it.
-
-    A linear model can turn one gauge's downpour into a far heavier one elsewhere, which is possible
-    but never the likeliest. In an outage there is no such limit, and the result is NaN.
-    """
-    highest = np.fmax.reduce(values, axis=0)
-    around = np.pad(highest, 1, "edge")
-    return np.maximum(highest, np.fmax(around[:-2], around[2:]))[np.nonzero(cells)[1]]
 
 
 @dataclass(frozen=True)
