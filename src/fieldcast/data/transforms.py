@@ -9,7 +9,7 @@ from fieldcast.data.arrays import Array
 from fieldcast.data.variables import Bounds
 
 LEAST_ZEROS = 0.25
-JUMP = 0.6
+JUMP = 0.3
 """In units of the median of the values above zero, on the transformed scale."""
 
 

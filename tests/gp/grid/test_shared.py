@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 
 from fieldcast.gp.backend import HOST
-from fieldcast.gp.grid.shared import _covariance_and_worth, fit_weights
+from fieldcast.gp.grid.shared import fit_weights, worth_in_steps
 from fieldcast.kernels.bands import make_bands
 
 
@@ -16,8 +16,6 @@ def test_band_weights_recover_a_spectrum():
 
 def test_a_few_storms_are_worth_only_their_own_steps():
     calm = np.random.default_rng(0).standard_normal((2, 8, 2000))
-    covariance, worth = _covariance_and_worth(HOST, calm)
-    np.testing.assert_allclose(covariance, np.einsum("cit,cjt->ij", calm, calm) / 4000)
-    assert worth == pytest.approx(2000, rel=0.03)
+    assert worth_in_steps(HOST, calm) == pytest.approx(2000, rel=0.03)
     stormy = calm * (np.arange(2000) % 20 == 0)
-    assert _covariance_and_worth(HOST, stormy)[1] == pytest.approx(100, rel=0.1)
+    assert worth_in_steps(HOST, stormy) == pytest.approx(100, rel=0.1)

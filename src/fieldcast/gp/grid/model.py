@@ -28,7 +28,7 @@ from fieldcast.gp.grid.coupled import (
     knot_periodogram,
 )
 from fieldcast.gp.grid.posterior import Posterior
-from fieldcast.gp.grid.shared import SharedSpectrum, fit_shared
+from fieldcast.gp.grid.shared import SharedSpectrum, fit_shared, worth_in_steps
 from fieldcast.gp.grid.start import levels_and_scales, start_spectrum
 from fieldcast.gp.grid.whittle import KernelFit, sampled_spectrum
 from fieldcast.gp.network import Process
@@ -72,11 +72,15 @@ class GridGP(ConditionedGrid):
     def learn(self) -> None:
         """Run one round of EM: complete the record with draws, then refit the spectrum to them."""
         backend, gaps, bands = self._backend, self._posterior.gaps, self._shared.bands
-        coefficients = backend.rfft(self._completed())
+        completed = self._completed()
+        coefficients, steps = backend.rfft(completed), worth_in_steps(backend, completed)
+        del completed  # a large record's memory is at its peak
         # Tempering waits until the spectrum is good enough to judge readings by.
         if self._rounds >= 2:
             self._field = self._tempered(self._posterior, self._record, self._field)
-        self._shared, self._prior = fit_shared(backend, self._shared, coefficients, self._prior)
+        self._shared, self._prior = fit_shared(
+            backend, self._shared, coefficients, self._prior, steps
+        )
         spectrum: SharedSpectrum | CoupledSpectrum = self._shared
         # Free couplings would remember the errors of the rough start.
         if self._refiner and self._rounds > 0:

@@ -77,11 +77,16 @@ class ModeFilter:
 
 
 def fit_shared(
-    backend: Backend, previous: SharedSpectrum, coefficients: Tensor, prior: SpatialPrior
+    backend: Backend,
+    previous: SharedSpectrum,
+    coefficients: Tensor,
+    prior: SpatialPrior,
+    steps: float,
 ) -> tuple[SharedSpectrum, SpatialPrior]:
     """Return the spectrum and the spatial prior, refitted to completed records.
 
     `coefficients` are their orthonormal Fourier coefficients: copies by stations by frequencies.
+    A record is worth so many `steps`.
     """
     xp, bands = backend.xp, previous.bands
     copies, stations, _ = coefficients.shape
@@ -89,9 +94,11 @@ def fit_shared(
     # Whitening in time lets every frequency count alike, not only the few slow ones.
     whitening = np.exp(np.log(previous.mode_precision()).mean(axis=0))
     whitening *= np.average(1 / whitening, weights=bands.counts)
-    root = backend.put(np.sqrt(bands.to_frequencies(whitening[None])))
-    whitened = backend.irfft(coefficients * xp.astype(root, coefficients.dtype), bands.length)
-    covariance, steps = _covariance_and_worth(backend, whitened)
+    gain = bands.to_frequencies(whitening[None])[0] * frequency_weights(bands.length)
+    root = backend.put(np.sqrt(gain))
+    whitened = (part * root for part in parts)
+    covariance = backend.get(sum(each @ each.T for each in whitened))
+    covariance = covariance / (copies * bands.counts.sum())
 
     prior = prior.refit(covariance, steps)
     trust = BASIS_PRIOR * stations / (BASIS_PRIOR * stations + steps)
@@ -109,16 +116,15 @@ def fit_shared(
     return SharedSpectrum(bands, basis, floor_noise(weights)), prior
 
 
-def _covariance_and_worth(backend: Backend, fields: Tensor) -> tuple[Array, float]:
-    """Return the stations' covariance, and how many Gaussian steps it is worth.
+def worth_in_steps(backend: Backend, fields: Tensor) -> float:
+    """Return how many Gaussian steps would say as much of the stations' covariance as a field.
 
     If a few storms hold most of the variance, the calm steps between them teach little.
     """
-    xp, (copies, stations, steps) = backend.xp, fields.shape
-    products = sum(fields[at, ...] @ fields[at, ...].T for at in range(copies))
+    xp, (_, stations, steps) = backend.xp, fields.shape
     energies = backend.cast(xp.sum(fields**2, axis=1), float) + 1e-30
     burstiness = float(xp.mean(energies**2) / xp.mean(energies) ** 2) / (1 + 2 / stations)
-    return backend.get(products).astype(float) / (copies * steps), steps / max(burstiness, 1)
+    return float(steps / max(burstiness, 1))
 
 
 def principal_modes(covariance: Array) -> tuple[Array, Array]:
